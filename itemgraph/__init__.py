@@ -1,0 +1,26 @@
+"""Turn click logs into item graphs and see what a recommender would do to the people who follow it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `itemgraph --help` waits for neither pandas nor numba.
+_HOMES = {
+    "ItemGraph": "graph.itemgraph",
+    "ItemgraphError": "common.errors",
+}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from itemgraph.common.errors import ItemgraphError as ItemgraphError
+    from itemgraph.graph.itemgraph import ItemGraph as ItemGraph
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'itemgraph' has no attribute {name!r}")
+        return getattr(import_module(f"itemgraph.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The jobs put together, and results that save and show themselves."""

@@ -1,0 +1,58 @@
+"""Command-line options, made from the declarations that the API also uses."""
+
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from itemgraph.common.options import Options, flag
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+sources = click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+class GroupedOption(click.Option):
+    """An option that `--help` lists under its group's heading."""
+
+    def __init__(self, *args: Any, heading: str, **keywords: Any) -> None:
+        super().__init__(*args, **keywords)
+        self.heading = heading
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "heading", "Options"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def options_of(*groups: type[Options]) -> Decorator:
+    """Give a command every option of these groups. It receives them under the API's keywords."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for group in reversed(groups):
+            for entry in reversed(fields(group)):
+                declared = entry.metadata["option"]
+                command = click.option(
+                    flag(entry.name),
+                    cls=GroupedOption,
+                    heading=group.heading,
+                    type=click.Path() if declared.kind is os.PathLike else declared.kind,
+                    is_flag=declared.kind is bool,
+                    multiple=declared.many,
+                    default=entry.default,
+                    show_default=bool(entry.default) or entry.name == "seed",
+                    metavar=declared.metavar or "|".join(declared.choices) or None,
+                    help=declared.help,
+                )(command)
+        return command
+
+    return decorate

@@ -1,0 +1,106 @@
+"""Results go to standard output; progress and notes go to standard error."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box, filesize
+from rich.console import Console
+from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from itemgraph.common import progress
+
+# Markup is off throughout: an id such as "[red]" is text.
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+QUIET_SECONDS = 15
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(text))
+
+
+def note(text: object) -> None:
+    err.print(printable(text), soft_wrap=True)
+
+
+def say(text: object = "") -> None:
+    out.print(printable(text))
+
+
+def print_json(data: Any) -> None:
+    sys.stdout.write(json.dumps(data, indent=1, allow_nan=False) + "\n")
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> None:
+    """Print a table whose first `left` columns are words and whose others are figures."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for position, name in enumerate(header):
+        table.add_column(
+            Text(printable(name)), justify="left" if position < left else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    out.print(printable(title), style="bold")
+    out.print(table)
+    out.print()
+
+
+class _Rate(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        return Text(_rate(task))
+
+
+def _rate(task: Task) -> str:
+    unit = task.fields["unit"]
+    if not task.speed or not unit:
+        return ""
+    if unit == "bytes":
+        return f"{filesize.decimal(int(task.completed))} at {filesize.decimal(int(task.speed))}/s"
+    return f"{task.completed:,.0f} {unit} at {task.speed:,.0f}/s"
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def _show_stage(name: str, total: float | None, unit: str) -> Iterator[progress.Advance]:
+    """A bar on a terminal; elsewhere a line now and then, so that a long batch job shows life."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(20), _Rate(), TimeRemainingColumn()
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bars:
+        bars.add_task(printable(name), total=total, unit=unit)
+        task, next_line = bars.tasks[0], QUIET_SECONDS
+
+        def advance(amount: float) -> None:
+            nonlocal next_line
+            bars.advance(task.id, amount)
+            if not err.is_terminal and (task.elapsed or 0) > next_line:
+                next_line += max(QUIET_SECONDS, next_line // 5)
+                share = f"{task.percentage:.0f}%" if total else ""
+                left = f"{task.time_remaining:,.0f} s left" if task.time_remaining else ""
+                note(f"{name}: {', '.join(filter(None, [share, _rate(task), left]))}")
+
+        yield advance
+
+
+@contextmanager
+def listening() -> Iterator[None]:
+    """Show the library's progress and notes."""
+    handler, token = _Notes(), progress.listener.set(_show_stage)
+    progress.notes.setLevel(logging.INFO)
+    progress.notes.addHandler(handler)
+    try:
+        yield
+    finally:
+        progress.notes.removeHandler(handler)
+        progress.listener.reset(token)

@@ -1,0 +1,158 @@
+"""Options are declared once, as dataclass fields, and serve the command line and the API alike."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self
+
+from itemgraph.common.errors import ItemgraphError
+
+_ACCEPTED: dict[type, tuple[Any, str]] = {
+    bool: (bool, "True or False"),
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """What an option takes. `kind` is bool, int, float, str or PathLike; the last two admit any object."""
+
+    kind: type
+    help: str
+    choices: Sequence[str] = ()
+    low: float = -math.inf
+    high: float = math.inf
+    many: bool = False
+    metavar: str | None = None
+
+    def checked(self, name: str, value: Any) -> Any:
+        if not self.many:
+            return None if value is None else self._checked_one(name, value)
+        several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+        values = value if several else [] if value is None else [value]
+        return tuple(self._checked_one(name, one) for one in values)
+
+    def _checked_one(self, name: str, value: Any) -> Any:
+        if self.choices and value not in self.choices:
+            raise unknown(flag(name), value, self.choices)
+        if self.kind not in _ACCEPTED:
+            return value
+        accepted, wanted = _ACCEPTED[self.kind]
+        if not isinstance(value, accepted) or not math.isfinite(value):
+            raise ItemgraphError(f"{flag(name)} takes {wanted}, not {value!r}.")
+        if value < self.low:
+            raise ItemgraphError(f"{flag(name)} must be at least {self.low:,}, not {value}.")
+        if value > self.high:
+            raise ItemgraphError(f"{flag(name)} must be at most {self.high:,}, not {value}.")
+        return self.kind(value)
+
+
+def option(default: Any, kind: type, help: str, **limits: Any) -> Any:
+    """Declare a field of an `Options` class."""
+    return field(default=default, metadata={"option": Option(kind, help, **limits)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A group of options, checked when made."""
+
+    heading: ClassVar[str] = "Options"
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            value = getattr(self, entry.name)
+            value = entry.default if value is None else value
+            object.__setattr__(self, entry.name, entry.metadata["option"].checked(entry.name, value))
+
+    @classmethod
+    def among(cls, keywords: Mapping[str, Any]) -> Self:
+        """This group, from keywords that may hold other groups' too."""
+        return cls(**{entry.name: keywords[entry.name] for entry in fields(cls) if entry.name in keywords})
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        pairs = ((entry, getattr(self, entry.name)) for entry in fields(self))
+        return {
+            entry.name: value
+            for entry, value in pairs
+            if not (type(value) is type(entry.default) and value == entry.default)
+        }
+
+    def settings(self) -> dict[str, Any]:
+        """Every option, as JSON can hold it."""
+        return {entry.name: plain(getattr(self, entry.name)) for entry in fields(self)}
+
+
+def refuse_others(keywords: Iterable[str], *groups: type[Options]) -> None:
+    """Stop at a keyword that none of the groups declares, which would otherwise be ignored."""
+    known = [entry.name for group in groups for entry in fields(group)]
+    for name in keywords:
+        if name not in known:
+            raise unknown("option", name, known)
+
+
+def unknown(what: str, value: object, known: Sequence[str]) -> ItemgraphError:
+    close = difflib.get_close_matches(str(value), known, n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    return ItemgraphError(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(known)}.")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def plain(value: Any) -> Any:
+    """A setting for JSON. Tables and functions, which no command line can name, leave a placeholder."""
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, tuple | list):
+        return [plain(one) for one in value]
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    return f"<{getattr(value, '__name__', type(value).__name__)}>"
+
+
+def command_line(words: Sequence[str], settings: Mapping[str, Any]) -> str:
+    """The shell command that gives these settings.
+
+    >>> command_line(["audit", "my log.csv"], {"k": [1, 5], "ordered": True, "user": None})
+    "itemgraph audit 'my log.csv' --k 1 --k 5 --ordered"
+    """
+    line = ["itemgraph", *words]
+    for name, value in settings.items():
+        for one in value if isinstance(value := plain(value), list) else [value]:
+            if one is True:
+                line.append(flag(name))
+            elif one is not None and one is not False:
+                line += [flag(name), str(one)]
+    return shlex.join(line)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Options):
+    """Where the work runs. None of these changes a graph or a list."""
+
+    heading = "Resources"
+
+    threads: int | None = option(None, int, "Threads to use.  [default: every core]", low=1, high=1024)
+    memory: str | int | None = option(
+        None, str, "Memory to stay within, such as 8GB.  [default: half of what is free]", metavar="SIZE"
+    )
+    temp_dir: str | os.PathLike[str] | None = option(
+        None, os.PathLike, "Where to spill what does not fit in memory.", metavar="DIR"
+    )
+    scheduler: Any = option(None, str, "Run on the Dask cluster at this address.", metavar="ADDRESS")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeedOptions(Options):
+    seed: int = option(0, int, "Fixes every random choice.", low=0, high=2**63 - 1)

@@ -1,0 +1,140 @@
+"""Writes are all or nothing, and replace only what itemgraph wrote or the user named."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from itemgraph.common.errors import ItemgraphError
+
+AnyPath = str | os.PathLike[str]
+
+# Beside its outputs a folder holds their digests: a file is ours only while it matches one.
+LEDGER = ".itemgraph.json"
+
+
+def check_file(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
+    """Refuse an output that cannot be written or is an input. Call this before long work."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise ItemgraphError(f"{path} is a folder; name a file to write.")
+    if path.exists() and any(Path(one).exists() and path.samefile(one) for one in inputs):
+        raise ItemgraphError(f"{path} is an input, and inputs are never replaced. Choose another --out.")
+    _check_writable(path.resolve().parent)
+    return path
+
+
+def check_folder(folder: AnyPath, names: Iterable[str] = (), inputs: Iterable[AnyPath] = ()) -> Path:
+    """Refuse a folder where writing these names would replace an input or someone else's file."""
+    folder, inputs = Path(folder).expanduser(), list(inputs)
+    _check_writable(folder)
+    ledger = _ledger(folder)
+    for name in names:
+        path = check_file(folder / name, inputs)
+        if os.path.lexists(path) and not _is_ours(path, ledger):
+            raise ItemgraphError(
+                f"{path} was not written by itemgraph, or has been edited. Move it or choose another --out."
+            )
+    return folder
+
+
+@contextmanager
+def new_file(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Iterator[Path]:
+    """Yield a path to write, which takes the place of `path` once the block has ended well."""
+    target = check_file(path, inputs).resolve()
+    with _draft_folder(target.parent) as drafts:
+        yield drafts / target.name
+        _settle(drafts / target.name, target)
+
+
+@contextmanager
+def new_files(
+    folder: AnyPath, inputs: Iterable[AnyPath] = (), *, last: str = "", replacing: Iterable[str] = ()
+) -> Iterator[Path]:
+    """Yield an empty folder to fill; its files move into `folder` once the block has ended well.
+
+    The file named `last` moves last, so a manifest never names what is not there yet. Then files of
+    ours that match a `replacing` pattern, and were not written again, are removed.
+    """
+    folder = check_folder(folder)
+    with _draft_folder(folder) as drafts:
+        yield drafts
+        written = {path.name: digest(path) for path in drafts.iterdir()}
+        with _lock(folder):
+            check_folder(folder, written, inputs)
+            ledger = _ledger(folder)
+            outdated = [
+                path
+                for pattern in replacing
+                for path in folder.glob(pattern)
+                if path.name not in written and _is_ours(path, ledger)
+            ]
+            # Old and new digests both count while files move, in case the process dies meanwhile.
+            both = {name: [*ledger.get(name, []), new] for name, new in written.items()}
+            _record(ledger | both, drafts, folder)
+            for name in sorted(written, key=lambda name: name == last):
+                _settle(drafts / name, folder / name)
+            for path in outdated:
+                path.unlink()
+            _record(ledger | {name: [new] for name, new in written.items()}, drafts, folder, prune=True)
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _check_writable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise ItemgraphError(f"{nearest} is a file, where a folder is needed.")
+    if not os.access(nearest, os.W_OK):
+        raise ItemgraphError(f"No permission to write in {nearest}.")
+
+
+@contextmanager
+def _draft_folder(folder: Path) -> Iterator[Path]:
+    """A hidden folder on the same disk as the outputs, since only there is a rename atomic."""
+    folder.mkdir(parents=True, exist_ok=True)
+    drafts = Path(tempfile.mkdtemp(prefix=".itemgraph-draft-", dir=folder))
+    try:
+        yield drafts
+    except OSError as error:
+        raise ItemgraphError(f"Could not write in {folder}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+
+
+def _settle(draft: Path, target: Path) -> None:
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    draft.replace(target)
+
+
+def _lock(folder: Path) -> FileLock:
+    """Keeps two runs from moving files into one folder at once, and leaves nothing in that folder."""
+    key = hashlib.sha256(os.fsencode(Path.home() / "+") + os.fsencode(folder.resolve())).hexdigest()
+    return FileLock(Path(tempfile.gettempdir()) / f"itemgraph-{key[:24]}.lock")
+
+
+def _ledger(folder: Path) -> dict[str, list[str]]:
+    try:
+        return dict(json.loads((folder / LEDGER).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
+
+
+def _is_ours(path: Path, ledger: dict[str, list[str]]) -> bool:
+    return path.name in ledger and path.is_file() and digest(path) in ledger[path.name]
+
+
+def _record(ledger: dict[str, list[str]], drafts: Path, folder: Path, prune: bool = False) -> None:
+    kept = {name: ledger[name] for name in sorted(ledger) if not prune or (folder / name).exists()}
+    (drafts / LEDGER).write_text(json.dumps(kept, indent=1))
+    _settle(drafts / LEDGER, folder / LEDGER)

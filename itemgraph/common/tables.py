@@ -1,0 +1,69 @@
+"""Tables on their way out: exact in Parquet, and safe to open in a spreadsheet as text."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from itemgraph.common.errors import ItemgraphError
+
+SUFFIXES = (".csv", ".tsv", ".parquet")
+
+# Text that already starts with apostrophes gains one too, so that taking one off is always right.
+_FORMULA = r"^'*\s*[=+\-@\t\r]"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+def guard(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before each cell that a spreadsheet would run.
+
+    >>> guard(pa.array(["=1+1", "-5", "'=x", "a"])).to_pylist()
+    ["'=1+1", '-5', "''=x", 'a']
+    """
+    risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
+    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+
+def unguard(text: pa.Array) -> pa.Array:
+    """Undo `guard`."""
+    bare = pc.utf8_slice_codeunits(text, 1)
+    return pc.if_else(pc.equal(guard(bare), text), bare, text)
+
+
+def check_suffix(path: Path, suffixes: tuple[str, ...] = SUFFIXES) -> str:
+    if path.suffix.lower() not in suffixes:
+        raise ItemgraphError(f"Cannot tell a format from {path.name!r}: end it in {', '.join(suffixes)}.")
+    return path.suffix.lower()
+
+
+def write_table(table: pd.DataFrame | pa.Table, path: Path) -> None:
+    """Write in the format that the suffix names."""
+    suffix = check_suffix(path)
+    if suffix == ".parquet":
+        pyarrow.parquet.write_table(_arrow(table), path)
+        return
+    with path.open("wb") as file:
+        write_csv(table, file, "\t" if suffix == ".tsv" else ",")
+
+
+def write_csv(table: pd.DataFrame | pa.Table, file: BinaryIO, separator: str = ",") -> None:
+    table = _arrow(table)
+    guarded = pa.table([_guarded(column) for column in table.columns], names=table.column_names)
+    options = pyarrow.csv.WriteOptions(delimiter=separator, quoting_header="none")
+    pyarrow.csv.write_csv(guarded, file, options)
+
+
+def _arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
+    return table if isinstance(table, pa.Table) else pa.Table.from_pandas(table, preserve_index=False)
+
+
+def _guarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return (
+        guard(column) if pa.types.is_string(column.type) or pa.types.is_large_string(column.type) else column
+    )

@@ -1,0 +1,1 @@
+"""Metrics, references, next-click accuracy and tuning."""

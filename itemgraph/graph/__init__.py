@@ -1,0 +1,1 @@
+"""The item graph: building, statistics, saving and export."""

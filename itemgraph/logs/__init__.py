@@ -1,0 +1,1 @@
+"""Click logs: layouts, reading, filters and categories."""

@@ -1,0 +1,1 @@
+"""Figures, templates and writers. Everything here takes plain result data."""

@@ -1,0 +1,1 @@
+"""Engines, the exact top-k kernels and re-ranking."""

@@ -1,0 +1,1 @@
+"""The feedback-loop model of Chaney, Stewart and Engelhardt."""

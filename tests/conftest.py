@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from itemgraph.cli.main import cli
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("ITEMGRAPH_REAL_DATA")
+    if not folder:
+        pytest.skip("ITEMGRAPH_REAL_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def run():
+    """Run the command line in this process; the result has stdout, stderr and exit_code."""
+
+    def run(*words, stdin=None):
+        return CliRunner().invoke(cli, [str(word) for word in words], input=stdin, catch_exceptions=False)
+
+    return run
