@@ -1,0 +1,66 @@
+"""The options that say how a log is read."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from itemgraph.common.options import Options, option
+
+FORMATS = (
+    "outbrain",
+    "eshop",
+    "wikispeedia",
+    "otto",
+    "yoochoose",
+    "diginetica",
+    "retailrocket",
+    "taobao",
+    "rees46",
+    "movielens",
+    "recbole",
+    "snowplow",
+    "table",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    heading = "Reading a log"
+
+    categories: Any = option(
+        None, os.PathLike, "A table of item, category and perhaps confidence.", metavar="FILE"
+    )
+    format: str | None = option(
+        None, str, f"One of {', '.join(FORMATS)}.  [default: recognised]", choices=FORMATS, metavar="NAME"
+    )
+    user: str | None = option(None, str, "The column that says who clicked.", metavar="COLUMN")
+    item: str | None = option(None, str, "The column that says what was clicked.", metavar="COLUMN")
+    time: str | None = option(None, str, "The column that says when.", metavar="COLUMN")
+    category: str | None = option(None, str, "The column with the item's category.", metavar="COLUMN")
+    ordered: bool = option(False, bool, "Take input order for time order.")
+    session_gap: Any = option(
+        None, str, "Link no events further apart than this, such as 30m.", metavar="DURATION"
+    )
+    time_format: str | None = option(
+        None, str, "How times are written, such as '%d/%m/%Y %H:%M'.", metavar="PATTERN"
+    )
+    time_unit: str | None = option(
+        None, str, "What a numeric time counts.", choices=("d", "s", "ms", "us", "ns")
+    )
+    separator: str | None = option(None, str, "What divides fields.  [default: recognised]", metavar="TEXT")
+    encoding: str | None = option(None, str, "The text's encoding.  [default: UTF-8]", metavar="NAME")
+    skip_bad_rows: bool = option(False, bool, "Count rows that cannot be read, and go on.")
+    since: Any = option(None, str, "Keep events from this time on.", metavar="TIME")
+    until: Any = option(None, str, "Keep events before this time.", metavar="TIME")
+    where: tuple[str, ...] = option(
+        (), str, "Keep rows like platform=1,2 or event!=cart or price>=5.", many=True, metavar="CONDITION"
+    )
+    sample: float | None = option(
+        None, float, "Keep this share of the users, such as 0.02.", low=0, high=1, metavar="SHARE"
+    )
+    exclude: tuple[Any, ...] = option((), str, "Leave this item out.", many=True, metavar="ID")
+    exclude_file: Any = option(None, os.PathLike, "Leave out these items, one a line.", metavar="FILE")
+    min_views: int | None = option(None, int, "Leave out items with fewer views.", low=1, metavar="N")
+    max_events: int | None = option(
+        None, int, "Leave out users with more events, such as robots.", low=1, metavar="N"
+    )
