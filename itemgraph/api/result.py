@@ -1,0 +1,145 @@
+"""Results that save and show themselves."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pandas as pd
+
+from itemgraph import __version__
+from itemgraph.common.options import unknown
+from itemgraph.common.output import AnyPath, check_folder, new_files
+from itemgraph.common.tables import write_table
+from itemgraph.report.document import Document
+from itemgraph.report.options import SaveOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from itemgraph.graph.itemgraph import ItemGraph
+
+_FIGURE_FILE = "report-{name}.{suffix}"
+
+
+class Result:
+    """What a command found. A subclass writes its `document`, and may add `tables`.
+
+    Attributes:
+        data: everything that report.json holds, as plain dicts and lists.
+        inputs: the files that were read, which `save` never replaces.
+    """
+
+    table_files: ClassVar[tuple[str, ...]] = ("metrics.csv",)
+
+    def __init__(self, data: dict[str, Any], *, inputs: Iterable[AnyPath] = ()) -> None:
+        self.data = data
+        self.inputs = list(inputs)
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """The rows of `data["metrics"]`."""
+        return pd.DataFrame(self.data["metrics"])
+
+    def document(self) -> Document:
+        """The report's content."""
+        raise NotImplementedError
+
+    def tables(self) -> list[pd.DataFrame]:
+        """What to write in each of `table_files`."""
+        return [self.metrics]
+
+    def figure(self, name: str) -> Figure:
+        """One of the report's figures, by the name that its file would have after "report-"."""
+        from itemgraph.report import style
+
+        charts = {chart.name: chart for chart in self.document().charts()}
+        if name not in charts:
+            raise unknown("figure", name, list(charts))
+        return style.figure(charts[name])
+
+    @classmethod
+    def check(cls, folder: AnyPath, inputs: Iterable[AnyPath] = (), figures: Iterable[str] = ()) -> Path:
+        """Refuse now a folder that `save` would refuse after the work is done."""
+        patterns = [_FIGURE_FILE.format(name="*", suffix=suffix) for suffix in figures]
+        drawn = [path.name for pattern in patterns for path in Path(folder).expanduser().glob(pattern)]
+        names = ["report.html", "report.md", "report.json", *cls.table_files, *drawn]
+        return check_folder(folder, names, inputs)
+
+    def save(self, folder: AnyPath, figures: str | Iterable[str] | None = None) -> Path:
+        """Write report.html, report.md, report.json and the tables, and return the path of the first.
+
+        Args:
+            folder: where to write. Only files that itemgraph wrote there are replaced.
+            figures: "svg", "png" or both, to save each figure too. By default, as the run's settings say.
+        """
+        from itemgraph.report import html, markdown, style
+
+        options = self._options(**({} if figures is None else {"figures": figures}))
+        folder = self.check(folder, self.inputs, options.figures)
+        document, images = self.document(), {}
+        with new_files(folder, self.inputs, replacing=[_FIGURE_FILE.format(name="*", suffix="*")]) as drafts:
+            for chart in document.charts():
+                for suffix in sorted(set(options.figures)):
+                    images[chart.name] = _FIGURE_FILE.format(name=chart.name, suffix=suffix)
+                    style.save(chart, drafts / images[chart.name])
+            texts = {
+                "report.html": html.page(document, self._footer(), options.credit),
+                "report.md": markdown.page(document, self._footer(), options.credit, images),
+                "report.json": json.dumps(self.data, indent=1, allow_nan=False) + "\n",
+            }
+            for name, text in texts.items():
+                (drafts / name).write_bytes(text.encode())
+            for name, table in zip(self.table_files, self.tables(), strict=True):
+                write_table(table, drafts / name)
+        return folder / "report.html"
+
+    def _repr_html_(self) -> str:
+        from itemgraph.report import html
+
+        return html.fragment(self.document(), self._footer(), self._options().credit)
+
+    def _options(self, **chosen: Any) -> SaveOptions:
+        return SaveOptions.among(self.data.get("settings", {}) | chosen)
+
+    def _footer(self) -> str:
+        return f"Made by itemgraph {self.data.get('version', __version__)}."
+
+
+class AuditResult(Result):
+    """An audit.
+
+    Attributes:
+        graph: the item graph.
+        lists: each engine's lists.
+        per_item: each source item's values behind the means.
+    """
+
+    def __init__(
+        self,
+        data: dict[str, Any],
+        *,
+        graph: ItemGraph | None = None,
+        lists: Any = None,
+        per_item: Any = None,
+        inputs: Iterable[AnyPath] = (),
+    ) -> None:
+        super().__init__(data, inputs=inputs)
+        self.graph, self.lists, self.per_item = graph, lists, per_item
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """A row for each engine, cut-off and metric: its value and interval, or why it has none."""
+        columns = ["engine", "k", "metric", "value", "low", "high", "reason"]
+        frame = pd.DataFrame(self.data["metrics"], columns=columns)
+        return frame.astype({"value": float, "low": float, "high": float, "reason": "string"})
+
+    def document(self) -> Document:
+        from itemgraph.report.audit import audit_document
+
+        return audit_document(self.data)
+
+    def __repr__(self) -> str:
+        return f"<AuditResult of {', '.join(self.data['engines'])} on {self.data['graph']['nodes']:,} items>"

@@ -1,0 +1,113 @@
+"""A report as content alone: written once, then rendered to HTML and to Markdown.
+
+Every string here is plain text. The renderers escape it, so users' ids and titles need no care.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Running text, after an optional bold `lead`."""
+
+    text: str
+    lead: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.lead} {self.text}".strip()
+
+
+@dataclass(frozen=True)
+class Bullets:
+    """A list. `boxed` sets it apart, as what to read first."""
+
+    entries: Sequence[Paragraph]
+    boxed: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table cell with small print under it, such as an interval."""
+
+    text: str
+    aside: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text}\n{self.aside}" if self.aside else self.text
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `left` columns hold words and the others figures. The last `references` rows are shaded."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    left: int = 1
+    note: str = ""
+    references: int = 0
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One plot. It carries its own axis labels and legend, because on a phone it stands alone."""
+
+    title: str
+    draw: Callable[[Axes], None]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure, as panels that a page lays out to suit its width.
+
+    Attributes:
+        name: names the figure's files, so letters, digits and hyphens only.
+        height: of each panel, in inches.
+        columns: the most panels side by side. With 3 a panel fits a phone at full size, and with 2 nearly;
+            with 1 it scrolls there.
+    """
+
+    name: str
+    title: str
+    caption: str
+    panels: Sequence[Panel]
+    height: float = 2.6
+    columns: int = 3
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+Block = Paragraph | Bullets | Code | Table | Chart | Section
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+
+    def charts(self) -> list[Chart]:
+        return [block for block in _walk(self.sections) if isinstance(block, Chart)]
+
+
+def _walk(blocks: Sequence[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield block
+        if isinstance(block, Section):
+            yield from _walk(block.blocks)

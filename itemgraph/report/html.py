@@ -1,0 +1,30 @@
+"""A document as one HTML page that loads nothing, or as a fragment for a notebook."""
+
+import jinja2
+from markupsafe import Markup
+
+from itemgraph.report import style
+from itemgraph.report.document import Document
+from itemgraph.report.text import visible
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("itemgraph.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: value if isinstance(value, Markup) else visible(value),
+)
+_templates.filters["kind"] = lambda block: type(block).__name__
+_templates.filters["images"] = lambda chart: [Markup(svg) for svg in style.inline(chart)]
+
+
+def page(document: Document, footer: str, credit: str | None) -> str:
+    template = _templates.get_template("page.html")
+    return template.render(document=document, footer=footer, credit=credit, notebook=False)
+
+
+def fragment(document: Document, footer: str, credit: str | None) -> str:
+    """All of its styles are scoped to it, and its later sections are folded."""
+    template = _templates.get_template("report.html")
+    return template.render(document=document, footer=footer, credit=credit, notebook=True)

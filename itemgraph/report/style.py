@@ -1,0 +1,157 @@
+"""How figures look, and how charts become matplotlib figures, SVG and PNG."""
+
+import io
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
+
+from itemgraph.common.progress import notes
+from itemgraph.report.document import Chart, Panel
+from itemgraph.report.text import shorten, visible
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+MARKERS = "os^Dv<>"
+INK, GREY, FAINT = "#1d2430", "#667080", "#e4e7ec"
+
+FONT = "DejaVu Sans"  # It comes with matplotlib, so figures are laid out alike everywhere.
+PAGE_INCHES = 10.2
+LABEL_WIDTH = 24
+
+_STYLE = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#aab1bc",
+    "axes.grid": True,
+    "axes.labelcolor": GREY,
+    "axes.prop_cycle": cycler("color", COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "font.sans-serif": [FONT],
+    "font.size": 9,
+    "grid.color": FAINT,
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.8,
+    "svg.fonttype": "none",  # Text stays text, which the viewer's own fonts draw in any script.
+    "text.color": INK,
+    "text.parse_math": False,
+    "xtick.color": GREY,
+    "xtick.major.size": 0,
+    "xtick.minor.size": 0,
+    "ytick.color": GREY,
+    "ytick.major.size": 0,
+    "ytick.minor.size": 0,
+}
+
+
+def label(text: object, width: int = LABEL_WIDTH) -> str:
+    """Users' text, made fit for a tick or a legend."""
+    return shorten(visible(text), width)
+
+
+def series(position: int) -> dict[str, Any]:
+    """Keywords for a line that differs from its neighbours in more than colour."""
+    return {"color": COLOURS[position % len(COLOURS)], "linestyle": DASHES[position % len(DASHES)]}
+
+
+def figure(chart: Chart) -> Figure:
+    """The whole chart as one figure, which pyplot does not track."""
+    with _styled(chart.name):
+        drawn = _drawn(chart, chart.panels)
+        _find_fonts(drawn)
+    return drawn
+
+
+def save(chart: Chart, path: Path) -> None:
+    if path.suffix == ".svg":
+        path.write_bytes(_svg(chart, chart.panels, chart.name).encode())
+        return
+    with _styled(chart.name):
+        figure(chart).savefig(path, dpi=160, metadata={"Software": None})
+
+
+def inline(chart: Chart) -> list[str]:
+    """An <svg> element for each panel, without the style sheet and the ids that a page would share."""
+    images = (_svg(chart, [panel], f"{chart.name}{place}") for place, panel in enumerate(chart.panels))
+    return [
+        re.sub(r'(?s)<style.*?</style>|(?<=<g) id="[^"]*"|(?<=>)\n *(?=<)', "", svg[svg.index("<svg") :])
+        for svg in images
+    ]
+
+
+def _styled(salt: str) -> Any:
+    """Our style, whatever the user's own. The salt makes the ids within an SVG repeatable."""
+    return matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}])
+
+
+def _drawn(chart: Chart, panels: Sequence[Panel]) -> Figure:
+    rows = -(-len(panels) // chart.columns)
+    columns = -(-len(panels) // rows)
+    drawn = Figure((PAGE_INCHES / chart.columns * columns, chart.height * rows), layout="constrained")
+    grid = drawn.add_gridspec(rows, columns, wspace=0.05, hspace=0.06)
+    for position, panel in enumerate(panels):
+        axes = drawn.add_subplot(grid[position])
+        axes.set_title(label(panel.title, 90 // chart.columns))
+        panel.draw(axes)
+    return drawn
+
+
+def _svg(chart: Chart, panels: Sequence[Panel], salt: str) -> str:
+    image = io.StringIO()
+    with _styled(salt), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        _drawn(chart, panels).savefig(image, format="svg", metadata=unsigned)
+    return image.getvalue()
+
+
+def _find_fonts(drawn: Figure) -> None:
+    """Pixels need a font for each letter: use installed ones, and spell out letters that none of them has."""
+    ticks = [tick for axes in drawn.axes for tick in axes.get_xticklabels() + axes.get_yticklabels()]
+    texts = ticks + drawn.findobj(Text)
+    lacking = {ord(letter) for text in texts for letter in text.get_text() if not letter.isascii()}
+    files = {font.name: font.fname for font in font_manager.fontManager.ttflist if _is_regular(font)}
+    families = [FONT]
+    for family in [FONT, *sorted(files)]:
+        if not lacking:
+            break
+        if found := set(filter(font_manager.get_font(files[family]).get_char_index, lacking)):
+            families += [family] * (family != FONT)
+            lacking -= found
+    for text in texts:
+        text.set_fontfamily(families)
+    if lacking:
+        notes.warning("No installed font has some letters of a figure, so they are spelled as code points.")
+        for axes in drawn.axes:
+            _spell_out(axes, {code: ascii(chr(code))[1:-1] for code in lacking})
+
+
+def _is_regular(font: font_manager.FontEntry) -> bool:
+    """Leaves out, too, the fonts that draw boxes or that cannot be scaled."""
+    return (font.weight, font.style) == (400, "normal") and not re.search("Last ?Resort|Emoji", font.name)
+
+
+def _spell_out(axes: Axes, spelling: dict[int, str]) -> None:
+    def spelled(text: Text) -> str:
+        words = text.get_text()
+        return words if words == words.translate(spelling) else label(words.translate(spelling))
+
+    for axis in (axes.xaxis, axes.yaxis):
+        # Ticks take their text from the axis at each drawing.
+        if any(spelled(tick) != tick.get_text() for tick in axis.get_ticklabels()):
+            axis.set_ticklabels([spelled(tick) for tick in axis.get_ticklabels()])
+    for text in axes.findobj(Text):
+        text.set_text(spelled(text))

@@ -1,0 +1,83 @@
+"""Numbers and names as a reader sees them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+MISSING = "n/a"
+DASH = "\N{EN DASH}"
+
+# Control characters, line separators, direction overrides, and what XML or UTF-8 cannot hold.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: object) -> str:
+    r"""Spell out the characters that would break or reorder the text around them.
+
+    >>> print(visible("a\nb"))
+    a\nb
+    """
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut the middle out of a text wider than `width` letters, since paths and URLs differ at their ends.
+
+    >>> shorten("subject.Science.Biology.Birds", 16)
+    'subj…ology.Birds'
+    """
+    if _fitting(text, width) == len(text):
+        return text
+    start = width // 4
+    return f"{text[: _fitting(text, start)]}…{text[len(text) - _fitting(text[::-1], width - start - 1) :]}"
+
+
+def _fitting(text: str, width: int) -> int:
+    for position, letter in enumerate(text):
+        width -= 2 if unicodedata.east_asian_width(letter) in "WF" else 1
+        if width < 0:
+            return position
+    return len(text)
+
+
+def number(value: float | None) -> str:
+    """A count in full, and any other figure to at least three significant digits.
+
+    >>> [number(value) for value in (104420.0, 1296.74, 14.018, 0.003485, 0.00000012, None)]
+    ['104,420', '1,297', '14.02', '0.00348', '1.20e-07', 'n/a']
+    """
+    if value is None:
+        return MISSING
+    if value == int(value) or abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.2f}" if abs(value) >= 1 else f"{value:#.3g}"
+
+
+def percent(share: float) -> str:
+    """A share that never rounds to all or nothing.
+
+    >>> [percent(share) for share in (0, 0.0002, 0.048, 0.264, 0.994, 0.9999, 1)]
+    ['0%', 'under 0.1%', '4.8%', '26%', '99.4%', 'over 99.9%', '100%']
+    """
+    share = round(share, 9)
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(words: Sequence[str], joint: str = "and") -> str:
+    """
+    >>> listed(["a", "b", "c"])
+    'a, b and c'
+    """
+    return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "."
