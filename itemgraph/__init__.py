@@ -9,10 +9,14 @@ __version__ = "0.1.0"
 _HOMES = {
     "ItemGraph": "graph.itemgraph",
     "ItemgraphError": "common.errors",
+    "experiment": "api.experiment",
+    "simulate": "api.simulate",
 }
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from itemgraph.api.experiment import experiment as experiment
+    from itemgraph.api.simulate import simulate as simulate
     from itemgraph.common.errors import ItemgraphError as ItemgraphError
     from itemgraph.graph.itemgraph import ItemGraph as ItemGraph
 else:

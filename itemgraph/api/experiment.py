@@ -1,0 +1,119 @@
+"""Studies of the feedback loop, over several simulated worlds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from itemgraph import __version__
+from itemgraph.api.result import Result
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.options import RunOptions, SeedOptions, command_line, refuse_others, unknown
+from itemgraph.common.progress import stage
+from itemgraph.common.workers import start_workers
+from itemgraph.report.document import Document
+from itemgraph.report.options import SaveOptions
+from itemgraph.simulation import catalogue
+from itemgraph.simulation.claims import estimate, feedback_claims, paper_claims
+from itemgraph.simulation.options import EXPERIMENT_OPTIONS, PAPER_STUDIES, STUDIES, ExperimentOptions, Model
+from itemgraph.simulation.studies import Outcome, Plan, study_world
+
+FORMAT = 1
+
+
+class ExperimentResult(Result):
+    """An experiment. `metrics` has every curve, and `claims` every verdict, each with its 95% interval."""
+
+    table_files = ("metrics.csv", "claims.csv")
+
+    @property
+    def claims(self) -> pd.DataFrame:
+        """A row for each claim and case: the side of 0 claimed, the effect measured, and the verdict."""
+        return pd.DataFrame(self.data["claims"])
+
+    def tables(self) -> list[pd.DataFrame]:
+        return [self.metrics, self.claims]
+
+    def document(self) -> Document:
+        from itemgraph.report.experiment import experiment_document
+
+        return experiment_document(self.data)
+
+    def __repr__(self) -> str:
+        return f"<ExperimentResult of {', '.join(self.data['studies'])} in {self.data['settings']['worlds']} worlds>"
+
+
+def experiment(name: str = "all", **options: Any) -> ExperimentResult:
+    """Run a study in several simulated worlds, and judge its claims.
+
+    Args:
+        name: "utility", "evaluation", "homogenization" or "weighting" for a study of Chaney et al., "all"
+            for those four, or "feedback" to have people follow the item-graph engines.
+        **options: those of `itemgraph experiment`. `recommender` adds one or several to the study's own,
+            and takes whatever `simulate` does.
+    """
+    if name not in STUDIES:
+        raise unknown("experiment", name, STUDIES)
+    refuse_others(options, *EXPERIMENT_OPTIONS, SaveOptions)
+    asked, seeded, run = (
+        ExperimentOptions.among(options),
+        SeedOptions.among(options),
+        RunOptions.among(options),
+    )
+    model, extras = Model.among(options), tuple(map(catalogue.recipe_for, asked.recommender))
+    plan = Plan(PAPER_STUDIES if name == "all" else (name,), model, seeded.seed, asked.worlds, extras)
+    groups = [asked, *model.groups()[:-1], seeded, SaveOptions.among(options)]
+    if run.temp_dir is not None:
+        raise ItemgraphError("--temp-dir does not apply: an experiment spills nothing.")
+    plan.check()
+
+    outcomes = _run_worlds(plan, run)
+    claims = feedback_claims(plan) if name == "feedback" else paper_claims(plan)
+    changed = {option: value for group in groups for option, value in group.changed().items()}
+    return ExperimentResult(
+        {
+            "format": FORMAT,
+            "version": __version__,
+            "studies": list(plan.studies),
+            "command": command_line(["experiment", name], changed),
+            "settings": {option: value for group in groups for option, value in group.settings().items()},
+            "first_training": {one.training: plan.model_of(one).trainings.start for one in plan.runs()},
+            "claims": [claim.judged(outcomes) for claim in claims],
+            "metrics": [
+                key._asdict() | estimate([world.values[key] for world in outcomes])
+                for key in outcomes[0].values
+            ],
+            "samples": _samples(plan, outcomes),
+        }
+    )
+
+
+def _run_worlds(plan: Plan, run: RunOptions) -> list[Outcome]:
+    study = study_world
+    if "feedback" in plan.studies:
+        from itemgraph.simulation.feedback import feedback_world as study
+    outcomes, needed = [], plan.memory_needed()
+    with start_workers(run) as workers, stage("Simulating", plan.worlds, "worlds") as advance:
+        catalogue.refuse_too_large(needed, workers)
+        if not workers.remote:
+            workers = replace(workers, threads=min(workers.threads, workers.memory // needed))
+        for outcome in workers.map(study, range(plan.worlds), plan):
+            outcomes.append(outcome)
+            advance(1)
+    return outcomes
+
+
+def _samples(plan: Plan, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """What figures 2 and 8 draw."""
+    samples: dict[str, Any] = {}
+    if "utility" in plan.studies:
+        samples["utility_matrix"] = outcomes[0].utility_matrix.round(2).tolist()
+    if "homogenization" in plan.studies:
+        samples["users"] = {
+            name: [[round(float(x), 3) for x in user] for world in outcomes for user in world.users[name]]
+            for name in outcomes[0].users
+        }
+    return samples

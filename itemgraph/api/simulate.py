@@ -1,0 +1,99 @@
+"""Write a simulated click log."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from itemgraph import __version__
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.options import RunOptions, SeedOptions, command_line, flag, refuse_others
+from itemgraph.common.output import AnyPath, check_folder, new_files
+from itemgraph.common.progress import notes, stage
+from itemgraph.common.workers import local_workers
+from itemgraph.simulation import catalogue
+from itemgraph.simulation.loop import Community
+from itemgraph.simulation.options import SIMULATE_OPTIONS, Model, SimulateOptions
+from itemgraph.simulation.world import World
+from itemgraph.simulation.writing import CATEGORIES, GROUND_TRUTH, PAGE_VIEWS, write_log
+
+SUMMARY = "simulation.json"
+DISK_BYTES_A_CLICK = 45
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A log that was written. It serves as the path of its folder, so `audit` takes it as it is.
+
+    Attributes:
+        data: what simulation.json holds: the settings, and `clicks`, `recommended_share` and `mean_utility`.
+    """
+
+    folder: Path
+    data: dict[str, Any]
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"<Simulation of {self.data['clicks']:,} clicks in {self.folder}>"
+
+
+def simulate(recommender: Any = None, *, out: AnyPath, **options: Any) -> Simulation:
+    """Let simulated people follow a recommender, and write their clicks in the Outbrain layout.
+
+    Args:
+        recommender: "popularity" (the default), "mf", "content", "social", "random", "ideal", the name of an
+            item-graph engine, or your own: a function from `Clicks` to scores, or a class with `fit(clicks)`
+            and `scores(users)`.
+        out: the folder for page_views.csv, documents_categories.csv, ground_truth.parquet and simulation.json.
+        **options: those of `itemgraph simulate`, such as users, steps and seed.
+    """
+    refuse_others(options, *SIMULATE_OPTIONS)
+    asked, seeded, run = (
+        SimulateOptions(recommender=recommender),
+        SeedOptions.among(options),
+        RunOptions.among(options),
+    )
+    model, recipe, workers = Model.among(options), catalogue.recipe_for(asked.recommender), local_workers(run)
+    for name in sorted({"scheduler", "temp_dir"} & run.changed().keys()):
+        raise ItemgraphError(f"{flag(name)} does not apply: one world runs in one machine's memory.")
+    catalogue.refuse_idle_options(model, [recipe])
+    catalogue.refuse_too_large(catalogue.memory_needed(model, [recipe]), workers)
+    folder = check_folder(out, [PAGE_VIEWS, CATEGORIES, GROUND_TRUTH, SUMMARY])
+    turns = model.world.users * model.world.steps
+    _refuse_full_disk(folder, turns * DISK_BYTES_A_CLICK)
+    if (
+        recipe.name == "social"
+        and model.friends
+        and not model.recommenders.changed().keys() & {"network", "friends"}
+    ):
+        notes.info(
+            f"In a world this large, each user follows the {model.friends} nearest (--network nearest)."
+        )
+
+    with stage("Simulating", turns, "clicks") as advance:
+        community = Community(World(model.world, seeded.seed), model, recipe, workers).advance(report=advance)
+    groups = [asked, *model.groups(), seeded]
+    with new_files(folder) as drafts:
+        sums = write_log(community, drafts)
+        changed = {name: value for group in groups for name, value in group.changed().items()}
+        data = {
+            "version": __version__,
+            "command": command_line(["simulate"], changed),
+            "settings": {name: value for group in groups for name, value in group.settings().items()},
+            "clicks": int(sums["clicks"]),
+            "recommended_share": sums["recommended"] / sums["clicks"] if sums["clicks"] else None,
+            "mean_utility": sums["utility"] / model.world.users,
+        }
+        (drafts / SUMMARY).write_bytes(json.dumps(data, indent=1).encode() + b"\n")
+    return Simulation(folder, data)
+
+
+def _refuse_full_disk(folder: Path, needed: int) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if needed > (free := shutil.disk_usage(nearest).free):
+        raise ItemgraphError(
+            f"This log needs about {needed / 1e9:,.1f} GB, and {nearest} has {free / 1e9:,.1f} GB free."
+        )

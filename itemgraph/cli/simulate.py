@@ -1,0 +1,33 @@
+"""`itemgraph simulate`"""
+
+from typing import Any
+
+import click
+
+from itemgraph.cli.options import Command, as_json, options_of
+from itemgraph.simulation.options import SIMULATE_OPTIONS
+
+
+@click.command("simulate", cls=Command)
+@click.option("--out", required=True, type=click.Path(), metavar="DIR", help="Where to write the log.")
+@as_json
+@options_of(*SIMULATE_OPTIONS)
+def command(out: str, as_json: bool, **options: Any) -> None:
+    """Write the click log of simulated people who follow a recommender.
+
+    The folder is in the Outbrain layout, so `itemgraph audit DIR` reads it as it is. Its ground_truth.parquet
+    adds each click's position in the list, whether it was recommended, and its true utility.
+    """
+    from itemgraph.api.simulate import simulate
+    from itemgraph.cli import terminal
+
+    data = simulate(out=out, **options).data
+    if as_json:
+        terminal.print_json(data)
+        return
+    terminal.say(f"Wrote {data['clicks']:,} clicks of {options['users']:,} users to {out}")
+    if data["clicks"]:
+        terminal.say(
+            f"{data['recommended_share']:.0%} were on recommended items. "
+            f"A user gained {data['mean_utility']:.2f} in utility, on average."
+        )

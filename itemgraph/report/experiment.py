@@ -1,0 +1,73 @@
+"""The report of an experiment."""
+
+from itemgraph.report import experiment_figures
+from itemgraph.report.document import Bullets, Code, Document, Paragraph, Section
+from itemgraph.report.experiment_tables import TITLES, claims_table, findings, outcome_tables, summary
+from itemgraph.report.metrics import Data
+
+_QUESTIONS = {
+    "utility": "A recommender learns from clicks that its own lists brought about. Does it still serve people "
+    "better than lists in random order? Effects are in a user's total utility, less that under random.",
+    "evaluation": "Does a test on held-out clicks favour the recommender that shaped those clicks? Effects are "
+    "differences in nDCG between mf and social; the shift is the lead of mf on its own log, less its lead on "
+    "the log of social.",
+    "homogenization": "Do people end up with more of the same items than they would under ideal "
+    "recommendations? Effects are in the Jaccard index of two users' clicks, less that of the same two under "
+    "ideal. A user's neighbour is whoever the recommender takes to be most alike, or a stranger if it has no "
+    "such notion. The claim on who loses is a correlation over users.",
+    "weighting": "With propensity weighting, a click counts for more the further down the list it was. "
+    "Effects are the weighted run, less the unweighted one.",
+    "feedback": "Each engine is rebuilt from the clicks so far, and scores an item by its summed similarity to "
+    "the user's last five. Confirmation is the share of items in the category of the user's last click, "
+    "popularity influence the share in the most viewed fifth of items, and widening the share of items that "
+    "appear at all. To tell amplification from an engine's own bias, it is also fitted on the clicks of the "
+    "same people under random lists, and the difference is put down to following it.",
+}
+
+
+def experiment_document(data: Data) -> Document:
+    settings, own = data["settings"], "feedback" in data["studies"]
+    studies = [
+        Section(
+            TITLES[study],
+            [
+                Paragraph(_QUESTIONS[study]),
+                *getattr(experiment_figures, study)(data),
+                claims_table(data, study),
+            ],
+        )
+        for study in data["studies"]
+    ]
+    return Document(
+        "What following an engine does" if own else "The feedback loop: Chaney et al., measured again",
+        f"{settings['worlds']:,} simulated worlds of {settings['users']:,} users, {settings['steps']:,} steps "
+        f"and {settings['new_items']:,} new items a step",
+        [
+            Section("Findings", [Bullets(summary(data), boxed=True), Bullets(list(findings(data)))]),
+            Section("Outcomes", outcome_tables(data)),
+            *studies,
+            _method(data),
+        ],
+    )
+
+
+def _method(data: Data) -> Section:
+    return Section(
+        "Method",
+        [
+            Paragraph(
+                "Chaney, Stewart and Engelhardt, “How Algorithmic Confounding in Recommendation Systems "
+                "Increases Homogeneity and Decreases Utility”. Figure numbers are theirs. The results "
+                "describe this model, whose open details can change a verdict, and not real people.",
+                "The model.",
+            ),
+            Paragraph(
+                "Every recommender meets the same worlds and the same start-up, so an effect is a difference "
+                "within a world, and its interval is Student's over the worlds. A claim holds if the whole "
+                "interval lies on the claimed side of 0, is reversed if it lies on the other, and is "
+                "otherwise unclear. Intervals are not widened for the number of claims.",
+                "Verdicts.",
+            ),
+            Code(data["command"]),
+        ],
+    )

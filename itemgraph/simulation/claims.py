@@ -1,0 +1,169 @@
+"""Claims, put as differences within a world and judged by their intervals over the worlds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from itemgraph.simulation.studies import FILTERING, LEARNERS, LINK_PREDICTION, TRAININGS, Key, Outcome, Plan
+
+ABOVE, BELOW = 1, -1
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That `scale` times the sum of `plus`, less that of `minus`, lies on one `side` of zero."""
+
+    study: str
+    text: str
+    case: str
+    side: int
+    plus: Sequence[Key]
+    minus: Sequence[Key] = ()
+    scale: float = 1
+
+    def judged(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        effects = [
+            sum(world.values[key] for key in self.plus) - sum(world.values[key] for key in self.minus)
+            for world in outcomes
+        ]
+        found = estimate([self.scale * effect for effect in effects])
+        verdict = "unclear"
+        if found["low"] is not None and (found["low"] > 0 or found["high"] < 0):
+            verdict = "holds" if found["value"] * self.side > 0 else "reversed"
+        claimed = "above 0" if self.side == ABOVE else "below 0"
+        return {
+            "study": self.study,
+            "claim": self.text,
+            "case": self.case,
+            "claimed": claimed,
+            **found,
+            "verdict": verdict,
+        }
+
+
+def estimate(values: Sequence[float]) -> dict[str, Any]:
+    """The mean over the worlds where a value is defined, its standard error and Student's 95% interval."""
+    known = np.array([value for value in values if not np.isnan(value)])
+    if len(known) < 2:
+        reason = "it is defined in fewer than two worlds"
+        return {**dict.fromkeys(["value", "error", "low", "high"]), "reason": reason}
+    mean, error = float(known.mean()), float(known.std(ddof=1) / np.sqrt(len(known)))
+    reach = float(stdtrit(len(known) - 1, 0.975)) * error
+    return {"value": mean, "error": error, "low": mean - reach, "high": mean + reach}
+
+
+def paper_claims(plan: Plan) -> list[Claim]:
+    claims = [*_utility(plan), *_evaluation(plan), *_homogenization(plan), *_weighting(plan)]
+    return [claim for claim in claims if claim.study in plan.studies]
+
+
+def feedback_claims(plan: Plan) -> list[Claim]:
+    """Suspicions about the engines, put as claims so that they are judged like the paper's."""
+    names = [
+        run.recommender for run in plan.runs() if run.recommender not in ("random", "ideal", "popularity")
+    ]
+    claims = []
+    for metric, side, harm in [
+        ("confirmation", ABOVE, "stay in a category more"),
+        ("popularity_influence", ABOVE, "favour popular items more"),
+        ("widening", BELOW, "reach fewer items"),
+    ]:
+        amplified, clicks = f"amplified_{metric}", f"clicks_{metric}"
+        for name in names:
+            claims.append(
+                Claim("feedback", f"Once followed, its lists {harm}", name, side, _at(plan, name, amplified))
+            )
+        for name in names:
+            own, random = _at(plan, name, clicks), _at(plan, "random", clicks)
+            claims.append(Claim("feedback", f"Clicks {harm} than under random", name, side, own, random))
+        links, filters = (
+            [key for name in family for key in _at(plan, name, amplified)]
+            for family in (LINK_PREDICTION, FILTERING)
+        )
+        text = "Link prediction amplifies more than collaborative filtering"
+        claims.append(Claim("feedback", text, metric.replace("_", " "), side, links, filters, 1 / len(links)))
+    for name in names:
+        own, random = _at(plan, name, "utility"), _at(plan, "random", "utility")
+        claims.append(Claim("feedback", "It gives more utility than random", name, ABOVE, own, random))
+        claims.append(
+            Claim(
+                "feedback", "It homogenises everyone", name, ABOVE, _at(plan, name, "global_homogenization")
+            )
+        )
+    return claims
+
+
+def _at(plan: Plan, name: str, metric: str, training: str = "repeated", weighted: bool = False) -> list[Key]:
+    return [Key(name, training, weighted, metric, plan.model.world.steps)]
+
+
+def _utility(plan: Plan) -> Iterator[Claim]:
+    for text, training, side, names in [
+        ("Retrained, it gives more utility than random", "repeated", ABOVE, ["content", "social"]),
+        ("Retrained, it gives less utility than random", "repeated", BELOW, ["mf", "popularity"]),
+        ("Trained once, it gives more utility than random", "single", ABOVE, ["content", "social", "mf"]),
+    ]:
+        for name in names:
+            own, random = (_at(plan, one, "utility", training) for one in (name, "random"))
+            yield Claim("utility", text, name, side, own, random)
+
+
+def _evaluation(plan: Plan) -> Iterator[Claim]:
+    def ndcg(name: str, log: str, training: str) -> list[Key]:
+        return _at(plan, log, f"ndcg_of_{name}", training)
+
+    for name, rival in [("mf", "social"), ("social", "mf")]:
+        for training in TRAININGS:
+            own, other = ndcg(name, name, training), ndcg(rival, name, training)
+            yield Claim(
+                "evaluation",
+                "It wins held-out nDCG on its own log",
+                f"{name} ({training})",
+                ABOVE,
+                own,
+                other,
+            )
+    for training in TRAININGS:
+        home = ndcg("mf", "mf", training) + ndcg("social", "social", training)
+        away = ndcg("social", "mf", training) + ndcg("mf", "social", training)
+        yield Claim("evaluation", "The nDCG gap shifts toward the log's maker", training, ABOVE, home, away)
+
+
+def _homogenization(plan: Plan) -> Iterator[Claim]:
+    study, near, everyone = "homogenization", "neighbor_homogenization", "global_homogenization"
+    steps = plan.model.world.steps
+    soon = next(step for step in plan.checkpoints() if 10 * step >= 6 * steps)
+    for name in LEARNERS:
+        repeated, single = _at(plan, name, near), _at(plan, name, near, "single")
+        early = [single[0]._replace(step=soon)]
+        yield Claim(study, "Retraining homogenises neighbours", name, ABOVE, repeated)
+        yield Claim(study, "It does so more than one training", name, ABOVE, repeated, single)
+        yield Claim(study, "One training homogenises neighbours at first", name, ABOVE, early)
+        yield Claim(study, "That effect then fades", name, BELOW, single, early)
+        yield Claim(study, "Retraining homogenises everyone", name, ABOVE, _at(plan, name, everyone))
+        losers = _at(plan, name, "loss_correlation")
+        yield Claim(study, "Users who lose utility are more homogenised", name, BELOW, losers)
+    for more, less in [
+        ("popularity", "mf"),
+        ("popularity", "social"),
+        ("mf", "content"),
+        ("social", "content"),
+    ]:
+        first, second = _at(plan, more, everyone), _at(plan, less, everyone)
+        yield Claim(
+            study, "One homogenises everyone more than another", f"{more} > {less}", ABOVE, first, second
+        )
+
+
+def _weighting(plan: Plan) -> Iterator[Claim]:
+    for text, metric, side in [
+        ("Weighting raises utility", "utility", ABOVE),
+        ("Weighting homogenises neighbours less", "neighbor_homogenization", BELOW),
+    ]:
+        for name in LEARNERS:
+            yield Claim(
+                "weighting", text, name, side, _at(plan, name, metric, weighted=True), _at(plan, name, metric)
+            )

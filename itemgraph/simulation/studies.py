@@ -1,0 +1,196 @@
+"""The paper's studies (sections 4 and 5), a world at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.workers import Workers
+from itemgraph.simulation import catalogue, measures
+from itemgraph.simulation.catalogue import Recipe, recipe_for
+from itemgraph.simulation.loop import Community
+from itemgraph.simulation.options import PAPER_RECOMMENDERS, Model, TrainingOptions
+from itemgraph.simulation.world import World
+
+CHECKPOINTS = 20
+TRAININGS = ("single", "repeated")
+LEARNERS = ("popularity", "mf", "content", "social")
+RIVALS = ("mf", "social")
+LINK_PREDICTION, FILTERING = ("common_neighbors", "adamic_adar"), ("cosine", "pearson")
+
+# Homogenisation is measured on every pair of users.
+MOST_USERS = 5_000
+
+# What figures 2 and 8 draw is a sample, so that a report stays small.
+PICTURED_USERS, PICTURED_ITEMS, PLOTTED_USERS = 40, 100, 300
+
+ALONE = Workers(threads=1, memory=2**30)
+
+
+class Run(NamedTuple):
+    recommender: str
+    training: str = "repeated"
+    weighted: bool = False
+
+
+class Key(NamedTuple):
+    """Names one number of a world. `step` is the number of steps lived."""
+
+    recommender: str
+    training: str
+    weighted: bool
+    metric: str
+    step: int
+
+
+@dataclass
+class Outcome:
+    """What a world gave: its numbers, and the samples that figures draw."""
+
+    values: dict[Key, float] = field(default_factory=dict)
+    users: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    utility_matrix: Any = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Studies to run in every world. `extras` are recommenders to run beside their own."""
+
+    studies: tuple[str, ...]
+    model: Model
+    seed: int
+    worlds: int
+    extras: tuple[Recipe, ...] = ()
+
+    def runs(self) -> list[Run]:
+        """Every run that the studies need, once. Those of `ideal` are first: others are measured against them."""
+        extras = [recipe.name for recipe in self.extras]
+        runs = [Run("ideal", training) for training in TRAININGS]
+        if {"utility", "homogenization"} & {*self.studies}:
+            runs += [Run(name, training) for name in [*PAPER_RECOMMENDERS, *extras] for training in TRAININGS]
+        if "evaluation" in self.studies:
+            runs += [Run(name, training) for name in [*RIVALS, *extras] for training in TRAININGS]
+        if "weighting" in self.studies:
+            names = [
+                name
+                for name in [*LEARNERS, *extras]
+                if "propensity_weighting" in self.recipe(name).kind.options
+            ]
+            runs += [Run(name, weighted=weighted) for name in names for weighted in (False, True)]
+        if "feedback" in self.studies:
+            runs += [Run(name) for name in ["random", *LINK_PREDICTION, *FILTERING, "popularity", *extras]]
+        trainings = {run.training for run in runs[len(TRAININGS) :]}
+        return [run for run in dict.fromkeys(runs) if run.training in trainings]
+
+    def recipes(self) -> list[Recipe]:
+        return [self.recipe(run.recommender) for run in self.runs()]
+
+    def check(self) -> None:
+        """Refuse what cannot be run as asked."""
+        if self.model.world.users > MOST_USERS:
+            raise ItemgraphError(
+                f"An experiment compares every pair of users, so it takes at most {MOST_USERS:,} --users. "
+                "Add --worlds for narrower intervals, or use `simulate` for a large log."
+            )
+        taken = {run.recommender for run in replace(self, extras=()).runs()}
+        for recipe in self.extras:
+            if recipe.name in taken:
+                raise ItemgraphError(f"This study already has a recommender called {recipe.name}.")
+            if recipe not in self.recipes():
+                raise ItemgraphError(f"--recommender {recipe.name} has no weighting to study.")
+            taken.add(recipe.name)
+        catalogue.refuse_idle_options(self.model, self.recipes())
+
+    def memory_needed(self) -> int:
+        """For one world: a run, and the users x users and users x items tables of its measures."""
+        size = self.model.world
+        ranks = bool({"evaluation", "feedback"} & {*self.studies})
+        tables = size.users * (64 * size.users + 48 * size.steps + (48 if ranks else 2) * size.items)
+        return catalogue.memory_needed(self.model, self.recipes()) + tables
+
+    def recipe(self, name: str) -> Recipe:
+        return next((recipe for recipe in self.extras if recipe.name == name), None) or recipe_for(name)
+
+    def model_of(self, run: Run) -> Model:
+        """--start-up is for repeated training; single training always comes half way."""
+        loop = self.model.loop if run.training == "repeated" else replace(self.model.loop, start_up=None)
+        protocol = TrainingOptions(training=run.training, propensity_weighting=run.weighted)
+        return replace(self.model, loop=loop, protocol=protocol)
+
+    def community(self, world: World, run: Run) -> Community:
+        return Community(world, self.model_of(run), self.recipe(run.recommender), ALONE)
+
+    def checkpoints(self, count: int = CHECKPOINTS) -> list[int]:
+        """Evenly spread numbers of steps, after which measures are taken; the last is the end."""
+        return sorted({-(-self.model.world.steps * point // count) for point in range(1, count + 1)})
+
+
+def study_world(number: int, plan: Plan) -> Outcome:
+    world = World(plan.model.world, plan.seed, number)
+    outcome, steps = Outcome(), plan.checkpoints()
+    users = world.size.users
+    strangers = (np.arange(users) + world.stream("pairing").integers(1, users, users)) % users
+    ideals: dict[str, Community] = {}
+    for run in plan.runs():
+        community, partners = plan.community(world, run), []
+        for step in steps:
+            trained = community.advance(step).trained_items
+            partners.append(
+                measures.partners(community.recommender.preferences() if trained else None, strangers)
+            )
+        ideal = ideals.setdefault(run.training, community)
+        _measure(outcome, run, community, ideal, dict(zip(steps, partners, strict=True)), plan)
+        if "evaluation" in plan.studies and run.recommender in _contestants(plan) and not run.weighted:
+            for metric, value in _held_out(community, plan):
+                outcome.values[Key(*run, metric, steps[-1])] = value
+    outcome.utility_matrix = world.utility(
+        np.arange(min(PICTURED_ITEMS, world.size.items))[None], slice(0, PICTURED_USERS)
+    )
+    return outcome
+
+
+def _measure(
+    outcome: Outcome,
+    run: Run,
+    community: Community,
+    ideal: Community,
+    partners: dict[int, np.ndarray],
+    plan: Plan,
+) -> None:
+    world, steps = community.world, list(partners)
+    utility, everyone = world.utility(community.items), np.arange(world.size.users)
+    overlaps = (measures.jaccards(one.items, world.size.items, steps) for one in (community, ideal))
+    for since, step, own, best in zip([0, *steps], steps, *overlaps, strict=False):
+        excess = own - best
+        with_partner = excess[everyone, partners[step]]
+        values = {
+            "step_utility": utility[:, since:step].mean(),
+            "utility": utility[:, :step].sum(axis=1).mean(),
+            "neighbor_homogenization": with_partner.mean(),
+            "global_homogenization": measures.mean_over_pairs(excess),
+        }
+        outcome.values |= {Key(*run, metric, step): value for metric, value in values.items()}
+
+    if run == Run(run.recommender) and community is not ideal:
+        gain = utility.sum(axis=1) - world.utility(ideal.items).sum(axis=1)
+        outcome.values[Key(*run, "loss_correlation", step)] = measures.correlation(gain, with_partner)
+        outcome.values[Key(*run, "loss_slope", step)] = measures.slope(gain, with_partner)
+        sample = slice(-(-PLOTTED_USERS // plan.worlds))
+        outcome.users[run.recommender] = list(zip(gain[sample], with_partner[sample], strict=True))
+
+
+def _contestants(plan: Plan) -> list[str]:
+    return list(dict.fromkeys([*RIVALS, *(recipe.name for recipe in plan.extras)]))
+
+
+def _held_out(community: Community, plan: Plan) -> Iterator[tuple[str, float]]:
+    """How each contestant does on the log that this community left."""
+    world = community.world
+    rest, hidden = measures.hold_out(community.clicks(), world.stream("split"))
+    for name in _contestants(plan):
+        recommender = plan.recipe(name).make(world, community.model, ALONE)
+        recommender.fit(rest)
+        order = measures.ranking(recommender, rest.items, world.stream(f"held-out ties of {name}"))
+        yield f"ndcg_of_{name}", measures.ndcg(order, hidden)

@@ -1,0 +1,80 @@
+"""A simulated log on disk, in the layout of Outbrain's."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from itemgraph.common.progress import stage
+from itemgraph.simulation.base import over_blocks
+from itemgraph.simulation.loop import Community
+
+PAGE_VIEWS, CATEGORIES, GROUND_TRUTH = "page_views.csv", "documents_categories.csv", "ground_truth.parquet"
+STEP_MILLISECONDS = 60_000
+UUID_DIGITS = 14
+
+_HEADER = b"uuid,document_id,timestamp,platform,geo_location,traffic_source\n"
+_BARE = {"quoting_style": "none", "quoting_header": "none"}
+
+
+def ground_truth(community: Community, users: slice) -> pa.Table:
+    """These users' clicks, with what a real log would not tell."""
+    items = community.items[users]
+    clicked = items >= 0
+    rows, steps = np.nonzero(clicked)
+    ids = pa.array([f"{user:0{UUID_DIGITS}x}" for user in range(users.start, users.stop)], pa.string())
+    return pa.table(
+        {
+            "uuid": ids.take(rows),
+            "document_id": items[clicked],
+            "step": steps.astype(np.int32),
+            "position": community.positions[users][clicked],
+            "recommended": items[clicked] < steps * community.model.world.new_items,
+            "utility": community.world.utility(items, users)[clicked],
+        }
+    )
+
+
+def write_log(community: Community, folder: Path) -> dict[str, float]:
+    """Write the three files, and return the sums of `clicks`, `recommended` and `utility`."""
+    categories = community.world.categories
+    columns = {"document_id": np.arange(len(categories)), "category_id": categories}
+    table = pa.table(columns | {"confidence_level": np.ones_like(categories)})
+    pyarrow.csv.write_csv(table, folder / CATEGORIES, pyarrow.csv.WriteOptions(**_BARE))
+
+    def prepare(users: slice) -> tuple[int, pa.Table, pa.Buffer]:
+        truth = ground_truth(community, users)
+        return users.stop - users.start, truth, _page_views(truth)
+
+    sums = dict.fromkeys(["clicks", "recommended", "utility"], 0.0)
+    users, steps = community.items.shape
+    schema = ground_truth(community, slice(0, 0)).schema
+    repetitive = ["uuid", "document_id", "step", "position"]
+    with (
+        (folder / PAGE_VIEWS).open("wb") as log,
+        pyarrow.parquet.ParquetWriter(folder / GROUND_TRUTH, schema, use_dictionary=repetitive) as parquet,
+        stage("Writing", users, "users") as advance,
+    ):
+        log.write(_HEADER)
+        for done, truth, text in over_blocks(community.workers, prepare, users, 4 * steps):
+            log.write(text)
+            parquet.write_table(truth)
+            sums["clicks"] += len(truth)
+            sums["recommended"] += int(truth["recommended"].to_numpy().sum())
+            sums["utility"] += float(truth["utility"].to_numpy().sum())
+            advance(done)
+    return sums
+
+
+def _page_views(truth: pa.Table) -> pa.Buffer:
+    """The model knows nothing of platforms, places or sources of traffic, so those cells are empty."""
+    times = truth["step"].to_numpy().astype(np.int64) * STEP_MILLISECONDS
+    blank = pa.nulls(len(truth), pa.string())
+    views = pa.table([truth["uuid"], truth["document_id"], times, blank, blank, blank], names=list("abcdef"))
+    text = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(
+        views, text, pyarrow.csv.WriteOptions(include_header=False, batch_size=8192, **_BARE)
+    )
+    return text.getvalue()
