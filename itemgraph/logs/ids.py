@@ -7,21 +7,31 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+NULL_MARKERS = ("", "\\n", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(not set)", "-")
+# Fewer, because a page may really be called None or NaN.
+NO_ITEM = ("", "\\N", "NULL", "null", "(not set)")
+
 _WHOLE_WITH_POINT = r"^(-?\d+)\.0+$"
 
 
 def as_arrow(values: Any) -> pa.Array:
     """One plain Arrow array from any column or sequence. Values of mixed types become text."""
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
+    if hasattr(values, "to_arrow"):
+        values = values.to_arrow()
+    elif not isinstance(values, pa.Array | pa.ChunkedArray):
         try:
             values = pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except (pa.ArrowException, OverflowError, TypeError):
             values = pa.array([None if pd.isna(one) is True else str(one) for one in values], pa.string())
     if pa.types.is_dictionary(values.type):
         if pa.types.is_string_view(values.type.value_type):
             values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
         values = values.cast(values.type.value_type)
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    if pa.types.is_string_view(values.type):
+        values = values.cast(pa.large_string())
+    if isinstance(values, pa.ChunkedArray):
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    return values
 
 
 def as_text(ids: Any) -> pa.Array:
@@ -35,19 +45,39 @@ def as_text(ids: Any) -> pa.Array:
         ids = ids.cast(pa.float64())
         whole = pc.and_(pc.equal(pc.floor(ids), ids), pc.less(pc.abs(ids), 2.0**63))
         integers = pc.if_else(whole, ids, 0.0).cast(pa.int64(), safe=False)
-        return pc.if_else(whole, integers.cast(pa.string()), ids.cast(pa.string()))
+        others = pc.if_else(pc.or_(whole, pc.is_nan(ids)), None, ids)
+        return pc.if_else(whole, integers.cast(pa.string()), others.cast(pa.string()))
     try:
         return ids.cast(pa.string())
     except pa.ArrowException:  # UUIDs, raw bytes and the like.
         return pa.array([None if one is None else str(one) for one in ids.to_pylist()], pa.string())
 
 
-def plain_spelling(text: pa.Array) -> pa.Array:
-    """Undo what exports do to an id: padding, and the `.0` of a column that once held floats."""
-    text = pc.utf8_trim_whitespace(text)
-    if pc.any(pc.match_substring(text, ".0")).as_py():
-        return pc.replace_substring_regex(text, _WHOLE_WITH_POINT, r"\1")
-    return text
+def trimmed(ids: Any) -> pa.Array:
+    """As text without padding; empty where there is none."""
+    return pc.utf8_trim_whitespace(as_text(ids).fill_null(""))
+
+
+def plain_spelling(ids: Any) -> pa.Array:
+    """One spelling for each id, whatever exports did to it: padding, a float's `.0`, accents set apart."""
+    text = trimmed(ids)
+    if pc.any(pc.ends_with(pc.ascii_rtrim(text, "0"), ".")).as_py():
+        text = pc.replace_substring_regex(text, _WHOLE_WITH_POINT, r"\1")
+    return text if pc.all(pc.string_is_ascii(text)).as_py() else pc.utf8_normalize(text, "NFD")
+
+
+def distinct(values: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """Each value's position among the distinct values, and those. There must be no nulls."""
+    coded = values.dictionary_encode()
+    return coded.indices.to_numpy(), coded.dictionary
+
+
+def is_among(text: pa.Array, values: Any) -> np.ndarray:
+    return pc.is_in(text, pa.array(values, pa.string())).to_numpy(zero_copy_only=False)
+
+
+def is_null_marker(values: Any) -> np.ndarray:
+    return is_among(pc.ascii_lower(trimmed(values)), NULL_MARKERS)
 
 
 def locate(known_ids: Any, wanted_ids: Any) -> np.ndarray:
@@ -62,14 +92,8 @@ def locate(known_ids: Any, wanted_ids: Any) -> np.ndarray:
     found = _positions(known, wanted)
     missing = np.flatnonzero(found < 0)
     if len(missing) and pa.types.is_string(known.type):
-        found[missing] = _positions(_loose(known), _loose(wanted.take(missing)))
+        found[missing] = _positions(plain_spelling(known), plain_spelling(wanted.take(missing)))
     return found
-
-
-def _loose(text: pa.Array) -> pa.Array:
-    """Accents too have two spellings, which look the same."""
-    text = plain_spelling(text)
-    return text if pc.all(pc.string_is_ascii(text)).as_py() else pc.utf8_normalize(text, "NFD")
 
 
 def _positions(known: pa.Array, wanted: pa.Array) -> np.ndarray:

@@ -1,0 +1,60 @@
+"""Conditions on any column of a row."""
+
+import operator
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.logs.ids import as_text, distinct, is_among, plain_spelling
+from itemgraph.logs.times import as_numbers
+
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`reason` is what a row that fails it is counted under."""
+
+    column: str
+    relation: str
+    values: tuple[str, ...]
+    reason: str = "where_not_met"
+    any_case: bool = False
+
+    def holds(self, column: pa.Array) -> np.ndarray:
+        if self.relation in _COMPARISONS:
+            return _COMPARISONS[self.relation](as_numbers(column), float(self.values[0]))
+        rows, values = distinct(as_text(column).fill_null(""))
+        values = plain_spelling(values)
+        listed = is_among(pc.ascii_lower(values) if self.any_case else values, plain_spelling(self.values))
+        return (listed == (self.relation == "="))[rows]
+
+    def __str__(self) -> str:
+        return f"{self.column}{self.relation}{self.values[0]}"
+
+
+def condition_of(text: object) -> Condition:
+    """Read a `--where`. Values are alternatives, and the whole is one too, in case it holds a comma.
+
+    >>> condition_of("platform != 1,2").values
+    ('1,2', '1', '2')
+    """
+    match = (
+        re.fullmatch(r"([^=!<>]+)(==?|!=|<=?|>=?)(.*)", text, re.DOTALL) if isinstance(text, str) else None
+    )
+    if not match:
+        raise ItemgraphError(
+            f"--where takes text like platform=1,2 or event!=cart or price>=5, not {text!r}."
+        )
+    column, relation, value = match[1].strip(), match[2].replace("==", "="), match[3].strip()
+    values = [value, *value.split(",")] if "," in value else [value]
+    values = [re.sub(r"""^(['"])(.*)\1$""", r"\2", one.strip()) for one in values]
+    if relation in _COMPARISONS and not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", value):
+        raise ItemgraphError(
+            f"--where {text!r} needs a number after {relation}. For times use --since and --until."
+        )
+    return Condition(column, relation, tuple(values))

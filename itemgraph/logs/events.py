@@ -1,0 +1,160 @@
+"""From one block of input to coded events, with every row accounted for."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.jit import kernel, mix
+from itemgraph.logs.buckets import BUCKETS, Run, starts_of
+from itemgraph.logs.dates import NO_TIME
+from itemgraph.logs.hashing import Vocabulary, user_hashes
+from itemgraph.logs.ids import as_text, is_null_marker
+from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.plan import Plan
+from itemgraph.logs.table import Block, Columns
+from itemgraph.logs.text import shown
+from itemgraph.logs.times import Clock
+
+# A user is 64 bits here and 10 more in the bucket's number. Among a billion users, the chance that any
+# two share all 74 is 1 in 37,000.
+EVENT = np.dtype([("user", np.uint64), ("time", np.int64), ("entry", np.int32)])
+ROW_BITS = 26
+MAX_ID_BYTES = 10_000
+
+
+@dataclass(frozen=True)
+class RowRules:
+    """The options that a row can be judged by alone."""
+
+    skip_bad: bool
+    since: int | None
+    until: int | None
+    sample: float | None
+    seed: int
+
+    @classmethod
+    def of(cls, options: ReadOptions, clock: Clock | None, seed: int) -> Self:
+        since, until = (
+            clock.moment(value, flag) if clock and value is not None else None
+            for flag, value in (("--since", options.since), ("--until", options.until))
+        )
+        if since is not None and until is not None and since >= until:
+            raise ItemgraphError("--since must lie before --until.")
+        return cls(options.skip_bad_rows, since, until, options.sample, seed)
+
+
+class Rows:
+    """A block's rows: their columns, users and times, which of them are kept, and why the others are not."""
+
+    def __init__(self, plan: Plan, block: Block, number: int, rules: RowRules) -> None:
+        self.plan, self.block = plan, block
+        self.columns, bad = plan.read(block, rules.skip_bad)
+        self.users, has_user = user_hashes(self.columns[plan.user])
+        self.kept = np.ones(len(has_user), np.bool_)
+        self.count, self.skipped = len(has_user) + bad, Counter(bad_row=bad)
+        for column, condition in plan.conditions:
+            self._keep(condition.holds(self.columns[column]), condition.reason)
+        self._keep(has_user, "no_user")
+        self._check_length(plan.item, rules)
+        if plan.clock:
+            self.times = self._read_times(plan.clock, rules)
+        else:
+            self.times = np.arange(len(has_user)) + (number << ROW_BITS)
+        if rules.since is not None:
+            self._keep(self.times >= rules.since, "outside_time_window")
+        if rules.until is not None:
+            self._keep(self.times < rules.until, "outside_time_window")
+        if rules.sample is not None:
+            self._keep(_draws(self.users, np.uint64(rules.seed)) < rules.sample, "not_in_sample")
+
+    def _keep(self, wanted: np.ndarray, reason: str) -> None:
+        if not wanted.all():
+            self.skipped[reason] += int(np.count_nonzero(self.kept & ~wanted))
+            self.kept &= wanted
+
+    def _refuse(self, bad: np.ndarray, column: int, rules: RowRules, complaint: str) -> None:
+        if not rules.skip_bad and len(rows := np.flatnonzero(bad & self.kept)):
+            value = as_text(self.columns[column][rows[0] : rows[0] + 1])[0].as_py()
+            place = self.plan.table.place(self.block, column, int(rows[0]), value)
+            raise ItemgraphError(f"{place}: {shown(value)} {complaint}, or use --skip-bad-rows.")
+        self._keep(~bad, "bad_row")
+
+    def _check_length(self, column: int, rules: RowRules) -> None:
+        ids = self.columns[column]
+        if ids.type in (pa.string(), pa.large_string()) and ids.nbytes > MAX_ID_BYTES:
+            too_long = pc.binary_length(ids).fill_null(0).to_numpy() > MAX_ID_BYTES
+            if too_long.any():
+                self._refuse(
+                    too_long, column, rules, f"is longer than an id may be ({MAX_ID_BYTES:,} bytes). Mend it"
+                )
+
+    def _read_times(self, clock: Clock, rules: RowRules) -> np.ndarray:
+        times = self.plan.ticks(self.columns, clock)
+        unread = times == NO_TIME
+        if unread.any():
+            empty = np.zeros_like(unread)
+            for column in self.plan.time:
+                empty[unread] |= is_null_marker(self.columns[column].filter(unread))
+            self._keep(~empty, "no_time")
+            option = "--time-unit" if clock.numeric else "--time-format"
+            self._refuse(
+                unread,
+                self.plan.time[0],
+                rules,
+                f"cannot be read as a time ({clock}). Mend it, give {option}",
+            )
+        return times
+
+
+def code_block(
+    job: tuple[int, tuple[Plan, Block]], rules: RowRules, vocabulary: Vocabulary
+) -> tuple[Run, int, Counter[str]]:
+    """A numbered block's events, its number of rows, and those skipped."""
+    number, (plan, block) = job
+    rows = Rows(plan, block, number, rules)
+    users, times, columns = rows.users, rows.times, rows.columns
+    if not rows.kept.all():
+        users, times, columns = (
+            users.compress(rows.kept, axis=0),
+            times[rows.kept],
+            _only(columns, plan, rows.kept),
+        )
+    entries = vocabulary.code(columns[plan.item], None if plan.category is None else columns[plan.category])
+    events, bounds = np.empty(len(entries), EVENT), np.zeros(BUCKETS + 1, np.int64)
+    _scatter(users, times, entries, events, bounds)
+    return Run(events, bounds), rows.count, rows.skipped
+
+
+def _only(columns: Columns, plan: Plan, kept: np.ndarray) -> Columns:
+    mask = pa.array(kept)
+    return {
+        column: columns[column].filter(mask) for column in (plan.item, plan.category) if column is not None
+    }
+
+
+@kernel
+def _draws(users: np.ndarray, seed: np.uint64) -> np.ndarray:
+    """A number in [0, 1) for each user."""
+    draws = np.empty(len(users))
+    for row in range(len(users)):
+        draws[row] = (mix(users[row, 0] ^ mix(~seed)) >> np.uint64(11)) * 2.0**-53
+    return draws
+
+
+@kernel
+def _scatter(
+    users: np.ndarray, times: np.ndarray, entries: np.ndarray, events: np.ndarray, bounds: np.ndarray
+) -> None:
+    for row in range(len(events)):
+        bounds[users[row, 1] % np.uint64(BUCKETS) + np.uint64(1)] += 1
+    cursors = starts_of(bounds)
+    for row in range(len(events)):
+        bucket = users[row, 1] % np.uint64(BUCKETS)
+        event = events[cursors[bucket]]
+        event["user"], event["time"], event["entry"] = users[row, 0], times[row], entries[row]
+        cursors[bucket] += np.uint64(1)

@@ -1,0 +1,189 @@
+"""Files as streams of UTF-8, however they are packed."""
+
+import bz2
+import codecs
+import gzip
+import io
+import itertools
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.progress import Advance
+
+HEAD_BYTES = 2**17
+REPLAY_BYTES = 2**26
+WORKBOOK = "{} is a workbook. Save its sheet as CSV, and give that file."
+
+_UNPACKERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
+}
+
+
+class CutOff(ItemgraphError):
+    """An archive ends too soon, or is damaged from some point on."""
+
+
+def unwatched(amount: float) -> None:
+    """Progress that nobody follows."""
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or a member of a zip archive. `size` is what reading it adds to the progress."""
+
+    name: str
+    path: Path
+    size: int
+    member: str | None = None
+    encoding: str | None = None
+
+    @property
+    def base_name(self) -> str:
+        return Path(self.member or self.name).name.lower()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its text can be read from any byte on."""
+        if self.member or self.encoding:
+            return False
+        with self.open() as raw:
+            return _unpacker(raw) is None
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        with ExitStack() as stack:
+            try:
+                raw: Any = stack.enter_context(self.path.open("rb"))
+                if self.member:
+                    raw = stack.enter_context(zipfile.ZipFile(raw).open(self.member))
+            except (OSError, RuntimeError, zipfile.BadZipFile) as error:
+                reason = getattr(error, "strerror", error)
+                raise ItemgraphError(f"Cannot read {self.name}: {reason}.") from None
+            yield raw
+
+    def chunks(self, size: int, advance: Advance = unwatched, span: range | None = None) -> Iterator[bytes]:
+        """The text, in pieces of at most about `size` bytes. Only a plain file has spans."""
+        if span is not None:
+            with self.open() as raw:
+                raw.seek(span.start)
+                yield from (raw.read(min(size, span.stop - start)) for start in span[::size])
+        elif self.encoding:
+            try:
+                pieces = codecs.iterdecode(self.unpacked(size, advance), self.encoding)
+                yield from (piece.encode() for piece in pieces)
+            except UnicodeError as error:
+                raise ItemgraphError(
+                    f"{self.name} is not {self.encoding} ({error}). Check --encoding."
+                ) from None
+        else:
+            yield from self.unpacked(size, advance)
+
+    def unpacked(self, size: int, advance: Advance = unwatched) -> Iterator[bytes]:
+        with self.open() as raw:
+            unpack, done = _unpacker(raw), 0
+            # Unlike read, read1 hands over what it has unpacked before it meets the damage.
+            read = unpack(raw).read1 if unpack else raw.read
+            try:
+                while chunk := read(size):
+                    reached = raw.tell() if self.size and not raw.closed else done + len(chunk)
+                    advance(reached - done)
+                    done = reached
+                    yield chunk
+            except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+                raise CutOff(f"{self.name} is cut off or damaged ({error})") from None
+
+
+@dataclass(frozen=True)
+class Pipe(File):
+    """Standard input, or another stream that flows once. Its start is kept, to be read again."""
+
+    kept: list[bytes] = field(default_factory=list, compare=False)
+    flow: list[Iterator[bytes]] = field(default_factory=list, compare=False)
+
+    @property
+    def is_plain(self) -> bool:
+        return False
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        with ExitStack() as stack:
+            raw: Any = sys.stdin.buffer if self.path == Path("-") else stack.enter_context(super().open())
+            yield raw if hasattr(raw, "peek") else io.BufferedReader(raw)
+
+    def unpacked(self, size: int, advance: Advance = unwatched) -> Iterator[bytes]:
+        if not self.flow:
+            self.flow.append(super().unpacked(8 * HEAD_BYTES))
+        held = 0
+        for number in itertools.count():
+            if number < len(self.kept):
+                chunk = self.kept[number]
+            elif not (chunk := next(self.flow[0], b"")):
+                return
+            elif held < REPLAY_BYTES:
+                self.kept.append(chunk)
+            held += len(chunk)
+            advance(len(chunk))
+            yield chunk
+
+
+def files_at(path: Path, encoding: str | None) -> list[File]:
+    """The file at a path or, for a zip archive, its members."""
+    encoding = _foreign(encoding)
+    if path == Path("-") or not path.is_file():
+        return [Pipe("standard input" if path == Path("-") else str(path), path, 0, None, encoding)]
+    file = File(str(path), path.absolute(), path.stat().st_size, None, encoding)
+    with file.open() as raw:
+        if raw.read(4) != b"PK\x03\x04":
+            return [file]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = sorted(archive.infolist(), key=lambda member: member.filename)
+    except zipfile.BadZipFile:
+        raise ItemgraphError(f"{path} is a cut-off or damaged zip archive. Fetch it again.") from None
+    if {"[Content_Types].xml", "mimetype"} & {member.filename for member in members}:
+        raise ItemgraphError(WORKBOOK.format(path))
+    members = [one for one in members if not one.is_dir() and not is_hidden(Path(one.filename))]
+    return [
+        File(
+            f"{path}/{one.filename}" if members[1:] else str(path),
+            file.path,
+            one.file_size,
+            one.filename,
+            encoding,
+        )
+        for one in members
+    ]
+
+
+def is_hidden(relative: Path) -> bool:
+    """What systems and export jobs leave beside data: .DS_Store, __MACOSX, _SUCCESS, ~$lock."""
+    return any(part.startswith((".", "_", "~$")) for part in relative.parts)
+
+
+def _unpacker(raw: Any) -> Any:
+    start = raw.peek(8)
+    return next((unpack for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), None)
+
+
+def _foreign(encoding: str | None) -> str | None:
+    """The encoding, unless it is UTF-8."""
+    try:
+        "".encode(encoding or "utf-8")
+        name = codecs.lookup(encoding or "utf-8").name
+    except LookupError:
+        raise ItemgraphError(f"Unknown --encoding {encoding!r}. Try cp1252, latin-1 or utf-16.") from None
+    return None if name.startswith("utf-8") else encoding

@@ -1,0 +1,170 @@
+"""Ids become numbers: users by a hash that is the same everywhere, items by a table of those met so far."""
+
+import threading
+
+import numpy as np
+import pyarrow as pa
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.jit import inline, kernel, mix
+from itemgraph.logs.ids import as_text, is_null_marker, plain_spelling
+
+_SLOT = np.dtype([("hash", np.uint64), ("check", np.uint32), ("code", np.int32)])
+_U = np.uint64
+
+
+def hashes_of(ids: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Two 64-bit hashes of each id's text, and whether it might be a null marker or spelled unusually."""
+    text = ids if pa.types.is_large_string(ids.type) else as_text(ids)
+    text = text.fill_null("") if text.null_count else text
+    width = np.int64 if pa.types.is_large_string(text.type) else np.int32
+    offsets = np.frombuffer(text.buffers()[1] or bytes(8), width)[text.offset : text.offset + len(text) + 1]
+    # The hash reads eight bytes at a time, from any byte, and so a little beyond the end.
+    data = np.empty(offsets[-1] - offsets[0] + 8, np.uint8)
+    data[:-8] = np.frombuffer(text.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+    words = np.lib.stride_tricks.as_strided(data[:8].view("<u8"), (len(data) - 7,), (1,))
+    hashes, unusual = np.empty((len(text), 2), np.uint64), np.empty(len(text), np.bool_)
+    _hash(data, words, (offsets - offsets[0]).astype(np.uint32), hashes, unusual)
+    return hashes, unusual
+
+
+def user_hashes(users: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Hashes that agree for all spellings of a user, and which rows have a user at all."""
+    hashes, unusual = hashes_of(users)
+    present = np.ones(len(users), np.bool_)
+    if unusual.any():
+        plain = plain_spelling(users.filter(unusual))
+        hashes[unusual], present[unusual] = hashes_of(plain)[0], ~is_null_marker(plain)
+    return hashes, present
+
+
+class Vocabulary:
+    """Numbers the entries, which are items as written, each with its category where rows have one.
+
+    Threads share it. Its order depends on their timing, so nothing that users see may depend on its order.
+    """
+
+    def __init__(self, most: int) -> None:
+        self.size, self._most, self._lock = 0, most, threading.Lock()
+        self._slots, self._counts = np.zeros(0, _SLOT), np.zeros(0, np.int64)
+        self._items: list[pa.Array] = []
+        self._categories: list[pa.Array] = []
+
+    def code(
+        self, items: pa.Array, categories: pa.Array | None, counts: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each row's entry. A row counts as one event unless `counts` says otherwise."""
+        hashes = hashes_of(items)[0]
+        if categories is not None:
+            hashes += _U(3) * hashes_of(categories)[0][:, ::-1]
+        codes, new_rows = np.empty(len(items), np.int32), np.empty(len(items), np.int64)
+        with self._lock:
+            self._make_room(self.size + len(items))
+            new = _look_up(self._slots, self.size, hashes, codes, new_rows, self._counts)
+            self.size += new
+            if counts is not None:
+                self._counts[codes] += counts - 1
+            if new:
+                self._items.append(items.take(new_rows[:new]))
+                self._categories.append(
+                    pa.nulls(new) if categories is None else categories.take(new_rows[:new])
+                )
+        if self.size > self._most:
+            raise ItemgraphError(
+                f"The log has more than {self._most:,} different items, which is all that --memory allows. "
+                "Check that --item and --category name the right columns."
+            )
+        return codes
+
+    def first_rows(self, items: pa.Array) -> np.ndarray:
+        """Which rows hold an entry that no earlier row has held. For one thread only."""
+        known, codes = self.size, self.code(items, None)
+        return codes > np.maximum.accumulate(np.concatenate([[known - 1], codes]))[:-1]
+
+    def entries(self) -> tuple[pa.Array, pa.Array, np.ndarray]:
+        """Each entry's item, category and events."""
+        return joined(self._items), joined(self._categories), self._counts[: self.size].copy()
+
+    def _make_room(self, size: int) -> None:
+        if 3 * size > 2 * len(self._slots):
+            slots = np.zeros(1 << (2 * size).bit_length(), _SLOT)
+            _move(self._slots, slots)
+            self._slots = slots
+            self._counts = np.concatenate(
+                [self._counts[: self.size], np.zeros(len(slots) - self.size, np.int64)]
+            )
+
+
+def joined(pieces: list[pa.Array]) -> pa.Array:
+    """One array, of the pieces' own type if they agree on one and else of text."""
+    if len({piece.type for piece in pieces}) != 1:
+        pieces = [pa.array([], pa.string()), *map(as_text, pieces)]
+    return pa.concat_arrays(pieces)
+
+
+@kernel
+def _hash(
+    data: np.ndarray, words: np.ndarray, offsets: np.ndarray, hashes: np.ndarray, unusual: np.ndarray
+) -> None:
+    for row in range(len(hashes)):
+        at, end = _U(offsets[row]), _U(offsets[row + 1])
+        length = end - at
+        if length == 0:
+            hashes[row, 0], hashes[row, 1], unusual[row] = 0, 0, True
+            continue
+        start, last = at, end - _U(1)
+        first, second = length * _U(0x9E3779B97F4A7C15), ~length * _U(0xD1B54A32D192ED03)
+        bits = _U(0)
+        while end - at > _U(8):
+            word = words[at]
+            first, second, bits = mix(first ^ word), mix(second + word), bits | word
+            at += _U(8)
+        word = words[at] << (_U(64) - _U(8) * (end - at))
+        hashes[row, 0], hashes[row, 1] = mix(first ^ word), mix(second + word)
+
+        padded = (data[start] <= 32) | (data[last] <= 32)
+        beyond_ascii = (bits | word) & _U(0x8080808080808080) != 0
+        short_word = (length <= 9) & ((data[last] < 48) | (data[last] > 57))
+        while last > start and data[last] == 48:
+            last -= _U(1)
+        unusual[row] = padded | beyond_ascii | short_word | (data[last] == 46)
+
+
+@inline
+def _find(slots: np.ndarray, hashed: np.uint64, check: np.uint32) -> np.uint64:
+    """The slot that holds these 96 bits, or the free one that should. A slot's code is its entry plus 1."""
+    mask = _U(len(slots) - 1)
+    at = hashed & mask
+    while (slots[at]["hash"] != hashed or slots[at]["check"] != check) and slots[at]["code"]:
+        at = (at + _U(1)) & mask
+    return at
+
+
+@kernel
+def _look_up(
+    slots: np.ndarray,
+    size: int,
+    hashes: np.ndarray,
+    codes: np.ndarray,
+    new_rows: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    new = 0
+    for row in range(len(codes)):
+        check = np.uint32(hashes[row, 1])
+        slot = slots[_find(slots, hashes[row, 0], check)]
+        if not slot["code"]:
+            new_rows[new] = row
+            new += 1
+            slot["hash"], slot["check"], slot["code"] = hashes[row, 0], check, size + new
+        codes[row] = slot["code"] - 1
+    for code in codes:
+        counts[np.uint32(code)] += 1
+    return new
+
+
+@kernel
+def _move(old: np.ndarray, slots: np.ndarray) -> None:
+    for at in range(len(old)):
+        if old[at]["code"]:
+            slots[_find(slots, old[at]["hash"], old[at]["check"])] = old[at]

@@ -1,0 +1,94 @@
+"""JSON lines: one record a line, whose nested keys are joined by dots."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.logs.files import File
+from itemgraph.logs.ids import as_arrow
+from itemgraph.logs.table import Block, Columns, leaf_paths, leaves
+from itemgraph.logs.text import Text, shown
+
+
+class JsonLines(Text):
+    kind = "JSON lines"
+
+    def __init__(self, file: File, head: bytes, start: int) -> None:
+        super().__init__(file, start)
+        records = [record for _, _, record in _records(head[start:]) if record is not None]
+        if not records:
+            raise ItemgraphError(f"{file.name} is not JSON lines, which has one whole {{...}} on each line.")
+        self.schema = _table(records, dict.fromkeys(key for record in records for key in record)).schema
+        self.paths = leaf_paths(self.schema)
+        self.names = [".".join(path) for path in self.paths]
+
+    def read(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
+        self.check(block, skip_bad)
+        paths = {column: self.paths[column] for column in columns}
+        keys, bad = {path[0] for path in paths.values()}, int(block.cut_off)
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(block.data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+                pyarrow.json.ParseOptions(
+                    explicit_schema=pa.schema(map(self.schema.field, keys)),
+                    unexpected_field_behavior="ignore",
+                ),
+            )
+        except pa.ArrowException:  # A bad line, or a key whose values change type.
+            records = []
+            for number, line, record in _records(block.data):
+                if record is not None:
+                    records.append(record)
+                elif skip_bad:
+                    bad += 1
+                else:
+                    raise ItemgraphError(
+                        f"{self.line(block, number)}: {shown(line.decode())} is not a JSON record. "
+                        "Mend it, or use --skip-bad-rows."
+                    ) from None
+            table = _table(records, keys)
+        return leaves(table, paths), bad
+
+    def place(self, block: Block, column: int, row: int, value: str) -> str:
+        for number, _, record in _records(block.data):
+            if record is not None:
+                entries = record.get("events") if self.paths[column][0] == "events" else [record]
+                row -= len(entries or ())
+                if row < 0:
+                    return self.line(block, number)
+        return self.name
+
+
+def _records(data: bytes) -> Iterator[tuple[int, bytes, dict[str, Any] | None]]:
+    """Each line that is not blank, with its number and its record if it has one."""
+    for number, line in enumerate(data.splitlines()):
+        if line.strip():
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = None
+            yield number, line, record if isinstance(record, dict) else None
+
+
+def _table(records: list[dict[str, Any]], keys: Iterable[str]) -> pa.Table:
+    return pa.table({key: _column([record.get(key) for record in records]) for key in keys})
+
+
+def _column(values: list[Any]) -> pa.Array:
+    """Nested values of mixed types become text one key at a time, so that the nesting stays."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {list}:
+        ends = np.cumsum([0, *(len(one or ()) for one in values)])
+        return pa.LargeListArray.from_arrays(ends, _column([entry for one in values for entry in one or ()]))
+    if dict in kinds:
+        records = [one if isinstance(one, dict) else {} for one in values]
+        keys = list(dict.fromkeys(key for record in records for key in record))
+        if keys:
+            return _table(records, keys).to_struct_array().combine_chunks()
+    return as_arrow(values)

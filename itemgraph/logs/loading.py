@@ -1,0 +1,131 @@
+"""The one pass over the input: on this machine's threads, or span by span on a cluster's workers."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from itemgraph.common.progress import Advance, stage
+from itemgraph.common.workers import Workers
+from itemgraph.logs.buckets import Folder, Run, Store, saved
+from itemgraph.logs.delimited import SplitInQuotes
+from itemgraph.logs.events import EVENT, RowRules, code_block
+from itemgraph.logs.files import Pipe, unwatched
+from itemgraph.logs.hashing import Vocabulary
+from itemgraph.logs.plan import Plan
+
+BLOCK_BYTES = 2**22
+SPAN_BYTES = 2**28
+SPAN_BLOCK_BITS = 20
+EVENTS_SHARE = 0.4
+ENTRY_BYTES = 200
+
+Span = tuple[Plan, range | None]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """Coded events, and for each entry that they refer to its item, its category and its count."""
+
+    store: Store
+    items: pa.Array
+    categories: pa.Array
+    counts: np.ndarray
+    rows: int
+    skipped: Counter[str]
+
+
+def load(plans: Sequence[Plan], rules: RowRules, workers: Workers, folder: Folder) -> Loaded:
+    files = [plan.table.file for plan in plans]
+    total = None if any(isinstance(file, Pipe) for file in files) else sum(plan.table.size for plan in plans)
+    whole: list[Span] = [(plan, None) for plan in plans]
+    with stage("Reading", total, "bytes") as advance:
+        if not workers.remote or total is None or None in files:
+            return _load_here(whole, rules, workers.local(), folder, advance, to_disk=workers.remote)
+        size = min(SPAN_BYTES, max(total // (4 * workers.threads), BLOCK_BYTES))
+        # A path's user is its line, which only a reader of the whole file knows.
+        spans = [
+            (plan, span)
+            for plan in plans
+            for span in ([None] if plan.layout.paths else plan.table.spans(size))
+        ]
+        try:
+            return _load_afar(spans, rules, workers, os.fspath(folder), advance)
+        except SplitInQuotes:
+            return _load_afar(whole, rules, workers, os.fspath(folder), advance)
+
+
+def _load_here(
+    spans: Iterable[Span],
+    rules: RowRules,
+    workers: Workers,
+    folder: Folder,
+    advance: Advance = unwatched,
+    to_disk: bool = False,
+    first_block: int = 0,
+) -> Loaded:
+    size = min(BLOCK_BYTES, max(workers.memory // (64 * workers.threads), 2**16))
+    blocks = (
+        (plan, block)
+        for plan, span in spans
+        for block in plan.table.blocks(plan.columns, size, advance, span)
+    )
+    limit = min(EVENTS_SHARE * workers.memory, SPAN_BYTES if to_disk else math.inf)
+    store, vocabulary = Store(EVENT, limit, folder), _vocabulary(workers)
+    rows, skipped = 0, Counter[str]()
+    for run, more_rows, more_skipped in workers.map(
+        code_block, enumerate(blocks, first_block), rules, vocabulary
+    ):
+        store.add(run)
+        rows += more_rows
+        skipped += more_skipped
+    if to_disk or store.spilled:
+        store.spill()
+    return Loaded(store, *vocabulary.entries(), rows, skipped)
+
+
+def _load_afar(spans: list[Span], rules: RowRules, workers: Workers, folder: str, advance: Advance) -> Loaded:
+    """Each task numbers its entries itself. Only those come here; a second task renumbers the events."""
+    store, vocabulary = Store(EVENT, 0, folder), _vocabulary(workers)
+    rows, skipped, drafts = 0, Counter[str](), []
+    shares = Counter(id(plan) for plan, _ in spans)
+
+    def renumberings() -> Iterator[tuple[Run, np.ndarray]]:
+        nonlocal rows, skipped
+        results = workers.map(_load_span, enumerate(spans), rules, workers.memory, folder)
+        for (plan, _), loaded in zip(spans, results, strict=True):
+            categories = None if plan.category is None else loaded.categories
+            codes = vocabulary.code(loaded.items, categories, loaded.counts)
+            rows, skipped = rows + loaded.rows, skipped + loaded.skipped
+            advance(plan.table.size / shares[id(plan)])
+            for run in loaded.store.spilled:
+                drafts.append(run)
+                yield run, codes
+
+    for number, run in enumerate(workers.map(_renumbered, renumberings(), folder)):
+        store.add(run)
+        drafts[number].delete()
+    return Loaded(store, *vocabulary.entries(), rows, skipped)
+
+
+def _load_span(job: tuple[int, Span], rules: RowRules, memory: int, folder: str) -> Loaded:
+    number, span = job
+    workers = Workers(1, memory)
+    return _load_here([span], rules, workers, folder, to_disk=True, first_block=number << SPAN_BLOCK_BITS)
+
+
+def _renumbered(job: tuple[Run, np.ndarray], folder: str) -> Run:
+    run, codes = job
+
+    def renumber(events: np.ndarray) -> None:
+        events["entry"] = codes[events["entry"]]
+
+    return saved([run], EVENT, folder, renumber)
+
+
+def _vocabulary(workers: Workers) -> Vocabulary:
+    return Vocabulary(min(max(workers.memory // ENTRY_BYTES, 10**6), 10**9))

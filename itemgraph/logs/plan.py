@@ -1,0 +1,261 @@
+"""How each table of a log is read: its layout, its columns and its clock."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.logs import layouts
+from itemgraph.logs.conditions import Condition, condition_of
+from itemgraph.logs.dates import NO_TIME, day_month_pairs
+from itemgraph.logs.files import HEAD_BYTES, REPLAY_BYTES, File, Pipe
+from itemgraph.logs.ids import as_text, is_null_marker, trimmed
+from itemgraph.logs.layouts import LAYOUTS, USUAL, Layout, key, named, only, usual
+from itemgraph.logs.opening import open_table
+from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.table import Block, Columns, Table
+from itemgraph.logs.times import Clock, clock_of
+
+ROLES = ("user", "item", "time", "category")
+SAMPLE_ROWS = 1000
+_MILLISECONDS = Clock(numeric=True, unit="ms")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`time` is no column (input order), one, or a date and either a time of day or milliseconds."""
+
+    table: Table
+    layout: Layout
+    user: int
+    item: int
+    time: tuple[int, ...]
+    category: int | None
+    conditions: tuple[tuple[int, Condition], ...]
+    clock: Clock | None = None
+
+    @property
+    def columns(self) -> list[int]:
+        category = [] if self.category is None else [self.category]
+        return sorted(
+            {self.user, self.item, *self.time, *category, *(column for column, _ in self.conditions)}
+        )
+
+    def describe(self) -> dict[str, str]:
+        names = [name.strip() for name in self.table.names]
+        columns = {"user": "each row" if self.layout.paths else names[self.user], "item": names[self.item]}
+        columns["time"] = "+".join(names[column] for column in self.time) or "input order"
+        return columns | ({} if self.category is None else {"category": names[self.category]})
+
+    def read(self, block: Block, skip_bad: bool) -> tuple[Columns, int]:
+        """A block's columns with a row for each event, and the number of bad rows."""
+        columns, bad = self.table.read(block, self.columns, skip_bad)
+        return self._walk_paths(columns, block) if self.layout.paths else columns, bad
+
+    def time_column(self, columns: Columns) -> pa.Array:
+        if len(self.time) == 1 or self._adds_milliseconds:
+            return columns[self.time[0]]
+        day, hour = (trimmed(columns[column]) for column in self.time)
+        joined = pc.binary_join_element_wise(day, hour, " ")
+        return pc.if_else(pc.or_(pc.equal(day, ""), pc.equal(hour, "")), "", joined)
+
+    def ticks(self, columns: Columns, clock: Clock) -> np.ndarray:
+        ticks = clock.ticks(self.time_column(columns))
+        if not self._adds_milliseconds:
+            return ticks
+        later = _MILLISECONDS.ticks(columns[self.time[1]])
+        return np.where((ticks == NO_TIME) | (later == NO_TIME), NO_TIME, ticks + later)
+
+    @property
+    def _adds_milliseconds(self) -> bool:
+        return len(self.time) == 2 and key(self.table.names[self.time[1]]) == "timeframe"
+
+    def _walk_paths(self, columns: Columns, block: Block) -> Columns:
+        paths = [_pages(path) for path in trimmed(columns[self.item]).to_pylist()]
+        rows = np.repeat(np.arange(len(paths)), [len(path) for path in paths])
+        file = self.table.file.base_name.partition(".")[0] if self.table.file else ""
+        lines = as_text(rows + block.before)
+        walked = {column: values.take(rows) for column, values in columns.items()}
+        walked[self.user] = pc.binary_join_element_wise(trimmed(walked[self.user]), file, lines, ":")
+        walked[self.item] = pa.array([page for path in paths for page in path], pa.string())
+        return walked
+
+
+def _pages(path: str) -> list[str]:
+    """The pages viewed along a path, in which `<` is the back button.
+
+    >>> _pages("A;B;<;C")
+    ['A', 'B', 'A', 'C']
+    """
+    history: list[str] = []
+    pages = []
+    for step in path.split(";"):
+        if step.strip() != "<":
+            history.append(step)
+        elif len(history) > 1:
+            history.pop()
+        pages.append(history[-1] if history else "")
+    return pages
+
+
+def log_table(file: File, options: ReadOptions) -> Table:
+    """Open a file whose header, if it has one, names a log's columns."""
+    roles = {}
+    for role in ROLES:
+        names = [getattr(options, role), *(getattr(layout, role) for layout in LAYOUTS.values())]
+        keys = {key(part) for name in names if name for part in str(name).split("+")}
+        roles[role] = (*USUAL[role], frozenset(name for name in keys if name and not name.isdecimal()))
+    return open_table(file, partial(layouts.roles_named, roles=roles), options.separator)
+
+
+def layout_of(table: Table, options: ReadOptions) -> Layout:
+    """The table's layout, which also names the columns of a table that has no header."""
+    layout = LAYOUTS[options.format] if options.format else layouts.recognised(table.names)
+    positions = layout.positions.split(",") if layout.positions else []
+    if positions and not (table.has_header and layouts.roles_named(table.names, USUAL) >= 3):
+        if len(table.names) < len(positions):
+            raise ItemgraphError(
+                f"--format {layout.name} has the columns {', '.join(positions)}, "
+                f"but {table.name} has {len(table.names)}."
+            )
+        table.names[: len(positions)] = positions
+    return layout
+
+
+def plan_of(table: Table, options: ReadOptions) -> Plan:
+    """Choose the columns. The clock comes later, since all tables must agree on it."""
+    layout = layout_of(table, options)
+    wanted = {role: getattr(options, role) for role in ROLES}
+    wanted = {role: getattr(layout, role) if name is None else name for role, name in wanted.items()}
+    if options.categories is not None:
+        wanted["category"] = None
+    taken = [column for name in wanted.values() if name is not None for column in named(table, name)]
+
+    def find(role: str) -> list[int]:
+        return usual(table, USUAL[role], taken) if wanted[role] is None else named(table, wanted[role])
+
+    def choose(role: str, columns: Sequence[int]) -> int:
+        what = role if wanted[role] is None else f"{wanted[role]!r} ({role})"
+        return only(table, columns, what, _remedy(table, role))
+
+    user, item = choose("user", find("user")), choose("item", find("item"))
+    if user == item:
+        raise ItemgraphError(f"--user and --item both name the column {table.names[user]!r}.")
+    time: tuple[int, ...] = ()
+    if not (options.ordered or (layout.ordered and options.time is None)):
+        if not find("time") and "+" in str(wanted["time"]):
+            time = tuple(choose("time", named(table, part)) for part in wanted["time"].split("+", 1))
+        else:
+            time = _with_date(table, choose("time", find("time")))
+    categories = [] if options.categories is not None else find("category")
+    category = choose("category", categories) if categories or options.category is not None else None
+    return Plan(table, layout, user, item, time, category, _conditions(table, layout, options))
+
+
+def _remedy(table: Table, role: str) -> str:
+    if {"displayid", "adid"} <= set(map(key, table.names)):
+        return "This Outbrain file has no users or times: give page_views.csv.zip."
+    if (
+        role == "user"
+        and layouts.roles_named(table.names, {one: USUAL[one] for one in ("item", "category")}) == 2
+    ):
+        return "Name it with --user or, if this is a category file, give it with --categories."
+    if not table.has_header:
+        return "No header is recognised: give --format, or columns as in --user 1 --item 2 --time 3."
+    ordered = ", or give --ordered if the rows are in time order" if role == "time" else ""
+    return f"Name it with --{role}{ordered}."
+
+
+def _with_date(table: Table, time: int) -> tuple[int, ...]:
+    """A time of day takes the date from the column beside it."""
+    dates = usual(table, USUAL["time"][1:], [time])
+    if len(dates) == 1:
+        block = next(table.blocks([time], HEAD_BYTES), None)
+        first = trimmed(table.read(block, [time], True)[0][time]) if block else pa.array([], pa.string())
+        if pc.any(pc.match_substring_regex(first, r"^\d\d?:\d\d")).as_py():
+            return dates[0], time
+    return (time,)
+
+
+def _conditions(table: Table, layout: Layout, options: ReadOptions) -> tuple[tuple[int, Condition], ...]:
+    """The user's conditions, and the layout's own unless the user has one on the same column."""
+    conditions = [
+        (only(table, named(table, condition.column), repr(condition.column), "Check --where."), condition)
+        for condition in map(condition_of, options.where)
+    ]
+    if layout.views:
+        name, *values = layout.views
+        for column in set(named(table, name)[:1]) - {column for column, _ in conditions}:
+            conditions.insert(0, (column, Condition(name, "=", tuple(values), "not_a_view", any_case=True)))
+    return tuple(conditions)
+
+
+def with_clocks(plans: Sequence[Plan], options: ReadOptions) -> list[Plan]:
+    """Give each plan a clock, such that ticks compare across tables."""
+    timed = [plan for plan in plans if plan.time]
+    if not timed:
+        return list(plans)
+    if len(timed) < len(plans):
+        untimed = next(plan for plan in plans if not plan.time)
+        raise ItemgraphError(
+            f"{timed[0].table.name} has times and {untimed.table.name} has none. Give --ordered."
+        )
+    day_first = cache(partial(_day_first, plans))
+    samples = [_sample(plan) for plan in plans]
+    clocks = [_clock(plan, sample, options, day_first) for plan, sample in zip(plans, samples, strict=True)]
+    if not all(clock.in_nanoseconds for clock in clocks):
+        if not all(clock.numeric for clock, sample in zip(clocks, samples, strict=True) if len(sample)):
+            raise ItemgraphError(
+                "Some files have dates, and others numbers of no evident unit. Convert one kind."
+            )
+        pooled = pa.concat_arrays([as_text(sample) for sample in samples])
+        clocks = [_clock(plans[0], pooled, options, day_first)] * len(plans)
+    return [replace(plan, clock=clock) for plan, clock in zip(plans, clocks, strict=True)]
+
+
+def _clock(plan: Plan, sample: pa.Array, options: ReadOptions, day_first: Callable[[], bool | None]) -> Clock:
+    layout = plan.layout
+    own_column = options.time is None or key(options.time) == key(layout.time)
+    expected = Clock(True, layout.unit, origin=layout.origin * 10**6) if layout.unit and own_column else None
+    return clock_of(sample, options.time_unit, options.time_format, day_first, expected)
+
+
+def _times(plan: Plan) -> Iterator[pa.Array]:
+    """The time column from its start, as far as the table can be read and still be read again."""
+    passed = 0
+    for block in plan.table.blocks(plan.time, HEAD_BYTES):
+        yield plan.time_column(plan.table.read(block, plan.time, True)[0])
+        if isinstance(plan.table.file, Pipe) and (passed := passed + len(block.data)) > REPLAY_BYTES // 2:
+            return
+
+
+def _sample(plan: Plan) -> pa.Array:
+    """The first times that are not empty."""
+    sample = pa.array([], pa.string())
+    for times in _times(plan):
+        if len(sample := times.filter(~is_null_marker(times))):
+            break
+    return sample[:SAMPLE_ROWS]
+
+
+def _day_first(plans: Sequence[Plan]) -> bool | None:
+    """Read on until a date shows which of its numbers is the day. None if that makes no difference."""
+    example = None
+    for plan in plans:
+        for times in _times(plan):
+            pairs = day_month_pairs(as_text(times))
+            day_first, month_first = ((pairs > 12) & (pairs <= 31) & (pairs[:, ::-1] <= 12)).sum(axis=0)
+            if day_first or month_first:
+                return bool(day_first > month_first)
+            if example is None and (pairs[:, 0] != pairs[:, 1]).any():
+                example = f"{plan.table.name} has dates like {times.drop_null()[0].as_py()!r}"
+    if example:
+        raise ItemgraphError(
+            f"{example}, and none shows whether the day or the month comes first. "
+            "Say so with --time-format, as in '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'."
+        )
+    return None

@@ -1,0 +1,172 @@
+"""Read a log, from any source, once."""
+
+import datetime
+import os
+from typing import Any
+
+import pyarrow as pa
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.options import RunOptions, SeedOptions, plain, refuse_others
+from itemgraph.common.progress import notes
+from itemgraph.common.workers import Workers, start_workers
+from itemgraph.logs.buckets import Scratch
+from itemgraph.logs.catalogue import Catalogue, Inline
+from itemgraph.logs.categories import Claims, read_claims
+from itemgraph.logs.events import RowRules
+from itemgraph.logs.files import Pipe
+from itemgraph.logs.ids import as_text, locate, plain_spelling
+from itemgraph.logs.loading import Loaded, load
+from itemgraph.logs.log import Log, Reading
+from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.side_tables import files_of, read_ids
+from itemgraph.logs.sources import Sources, find_sources, listed
+from itemgraph.logs.text import shown
+from itemgraph.logs.times import Clock, duration, needs_unit
+
+
+def read_log(source: Any, **options: Any) -> Log:
+    """Read a log once, to build graphs from and to test recommenders on.
+
+    Args:
+        source: a file, a folder, a glob, "-" for standard input, a pandas, Polars or Arrow table, or a list.
+        **options: the command line's options for reading a log and for resources, and `seed`.
+
+    >>> import pandas as pd
+    >>> read_log(pd.DataFrame({"visitor": [1, 1, 2], "page": ["a", "b", "a"]}), ordered=True)
+    <Log of 3 events on 2 items>
+    """
+    refuse_others(options, ReadOptions, RunOptions, SeedOptions)
+    with start_workers(RunOptions.among(options)) as workers:
+        return open_log(source, ReadOptions.among(options), workers, SeedOptions.among(options).seed)
+
+
+def open_log(source: Any, options: ReadOptions, workers: Workers, seed: int = 0) -> Log:
+    sources = find_sources(source, options)
+    plan, category_source = sources.plans[0], categories_for(sources, options)
+    rules, gap = RowRules.of(options, plan.clock, seed), session_gap(options, plan.clock)
+    description = describe(sources, category_source)
+    for line in summary(description):
+        notes.info(line)
+
+    # Small inputs come first, so that a fault in them shows before the long read.
+    claims: Claims | Inline | None = None
+    if category_source is not None:
+        claims = read_claims(category_source, options.encoding, plan.table.names[plan.item])
+    exclude_files = [] if options.exclude_file is None else files_of(options.exclude_file, options.encoding)
+    excluded = pa.concat_arrays([as_text(list(options.exclude)), read_ids(exclude_files)])
+    files = [plan.table.file for plan in sources.plans] + exclude_files
+    files += category_source if isinstance(category_source, list) else []
+
+    scratch = Scratch(workers.temp_dir)
+    try:
+        loaded = load(sources.plans, rules, workers, scratch)
+        reading = Reading(
+            loaded,
+            Catalogue(loaded.items, plain_spelling(excluded), claims or _inline(sources, loaded)),
+            scratch,
+            workers.local(),
+            plan.clock,
+            gap,
+            options.min_views or 1,
+            options.max_events,
+            list(dict.fromkeys(file.path for file in files if file and not isinstance(file, Pipe))),
+            description,
+            _settings(sources, options, seed),
+        )
+        log = Log(reading, workers)
+        _check(log, claims, excluded, loaded)
+    except BaseException:
+        scratch.close()
+        raise
+    return log
+
+
+def categories_for(sources: Sources, options: ReadOptions) -> Any:
+    """The category files, or the frame or mapping that was given, or None."""
+    if options.categories is None:
+        return sources.category_files or None
+    is_path = isinstance(options.categories, str | os.PathLike | list | tuple)
+    return files_of(options.categories, options.encoding) if is_path else options.categories
+
+
+def session_gap(options: ReadOptions, clock: Clock | None) -> int | None:
+    if options.session_gap is None:
+        return None
+    gap = duration(options.session_gap, "--session-gap")
+    if clock and not clock.in_nanoseconds:
+        raise needs_unit("--session-gap")
+    return gap
+
+
+def describe(sources: Sources, category_source: Any) -> dict[str, Any]:
+    """What is read. Where files differ, each of their ways is named."""
+    columns: dict[str, dict[str, None]] = {}
+    for plan in sources.plans:
+        for role, name in plan.describe().items():
+            columns.setdefault(role, {})[name] = None
+    described = {role: " or ".join(names) for role, names in columns.items()}
+    if isinstance(category_source, list):
+        described["category"] = "from " + listed([file.name for file in category_source])
+    elif category_source is not None:
+        described["category"] = "as given"
+    return {
+        "layout": " and ".join(dict.fromkeys(plan.layout.name for plan in sources.plans)),
+        "files": [plan.table.name for plan in sources.plans if plan.table.file],
+        "columns": described,
+        "notes": list(sources.notes),
+    }
+
+
+def summary(description: dict[str, Any]) -> list[str]:
+    columns = ", ".join(f"{role}: {name}" for role, name in description["columns"].items())
+    files = listed(description["files"], 3) or "a table"
+    layout = "" if description["layout"] == "table" else f" as {description['layout']}"
+    return [f"Reading {files}{layout} ({columns}).", *description["notes"]]
+
+
+def skipped_in_words(skipped: dict[str, int]) -> str:
+    return ", ".join(f"{reason.replace('_', ' ')}: {count:,}" for reason, count in skipped.items())
+
+
+def _inline(sources: Sources, loaded: Loaded) -> Inline | None:
+    for plan in sources.plans:
+        if plan.category is not None:
+            return Inline(loaded.categories, plan.table.names[plan.category], plan.layout.no_category)
+    return None
+
+
+def _settings(sources: Sources, options: ReadOptions, seed: int) -> dict[str, Any]:
+    changed = {name: plain(value) for name, value in options.changed().items()}
+    if isinstance(options.session_gap, datetime.timedelta):
+        changed["session_gap"] = f"{options.session_gap.total_seconds():f}s"
+    return {"sources": sources.given, **changed} | ({} if options.sample is None else {"seed": seed})
+
+
+def _check(log: Log, claims: Claims | Inline | None, excluded: pa.Array, loaded: Loaded) -> None:
+    """Refuse a log that is of no use, and say what was left out of one that is."""
+    if not log.events:
+        why = (
+            f"all {log.rows:,} rows are skipped ({skipped_in_words(log.skipped)})"
+            if log.rows
+            else "it has no rows"
+        )
+        raise ItemgraphError(f"The log has no events: {why}.")
+    kept = log.item_categories
+    # The log's own items come first among those with categories.
+    if isinstance(claims, Claims) and kept is not None and (locate(log.ids, kept["item"][:1]) < 0).all():
+        raise ItemgraphError(
+            "The categories match none of the log's items. They are for "
+            f"{_examples(claims.items.unique()) or 'nothing'}; the log has {_examples(log.ids)}."
+        )
+    if len(excluded) and len(absent := excluded.filter(locate(loaded.items, excluded) < 0)):
+        log.description["notes"].append(f"To be excluded, but not in the log: {_examples(absent)}.")
+        notes.info(log.description["notes"][-1])
+    if log.skipped:
+        notes.info(
+            f"Skipped {log.rows - log.events:,} of {log.rows:,} rows ({skipped_in_words(log.skipped)})."
+        )
+
+
+def _examples(ids: Any) -> str:
+    return ", ".join(map(shown, as_text(ids[:3]).to_pylist())) + (", ..." if len(ids) > 3 else "")

@@ -1,0 +1,177 @@
+"""The small tables that go with a log, read whole: lists made elsewhere, titles, and ids to leave out."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.tables import unguard
+from itemgraph.logs.columnar import Frame, is_frame
+from itemgraph.logs.delimited import Delimited
+from itemgraph.logs.files import File
+from itemgraph.logs.hashing import joined
+from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, trimmed
+from itemgraph.logs.layouts import USUAL, names_of, only, roles_named, usual
+from itemgraph.logs.opening import open_table, paths_of
+from itemgraph.logs.sources import files_in
+from itemgraph.logs.table import Block, Columns, Table
+from itemgraph.logs.text import not_utf8, shown
+from itemgraph.logs.times import as_numbers
+
+BLOCK_BYTES = 2**24
+
+Roles = Mapping[str, Sequence[frozenset[str]]]
+
+ITEM = (*USUAL["item"], names_of("", "id"))
+_LISTS: Roles = {
+    "source": (names_of("source from src seed anchor query sourceitem fromitem seeditem queryitem"), *ITEM),
+    "target": (
+        names_of(
+            "target to dst destination targetitem toitem recommendation recommended recommendeditem "
+            "rec recitem similar similaritem related relateditem neighbor neighbour candidate"
+        ),
+        *ITEM,
+    ),
+    "rank": (names_of("", "rank ranking position pos"),),
+    "score": (names_of("", "score similarity sim"), names_of("", "weight")),
+}
+_TITLES: Roles = {
+    "item": ITEM,
+    "title": (
+        names_of("", "title pagetitle movietitle headline"),
+        names_of("", "name itemname productname label"),
+    ),
+}
+
+
+def read_lists(source: Any, encoding: str | None = None) -> pd.DataFrame:
+    """`source`, `target` and, where they are given, `rank` and `score`. A row without both ids is no pair."""
+    pieces = []
+    for table in tables_of(source, _LISTS, encoding):
+        found = columns_of(table, _LISTS, required=("source", "target"))
+        for block, columns in read_blocks(table, list(found.values())):
+            piece = {role: ids_of(table, columns[found[role]]) for role in ("source", "target")}
+            paired = ~(
+                is_among(trimmed(piece["source"]), NO_ITEM) | is_among(trimmed(piece["target"]), NO_ITEM)
+            )
+            for role in found.keys() - piece.keys():
+                piece[role] = pa.array(numbers_of(table, block, columns, found[role], paired))
+            pieces.append({role: piece[role].filter(paired) for role in found})
+    lists = _frame(pieces, ("source", "target"))
+    if "rank" in lists and (lists["rank"] % 1 == 0).all():
+        lists["rank"] = lists["rank"].astype(np.int64)
+    return lists
+
+
+def read_titles(source: Any, encoding: str | None = None) -> pd.DataFrame:
+    """`item` and `title`. An item's first title counts."""
+    pieces = []
+    for table in tables_of(source, _TITLES, encoding):
+        found = columns_of(table, _TITLES, required=("item", "title"), positions=True)
+        for _, columns in read_blocks(table, list(found.values())):
+            item, title = (
+                ids_of(table, columns[found["item"]]),
+                trimmed(ids_of(table, columns[found["title"]])),
+            )
+            titled = ~(is_among(trimmed(item), NO_ITEM) | is_among(title, NO_ITEM))
+            pieces.append({"item": item.filter(titled), "title": title.filter(titled)})
+    return _frame(pieces, ("item", "title")).drop_duplicates("item", ignore_index=True)
+
+
+def read_ids(source: Any, encoding: str | None = None) -> pa.Array:
+    """The ids in a file that has one on each line."""
+    text = b"".join(chunk for file in files_of(source, encoding) for chunk in file.chunks(BLOCK_BYTES))
+    try:
+        lines = trimmed(
+            pa.array(text.removeprefix(b"\xef\xbb\xbf").splitlines(), pa.binary()).cast(pa.string())
+        )
+    except pa.ArrowInvalid:
+        raise not_utf8(str(source)) from None
+    bare = pc.replace_substring(pc.replace_substring_regex(lines, r'^"(.*)"$', r"\1"), '""', '"')
+    return unguard(bare.filter(pc.not_equal(bare, "")))
+
+
+def tables_of(source: Any, roles: Roles, encoding: str | None) -> list[Table]:
+    """The tables in files, a frame, or a mapping from each item to one value or several."""
+    if isinstance(source, Mapping | pd.Series):
+        pairs = [
+            (item, one)
+            for item, value in source.items()
+            for one in (value if pd.api.types.is_list_like(value) else [value])
+        ]
+        columns = [as_arrow([pair[side] for pair in pairs]) for side in (0, 1)]
+        source = pa.table(columns, names=list(roles)[:2])
+    if is_frame(source):
+        return [Frame(source)]
+    return [open_table(file, partial(roles_named, roles=roles)) for file in files_of(source, encoding)]
+
+
+def columns_of(
+    table: Table, roles: Roles, required: Sequence[str], positions: bool = False
+) -> dict[str, int]:
+    """Each role's column. With `positions`, columns without a usual name are taken in the roles' order."""
+    remedy = f"Name its columns {', '.join(roles)}; the first {len(required)} are needed."
+    if positions and not table.has_header and len(table.names) >= len(required):
+        return dict(zip(required, range(len(required)), strict=True))
+    found: dict[str, int] = {}
+    # A name that is a role's own goes before one that could be another role's.
+    for role in sorted(roles, key=lambda role: not usual(table, roles[role][:1])):
+        if columns := usual(table, roles[role], list(found.values())):
+            exact = [column for column in columns if table.names[column].strip().lower() == role]
+            found[role] = only(table, exact or columns, role, remedy)
+    missing = [role for role in required if role not in found]
+    spare = [
+        column for column, name in enumerate(table.names) if column not in found.values() and name.strip()
+    ]
+    if positions and len(missing) == len(spare):
+        found |= zip(missing, spare, strict=True)
+    for role in required:
+        only(table, [found[role]] if role in found else [], role, remedy)
+    return {role: found[role] for role in roles if role in found}
+
+
+def read_blocks(table: Table, columns: Sequence[int]) -> Iterator[tuple[Block, Columns]]:
+    for block in table.blocks(columns, BLOCK_BYTES):
+        try:
+            yield block, table.read(block, columns, False)[0]
+        except ItemgraphError as error:  # That option is about logs.
+            raise ItemgraphError(re.sub(r", or [a-z ]*--skip-bad-rows", "", str(error))) from None
+
+
+def ids_of(table: Table, column: pa.Array) -> pa.Array:
+    """Ids in their own type; from a CSV file, trimmed and without the guard that our own files have."""
+    if isinstance(table, Delimited):
+        column = trimmed(column)
+        return unguard(column) if pc.any(pc.starts_with(column, "'")).as_py() else column
+    return trimmed(column) if column.type in (pa.string(), pa.large_string()) else column
+
+
+def numbers_of(table: Table, block: Block, columns: Columns, column: int, needed: np.ndarray) -> np.ndarray:
+    """A column that must have a number in every `needed` row."""
+    numbers = as_numbers(columns[column])
+    if len(bad := np.flatnonzero(np.isnan(numbers) & needed)):
+        value = trimmed(columns[column])[int(bad[0])].as_py()
+        place = table.place(block, column, int(bad[0]), value)
+        raise ItemgraphError(
+            f"{place}: the {table.names[column].strip()} {shown(value)} is not a plain number."
+        )
+    return numbers
+
+
+def files_of(source: Any, encoding: str | None) -> list[File]:
+    if isinstance(source, list | tuple):
+        return [file for one in source for file in files_of(one, encoding)]
+    if isinstance(source, File):
+        return [source]
+    return [file for path in paths_of(source) for file in files_in(path, encoding)]
+
+
+def _frame(pieces: list[dict[str, pa.Array]], required: Sequence[str]) -> pd.DataFrame:
+    roles = [role for role in pieces[0] if all(role in piece for piece in pieces)] if pieces else required
+    return pa.table({role: joined([piece[role] for piece in pieces]) for role in roles}).to_pandas()
