@@ -43,7 +43,7 @@ class ExperimentResult(Result):
         return experiment_document(self.data)
 
     def __repr__(self) -> str:
-        return f"<ExperimentResult of {', '.join(self.data['studies'])} in {self.data['settings']['worlds']} worlds>"
+        return f"<ExperimentResult of {', '.join(self.data['studies'])}>"
 
 
 def experiment(name: str = "all", **options: Any) -> ExperimentResult:

@@ -44,10 +44,11 @@ def simulate(recommender: Any = None, *, out: AnyPath, **options: Any) -> Simula
     """Let simulated people follow a recommender, and write their clicks in the Outbrain layout.
 
     Args:
-        recommender: "popularity" (the default), "mf", "content", "social", "random", "ideal", the name of an
-            item-graph engine, or your own: a function from `Clicks` to scores, or a class with `fit(clicks)`
-            and `scores(users)`.
-        out: the folder for page_views.csv, documents_categories.csv, ground_truth.parquet and simulation.json.
+        recommender: "popularity" (the default), "mf", "content", "social", "random", "ideal", the name of
+            an item-graph engine, or your own: a function from `Clicks` to scores, or a class with
+            `fit(clicks)` and `scores(users)`.
+        out: where to write page_views.csv, documents_categories.csv, ground_truth.parquet and
+            simulation.json.
         **options: those of `itemgraph simulate`, such as users, steps and seed.
     """
     refuse_others(options, *SIMULATE_OPTIONS)

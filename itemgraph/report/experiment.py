@@ -6,19 +6,19 @@ from itemgraph.report.experiment_tables import TITLES, claims_table, findings, o
 from itemgraph.report.metrics import Data
 
 _QUESTIONS = {
-    "utility": "A recommender learns from clicks that its own lists brought about. Does it still serve people "
-    "better than lists in random order? Effects are in a user's total utility, less that under random.",
-    "evaluation": "Does a test on held-out clicks favour the recommender that shaped those clicks? Effects are "
-    "differences in nDCG between mf and social; the shift is the lead of mf on its own log, less its lead on "
-    "the log of social.",
+    "utility": "A recommender learns from clicks that its own lists brought about. Does it still serve "
+    "people better than lists in random order? Effects are in a user's total utility, less that under random.",
+    "evaluation": "Does a test on held-out clicks favour the recommender that shaped those clicks? Effects "
+    "are differences in nDCG between mf and social; the shift is the lead of mf on its own log, less its "
+    "lead on the log of social.",
     "homogenization": "Do people end up with more of the same items than they would under ideal "
     "recommendations? Effects are in the Jaccard index of two users' clicks, less that of the same two under "
     "ideal. A user's neighbour is whoever the recommender takes to be most alike, or a stranger if it has no "
     "such notion. The claim on who loses is a correlation over users.",
     "weighting": "With propensity weighting, a click counts for more the further down the list it was. "
     "Effects are the weighted run, less the unweighted one.",
-    "feedback": "Each engine is rebuilt from the clicks so far, and scores an item by its summed similarity to "
-    "the user's last five. Confirmation is the share of items in the category of the user's last click, "
+    "feedback": "Each engine is rebuilt from the clicks so far, and scores an item by its summed similarity "
+    "to the user's last five. Confirmation is the share of items in the category of the user's last click, "
     "popularity influence the share in the most viewed fifth of items, and widening the share of items that "
     "appear at all. To tell amplification from an engine's own bias, it is also fitted on the clicks of the "
     "same people under random lists, and the difference is put down to following it.",
@@ -40,8 +40,8 @@ def experiment_document(data: Data) -> Document:
     ]
     return Document(
         "What following an engine does" if own else "The feedback loop: Chaney et al., measured again",
-        f"{settings['worlds']:,} simulated worlds of {settings['users']:,} users, {settings['steps']:,} steps "
-        f"and {settings['new_items']:,} new items a step",
+        f"{settings['worlds']:,} simulated worlds of {settings['users']:,} users, "
+        f"{settings['steps']:,} steps and {settings['new_items']:,} new items a step",
         [
             Section("Findings", [Bullets(summary(data), boxed=True), Bullets(list(findings(data)))]),
             Section("Outcomes", outcome_tables(data)),

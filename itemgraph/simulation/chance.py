@@ -51,7 +51,7 @@ def _gamma(shape: float, key: np.uint64) -> float:
 
 @kernel
 def noisy(mean: float, key: np.uint64) -> float:
-    """A beta draw with this mean and a standard deviation of 1e-5; the mean itself where there is no such beta."""
+    """A beta draw with this mean and a standard deviation of 1e-5; the mean, if there is none."""
     size = mean * (1 - mean) / DEVIATION**2 - 1
     if size <= 0:
         return mean

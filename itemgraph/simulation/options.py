@@ -124,7 +124,7 @@ class Model:
     def __post_init__(self) -> None:
         if self.trainings.start >= self.world.steps:
             raise ItemgraphError(
-                f"--start-up {self.loop.start_up} leaves none of the {self.world.steps} --steps to the recommender."
+                f"--start-up {self.loop.start_up} leaves none of the {self.world.steps} --steps to recommend."
             )
         if self.world.items >= 2**31:
             raise ItemgraphError("--steps times --new-items must stay below 2**31 items.")

@@ -27,13 +27,37 @@ class Random(Recommender):
 
 
 class Ideal(Recommender):
-    """Knows every true utility."""
+    """Knows every true utility, and keeps each user's best items in a shortlist.
+
+    The best item not yet clicked beats all that follow it, and is always on a shortlist longer than the run.
+    """
+
+    click_bytes = 12
+    SPARE = 10
+    judged = 0
 
     def fit(self, clicks: Clicks) -> None:
-        self.items = np.arange(clicks.shape[1])[None]
+        (users, items), length = clicks.shape, self.model.world.steps + self.SPARE
+        if not self.judged:
+            self.best = np.full((users, length), -1, np.int32)
+            self.values = np.full((users, length), -1, np.float32)
+        fresh = np.arange(self.judged, items, dtype=np.int32)[None]
+
+        def update(block: slice) -> None:
+            values = np.hstack([self.values[block], self.world.utility(fresh, block)], dtype=np.float32)
+            kept = values.argpartition(-length)[:, -length:]
+            known = np.take_along_axis(self.best[block], np.minimum(kept, length - 1), axis=1)
+            self.best[block] = np.where(kept < length, known, kept - length + self.judged)
+            self.values[block] = np.take_along_axis(values, kept, axis=1)
+
+        list(over_blocks(self.workers, update, users, length + fresh.size))
+        self.judged = items
 
     def scores(self, users: slice) -> np.ndarray:
-        return self.world.utility(self.items, users)
+        # The extra last column takes the shortlist's empty places.
+        scores = np.full((users.stop - users.start, self.judged + 1), -1, np.float32)
+        np.put_along_axis(scores, self.best[users], self.values[users], axis=1)
+        return scores[:, :-1]
 
     def preferences(self) -> np.ndarray:
         return self.world.tastes

@@ -117,31 +117,31 @@ def _learn_trust(
         for entry in range(first, last):
             own_click[items[entry]] = entry - first
 
-        shared, ends = (
-            np.empty(len(circle) * (last - first) + 1, np.uint32),
-            np.zeros(len(circle) + 1, np.uint64),
+        # Who shares which click, both ways round so that both sums run along rows. Index -1 is a spare.
+        clicks_of, friends_of = (
+            np.zeros((len(circle), last - first + 1)),
+            np.zeros((last - first + 1, len(circle))),
         )
-        count = 0
         for place, friend in enumerate(circle):
             for item in items[starts[friend] : starts[friend + 1]]:
-                shared[count] = own_click[item]
-                count += own_click[item] >= 0
-            ends[place + 1] = count
+                clicks_of[place, own_click[item]] = friends_of[own_click[item], place] = 1
 
-        rates = np.empty(last - first)
+        rates, credits = np.empty(last - first), np.empty(len(circle))
         for _ in range(TRUST_ROUNDS):
-            rates[:] = 1e-12
+            rates[:], credits[:] = 1e-12, 0
             for place in range(len(circle)):
-                for pair in range(ends[place], ends[place + 1]):
-                    rates[shared[pair]] += own_trust[place]
+                share = own_trust[place]
+                for own in range(len(rates)):
+                    rates[own] += share * clicks_of[place, own]
             for own in range(len(rates)):
-                rates[own] = weights[first + own] / rates[own]
+                share = weights[first + own] / rates[own]
+                for place in range(len(circle)):
+                    credits[place] += share * friends_of[own, place]
             for place, friend in enumerate(circle):
-                credit = 0.0
-                for pair in range(ends[place], ends[place + 1]):
-                    credit += rates[shared[pair]]
                 activity = starts[friend + 1] - starts[friend]
-                own_trust[place] = (TRUST_PRIOR + own_trust[place] * credit) / (TRUST_PRIOR + activity)
+                own_trust[place] = (TRUST_PRIOR + own_trust[place] * credits[place]) / (
+                    TRUST_PRIOR + activity
+                )
 
         for entry in range(first, last):
             own_click[items[entry]] = -1

@@ -65,7 +65,7 @@ class Plan:
     extras: tuple[Recipe, ...] = ()
 
     def runs(self) -> list[Run]:
-        """Every run that the studies need, once. Those of `ideal` are first: others are measured against them."""
+        """Every run that the studies need, once; first those of `ideal`, which the others are set against."""
         extras = [recipe.name for recipe in self.extras]
         runs = [Run("ideal", training) for training in TRAININGS]
         if {"utility", "homogenization"} & {*self.studies}:

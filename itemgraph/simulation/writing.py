@@ -15,8 +15,8 @@ PAGE_VIEWS, CATEGORIES, GROUND_TRUTH = "page_views.csv", "documents_categories.c
 STEP_MILLISECONDS = 60_000
 UUID_DIGITS = 14
 
-_HEADER = b"uuid,document_id,timestamp,platform,geo_location,traffic_source\n"
-_BARE = {"quoting_style": "none", "quoting_header": "none"}
+_VIEWS_HEADER = b"uuid,document_id,timestamp,platform,geo_location,traffic_source\n"
+_CATEGORIES_HEADER = b"document_id,category_id,confidence_level\n"
 
 
 def ground_truth(community: Community, users: slice) -> pa.Table:
@@ -40,9 +40,8 @@ def ground_truth(community: Community, users: slice) -> pa.Table:
 def write_log(community: Community, folder: Path) -> dict[str, float]:
     """Write the three files, and return the sums of `clicks`, `recommended` and `utility`."""
     categories = community.world.categories
-    columns = {"document_id": np.arange(len(categories)), "category_id": categories}
-    table = pa.table(columns | {"confidence_level": np.ones_like(categories)})
-    pyarrow.csv.write_csv(table, folder / CATEGORIES, pyarrow.csv.WriteOptions(**_BARE))
+    rows = _csv(np.arange(len(categories)), categories, np.ones_like(categories))
+    (folder / CATEGORIES).write_bytes(_CATEGORIES_HEADER + rows.to_pybytes())
 
     def prepare(users: slice) -> tuple[int, pa.Table, pa.Buffer]:
         truth = ground_truth(community, users)
@@ -57,7 +56,7 @@ def write_log(community: Community, folder: Path) -> dict[str, float]:
         pyarrow.parquet.ParquetWriter(folder / GROUND_TRUTH, schema, use_dictionary=repetitive) as parquet,
         stage("Writing", users, "users") as advance,
     ):
-        log.write(_HEADER)
+        log.write(_VIEWS_HEADER)
         for done, truth, text in over_blocks(community.workers, prepare, users, 4 * steps):
             log.write(text)
             parquet.write_table(truth)
@@ -72,9 +71,10 @@ def _page_views(truth: pa.Table) -> pa.Buffer:
     """The model knows nothing of platforms, places or sources of traffic, so those cells are empty."""
     times = truth["step"].to_numpy().astype(np.int64) * STEP_MILLISECONDS
     blank = pa.nulls(len(truth), pa.string())
-    views = pa.table([truth["uuid"], truth["document_id"], times, blank, blank, blank], names=list("abcdef"))
-    text = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(
-        views, text, pyarrow.csv.WriteOptions(include_header=False, batch_size=8192, **_BARE)
-    )
+    return _csv(truth["uuid"], truth["document_id"], times, blank, blank, blank)
+
+
+def _csv(*columns: pa.Array | np.ndarray) -> pa.Buffer:
+    table, text = pa.table({str(place): one for place, one in enumerate(columns)}), pa.BufferOutputStream()
+    pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
     return text.getvalue()

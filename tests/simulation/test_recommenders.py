@@ -34,6 +34,17 @@ def fitted(community, request):
     return fitted
 
 
+@pytest.mark.parametrize(
+    "switches", [{}, {"consumed": "kept", "interleaving": "random"}, {"training": "single"}]
+)
+def test_the_shortlist_of_ideal_gives_the_clicks_of_a_full_ranking(community, switches):
+    people = community("ideal", **switches).advance()
+    full = community(
+        lambda clicks: people.world.utility(np.arange(clicks.shape[1])[None]), **switches
+    ).advance()
+    assert (people.items == full.items).all() and (people.positions == full.positions).all()
+
+
 def test_popularity_sums_the_columns(fitted):
     recommender, weights, _ = fitted("popularity")
     np.testing.assert_allclose(recommender.scores(EVERYONE), [weights.sum(axis=0)])

@@ -1,0 +1,194 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.spatial import distance
+
+import itemgraph as ig
+from itemgraph.common.workers import local_workers
+from itemgraph.simulation import measures
+from itemgraph.simulation.catalogue import recipe_for
+from itemgraph.simulation.claims import ABOVE, BELOW, Claim, estimate
+from itemgraph.simulation.options import PAPER_STUDIES, Model
+from itemgraph.simulation.studies import Outcome, Plan, study_world
+
+SMALL = {"users": 20, "steps": 12, "new_items": 4, "worlds": 2}
+WORDS = ["--users", 20, "--steps", 12, "--new-items", 4, "--worlds", 2]
+
+# Means and standard errors over ten worlds from a separate, dense implementation of the same model.
+# Columns: utility less random's, neighbour and global homogenisation, and figure 8's correlation.
+SEPARATE = {
+    "popularity": [(0.24, 0.25), (0.288, 0.019), (0.285, 0.016), (-0.19, 0.04)],
+    "mf": [(0.84, 0.17), (0.257, 0.019), (0.151, 0.012), (-0.08, 0.04)],
+    "content": [(2.49, 0.15), (0.286, 0.020), (-0.023, 0.006), (-0.18, 0.04)],
+    "social": [(0.82, 0.18), (0.200, 0.015), (0.263, 0.028), (-0.15, 0.05)],
+    "random": [(0, 0), (-0.074, 0.015), (-0.069, 0.012), (0.05, 0.04)],
+    "ideal": [(4.88, 0.11), (0, 0), (0, 0)],
+}
+
+
+@pytest.fixture(scope="module")
+def everything():
+    return ig.experiment("all", threads=1, **SMALL)
+
+
+def test_the_default_worlds_agree_with_a_separate_implementation():
+    class Repeated(Plan):
+        def runs(self):
+            return [run for run in super().runs() if run.training == "repeated"]
+
+    plan = Repeated(("utility",), Model(), seed=0, worlds=10)
+    worlds = [outcome.values for outcome in local_workers().map(study_world, range(10), plan)]
+    metrics = ["utility", "neighbor_homogenization", "global_homogenization", "loss_correlation"]
+
+    def found(name, metric):
+        return np.array([world[name, "repeated", False, metric, 100] for world in worlds])
+
+    assert abs(found("random", "utility").mean() - 18.2) <= 3 * np.hypot(
+        0.5, stats.sem(found("random", "utility"))
+    )
+    for name, row in SEPARATE.items():
+        for metric, (mean, error) in zip(metrics, row, strict=False):
+            ours = found(name, metric) - (found("random", metric) if metric == "utility" else 0)
+            assert abs(ours.mean() - mean) <= 3 * np.hypot(error, stats.sem(ours)), (name, metric)
+
+
+def test_jaccards_equal_those_of_sets(community):
+    items = community("popularity", activity_threshold=0.1).advance().items
+    for step, found in zip([2, 24], measures.jaccards(items, 120, [2, 24]), strict=True):
+        sets = [set(row) - {-1} for row in items[:, :step]]
+        expected = np.array([[len(a & b) / max(1, len(a | b)) for b in sets] for a in sets])
+        np.testing.assert_allclose(found, expected)
+        assert measures.mean_over_pairs(found) == pytest.approx(expected[np.triu_indices(30, 1)].mean())
+
+
+def test_a_partner_has_the_highest_cosine_or_is_a_stranger():
+    preferences, strangers = np.random.default_rng(0).random((9, 4)), np.roll(np.arange(9), 1)
+    nearest = distance.cdist(preferences, preferences, "cosine").argsort(axis=1)[:, 1]
+    assert (measures.partners(preferences, strangers) == nearest).all()
+    preferences[4] = 0
+    assert measures.partners(preferences, strangers)[4] == 3
+    assert measures.partners(None, strangers) is strangers
+
+
+def test_held_out_ndcg(community):
+    people, stream = community("random").advance(), np.random.default_rng(0)
+    rest, hidden = measures.hold_out(people.clicks(), stream)
+    assert (hidden.sum(axis=1) == 5).all()
+    assert (rest.matrix.toarray() + hidden == people.clicks().matrix.toarray()).all()
+
+    scores = stream.normal(size=(30, 120))
+    recommender = recipe_for(lambda clicks: scores).make(people.world, people.model, people.workers)
+    recommender.fit(rest)
+    gains = []
+    for user in range(30):
+        ranked = [item for item in np.argsort(-scores[user]) if item not in rest.items[user]]
+        gains.append(sum(1 / np.log2(place + 2) for place, item in enumerate(ranked) if hidden[user, item]))
+    expected = np.mean(gains) / sum(1 / np.log2(place + 2) for place in range(5))
+    assert measures.ndcg(measures.ranking(recommender, rest.items, stream), hidden) == pytest.approx(expected)
+
+
+def test_slope_correlation_and_interval_equal_scipy():
+    x, y = np.random.default_rng(0).normal(size=(2, 12))
+    line, interval = stats.linregress(x, y), stats.ttest_1samp(x, 0).confidence_interval()
+    assert (measures.slope(x, y), measures.correlation(x, y)) == pytest.approx((line.slope, line.rvalue))
+    found = estimate([*x, np.nan])
+    assert (found["low"], found["high"]) == pytest.approx(interval)
+
+
+@pytest.mark.parametrize(
+    ("effects", "side", "verdict"),
+    [
+        ([1, 1.1, 0.9], ABOVE, "holds"),
+        ([1, 1.1, 0.9], BELOW, "reversed"),
+        ([-1, -1.1, -0.9], BELOW, "holds"),
+        ([1, 3, -1], ABOVE, "unclear"),
+        ([0, 0, 0], ABOVE, "unclear"),
+        ([1, np.nan, np.nan], ABOVE, "unclear"),
+    ],
+)
+def test_a_verdict_follows_from_the_paired_interval(effects, side, verdict):
+    worlds = [Outcome({"a": 100 * place + effect, "b": 100 * place}) for place, effect in enumerate(effects)]
+    assert Claim("", "", "", side, ["a"], ["b"]).judged(worlds)["verdict"] == verdict
+
+
+@pytest.mark.parametrize("study", PAPER_STUDIES)
+def test_a_study_alone_gives_its_part_of_all(everything, study):
+    alone = ig.experiment(study, threads=2, **SMALL)
+    assert alone.data["claims"] == [row for row in everything.data["claims"] if row["study"] == study] != []
+    assert alone.document().charts()
+
+
+def test_the_command_writes_the_figures_of_the_paper(run, everything, tmp_path):
+    done = run("experiment", "all", *WORDS, "--out", tmp_path, "--json")
+    assert json.loads(done.stdout) == json.loads((tmp_path / "report.json").read_text()) == everything.data
+    page = (tmp_path / "report.html").read_text()
+    assert all(f"Figure {number}:" in page for number in range(2, 9))
+    assert (
+        everything.data["command"]
+        == "itemgraph experiment all --worlds 2 --users 20 --steps 12 --new-items 4"
+    )
+
+
+def test_the_terminal_shows_verdicts(run):
+    assert "Weighting raises utility" in run("experiment", "weighting", *WORDS).stdout
+
+
+@pytest.mark.parametrize("study", ["all", "feedback"])
+@pytest.mark.parametrize(
+    "options",
+    [{"activity_threshold": 1}, {"users": 2, "steps": 2, "new_items": 1, "topics": 2}],
+    ids=["idle", "tiny"],
+)
+def test_empty_and_tiny_worlds_give_nulls_not_nan(study, options):
+    result = ig.experiment(study, **SMALL | options)
+    json.dumps(result.data, allow_nan=False)
+    assert any(row["value"] is None and row["reason"] for row in result.data["metrics"])
+    assert result.document().sections
+
+
+def newest(clicks):
+    return np.arange(clicks.shape[1])
+
+
+@pytest.mark.parametrize("study", ["all", "feedback"])
+def test_an_own_recommender_joins_a_study(study):
+    metrics = ig.experiment(study, recommender=newest, **SMALL).metrics
+    assert metrics.query("recommender == 'newest' and metric == 'utility'").value.gt(0).sum() >= 10
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("homogenisation", {}, "Did you mean homogenization"),
+        ("all", {"worlds": 1}, "at least 2"),
+        ("all", {"users": 100_000}, "at most 5,000 --users"),
+        ("all", {"steps": 10**6, "memory": "1GB"}, "--memory is"),
+        ("all", {"training": "single"}, "Unknown option 'training'"),
+        ("all", {"recommender": "mf"}, "already has a recommender called mf"),
+        ("weighting", {"recommender": "cosine"}, "no weighting to study"),
+        ("evaluation", {"tags": "real"}, "applies to content"),
+        ("feedback", {"rank": 5}, "applies to mf"),
+    ],
+)
+def test_impossible_experiments_are_refused(name, options, message):
+    with pytest.raises(ig.ItemgraphError, match=message):
+        ig.experiment(name, **options)
+
+
+def test_worlds_on_a_cluster_equal_those_on_one_machine(everything):
+    distributed = pytest.importorskip("distributed")
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster:
+        assert ig.experiment("all", scheduler=cluster.scheduler_address, **SMALL).data == everything.data
+        own = {"recommender": lambda clicks: -clicks.matrix.sum(axis=0), **SMALL}
+        with distributed.Client(cluster) as client:
+            assert (
+                ig.experiment("feedback", scheduler=client, **own).data
+                == ig.experiment("feedback", **own).data
+            )
