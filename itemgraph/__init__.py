@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "ItemGraph": "graph.itemgraph",
     "ItemgraphError": "common.errors",
+    "Log": "logs.log",
+    "read_log": "logs.reading",
     "experiment": "api.experiment",
     "simulate": "api.simulate",
 }
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from itemgraph.api.simulate import simulate as simulate
     from itemgraph.common.errors import ItemgraphError as ItemgraphError
     from itemgraph.graph.itemgraph import ItemGraph as ItemGraph
+    from itemgraph.logs.log import Log as Log
+    from itemgraph.logs.reading import read_log as read_log
 else:
 
     def __getattr__(name: str) -> object:
