@@ -47,6 +47,8 @@ def graph_of_log(log: Log, workers: Workers, last_use: bool = False) -> ItemGrap
         moves = _count(store, linked, workers)
     finally:
         scratch.close()
+        if last_use:
+            log.close()
     read = {**facts, "skipped": log.skipped, **log.description}
     return ItemGraph(log.ids[linked], log.views[linked], moves, log.item_categories, read, dict(log.settings))
 

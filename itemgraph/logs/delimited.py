@@ -30,9 +30,15 @@ class SplitInQuotes(Exception):
 
 class Delimited(Text):
     def __init__(self, file: File, start: int, separator: str, names: list[str], has_header: bool) -> None:
+        """Without a header, `names` is the first row, and the columns are numbered."""
         super().__init__(file, start)
-        self.separator, self.names, self.has_header = separator, names, has_header
+        self.separator, self.has_header, self._first_row = separator, has_header, names
+        self.names = names if has_header else [str(column + 1) for column in range(len(names))]
         self.kind = f"text separated by {separator!r}"
+
+    @property
+    def first_row(self) -> list[str]:
+        return self._first_row
 
     def rows_end(self, block: Block, last: bool) -> int:
         if QUOTE not in block.data:
@@ -58,7 +64,7 @@ class Delimited(Text):
 
     def place(self, block: Block, column: int, row: int, value: str) -> str:
         return self._line_of(
-            block, lambda cells: "".join(cells[column : column + 1]).strip() == value.strip()
+            block, value, lambda cells: "".join(cells[column : column + 1]).strip() == value.strip()
         )
 
     def _parse(self, block: Block, columns: Iterable[int], skip_bad: bool) -> tuple[pa.Table, int]:
@@ -96,7 +102,7 @@ class Delimited(Text):
                 raise ItemgraphError(f"{self.line(block, 0)} or later: {error}") from None
             row = misfits[0]
             place = self._line_of(
-                block, lambda cells: len(cells) != len(self.names) and any(map(str.strip, cells))
+                block, row.text, lambda cells: len(cells) != len(self.names) and any(map(str.strip, cells))
             )
             raise ItemgraphError(
                 f"{place}: {shown(row.text.replace(separator, self.separator))} has "
@@ -123,10 +129,11 @@ class Delimited(Text):
         header = (pc.equal(values, self.names[column].strip()) for column, values in cells.items())
         return pc.or_(blank, reduce(pc.and_, header))
 
-    def _line_of(self, block: Block, is_meant: Callable[[list[str]], bool]) -> str:
-        lines = io.StringIO(block.data.decode(), newline="")
-        rows = rows_of(lines, self.separator)
-        return self.line(block, next((first for first, _, cells in rows if is_meant(cells)), 0))
+    def _line_of(self, block: Block, text: str, is_meant: Callable[[list[str]], bool]) -> str:
+        """The line of the row that is meant or, if that is too long to parse again, of its text."""
+        rows = rows_of(io.StringIO(block.data.decode(), newline=""), self.separator)
+        by_text = count_lines(block.data.partition(text.encode())[0])
+        return self.line(block, next((first for first, _, cells in rows if is_meant(cells)), by_text))
 
 
 def one_byte(separator: str) -> str:

@@ -58,21 +58,21 @@ class Rows:
         self.kept = np.ones(len(has_user), np.bool_)
         self.count, self.skipped = len(has_user) + bad, Counter(bad_row=bad)
         for column, condition in plan.conditions:
-            self._keep(condition.holds(self.columns[column]), condition.reason)
-        self._keep(has_user, "no_user")
+            self.keep(condition.holds(self.columns[column]), condition.reason)
+        self.keep(has_user, "no_user")
         self._check_length(plan.item, rules)
         if plan.clock:
             self.times = self._read_times(plan.clock, rules)
         else:
             self.times = np.arange(len(has_user)) + (number << ROW_BITS)
         if rules.since is not None:
-            self._keep(self.times >= rules.since, "outside_time_window")
+            self.keep(self.times >= rules.since, "outside_time_window")
         if rules.until is not None:
-            self._keep(self.times < rules.until, "outside_time_window")
+            self.keep(self.times < rules.until, "outside_time_window")
         if rules.sample is not None:
-            self._keep(_draws(self.users, np.uint64(rules.seed)) < rules.sample, "not_in_sample")
+            self.keep(_draws(self.users, np.uint64(rules.seed)) < rules.sample, "not_in_sample")
 
-    def _keep(self, wanted: np.ndarray, reason: str) -> None:
+    def keep(self, wanted: np.ndarray, reason: str) -> None:
         if not wanted.all():
             self.skipped[reason] += int(np.count_nonzero(self.kept & ~wanted))
             self.kept &= wanted
@@ -82,7 +82,7 @@ class Rows:
             value = as_text(self.columns[column][rows[0] : rows[0] + 1])[0].as_py()
             place = self.plan.table.place(self.block, column, int(rows[0]), value)
             raise ItemgraphError(f"{place}: {shown(value)} {complaint}, or use --skip-bad-rows.")
-        self._keep(~bad, "bad_row")
+        self.keep(~bad, "bad_row")
 
     def _check_length(self, column: int, rules: RowRules) -> None:
         ids = self.columns[column]
@@ -100,7 +100,7 @@ class Rows:
             empty = np.zeros_like(unread)
             for column in self.plan.time:
                 empty[unread] |= is_null_marker(self.columns[column].filter(unread))
-            self._keep(~empty, "no_time")
+            self.keep(~empty, "no_time")
             option = "--time-unit" if clock.numeric else "--time-format"
             self._refuse(
                 unread,

@@ -243,5 +243,5 @@ def only(table: Table, columns: Sequence[int], what: str, remedy: str) -> int:
     if columns:
         rivals = " or ".join(repr(table.names[column]) for column in columns)
         raise ItemgraphError(f"In {table.name}, the {what} column could be {rivals}. {remedy}")
-    listed = ", ".join(name.strip()[:40] for name in table.names[:40])
-    raise ItemgraphError(f"{table.name} has no {what} column. Its columns: {listed}. {remedy}")
+    listed = ", ".join(name.strip()[:40] for name in table.first_row[:40])
+    raise ItemgraphError(f"{table.name} has no {what} column. Its first row: {listed}. {remedy}")

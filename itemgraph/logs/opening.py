@@ -18,7 +18,7 @@ from itemgraph.logs.jsonlines import JsonLines
 from itemgraph.logs.table import Table
 from itemgraph.logs.text import count_lines, head_of, not_utf8
 
-SEPARATORS = ("\t", ",", ";", "::", "|", " ")
+SEPARATORS = ("\t", "::", ";", ",", "|", " ")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 HEADER_WITHIN = 100
 
@@ -87,7 +87,7 @@ def _open_text(file: File, recognise: Recogniser, separator: str | None) -> Tabl
 def _find_header(
     lines: list[str], separators: Sequence[str], recognise: Recogniser
 ) -> tuple[str, int, list[str], bool]:
-    """The separator, the line where the rows begin, the columns' names, and whether a header gave them.
+    """The separator, the line where the rows begin, the header or first row, and whether it is a header.
 
     The header is the row that names most of the wanted columns. If none names two, the separator is the
     one that cuts most rows to one width, and only the first such row can be a header.
@@ -109,12 +109,12 @@ def _find_header(
     shapes = {separator: _usual_width(rows) for separator, rows in tables.items()}
     separator = max(shapes, key=lambda one: (shapes[one][0] > 1, one != " ", shapes[one][1]))
     rows, width = tables[separator], shapes[separator][0]
-    if recognise(rows[0][2]):
+    if recognise(rows[0][2]) and not any(cell.strip().isdecimal() for cell in rows[0][2]):
         return separator, *_under_header(rows), True
     for line in lines[: rows[0][0]]:
         if line.startswith("# FORMAT:") and len(names := line.split()[2:]) == width:
             return separator, rows[0][0], names, True
-    return separator, rows[0][0], [str(column + 1) for column in range(width)], False
+    return separator, rows[0][0], (rows[0][2] + [""] * width)[:width], False
 
 
 def _filled_rows(lines: list[str], separator: str) -> list[Row]:

@@ -157,7 +157,7 @@ def plan_of(table: Table, options: ReadOptions) -> Plan:
 
 
 def _remedy(table: Table, role: str) -> str:
-    if {"displayid", "adid"} <= set(map(key, table.names)):
+    if {"displayid", "adid"} <= set(map(key, table.first_row)):
         return "This Outbrain file has no users or times: give page_views.csv.zip."
     if (
         role == "user"
@@ -165,7 +165,7 @@ def _remedy(table: Table, role: str) -> str:
     ):
         return "Name it with --user or, if this is a category file, give it with --categories."
     if not table.has_header:
-        return "No header is recognised: give --format, or columns as in --user 1 --item 2 --time 3."
+        return "Name the columns with --user, --item and --time. Without a header, give numbers or --format."
     ordered = ", or give --ordered if the rows are in time order" if role == "time" else ""
     return f"Name it with --{role}{ordered}."
 

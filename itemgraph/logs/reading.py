@@ -14,7 +14,7 @@ from itemgraph.logs.buckets import Scratch
 from itemgraph.logs.catalogue import Catalogue, Inline
 from itemgraph.logs.categories import Claims, read_claims
 from itemgraph.logs.events import RowRules
-from itemgraph.logs.files import Pipe
+from itemgraph.logs.files import File, Pipe
 from itemgraph.logs.ids import as_text, locate, plain_spelling
 from itemgraph.logs.loading import Loaded, load
 from itemgraph.logs.log import Log, Reading
@@ -53,8 +53,7 @@ def open_log(source: Any, options: ReadOptions, workers: Workers, seed: int = 0)
     claims: Claims | Inline | None = None
     if category_source is not None:
         claims = read_claims(category_source, options.encoding, plan.table.names[plan.item])
-    exclude_files = [] if options.exclude_file is None else files_of(options.exclude_file, options.encoding)
-    excluded = pa.concat_arrays([as_text(list(options.exclude)), read_ids(exclude_files)])
+    excluded, exclude_files = exclusions(options)
     files = [plan.table.file for plan in sources.plans] + exclude_files
     files += category_source if isinstance(category_source, list) else []
 
@@ -88,6 +87,12 @@ def categories_for(sources: Sources, options: ReadOptions) -> Any:
         return sources.category_files or None
     is_path = isinstance(options.categories, str | os.PathLike | list | tuple)
     return files_of(options.categories, options.encoding) if is_path else options.categories
+
+
+def exclusions(options: ReadOptions) -> tuple[pa.Array, list[File]]:
+    """The ids to leave out, and the files that hold some of them."""
+    files = [] if options.exclude_file is None else files_of(options.exclude_file, options.encoding)
+    return pa.concat_arrays([as_text(list(options.exclude)), *map(read_ids, files)]), files
 
 
 def session_gap(options: ReadOptions, clock: Clock | None) -> int | None:

@@ -84,15 +84,15 @@ def read_titles(source: Any, encoding: str | None = None) -> pd.DataFrame:
     return _frame(pieces, ("item", "title")).drop_duplicates("item", ignore_index=True)
 
 
-def read_ids(source: Any, encoding: str | None = None) -> pa.Array:
+def read_ids(file: File) -> pa.Array:
     """The ids in a file that has one on each line."""
-    text = b"".join(chunk for file in files_of(source, encoding) for chunk in file.chunks(BLOCK_BYTES))
+    text = b"".join(file.chunks(BLOCK_BYTES))
     try:
         lines = trimmed(
             pa.array(text.removeprefix(b"\xef\xbb\xbf").splitlines(), pa.binary()).cast(pa.string())
         )
     except pa.ArrowInvalid:
-        raise not_utf8(str(source)) from None
+        raise not_utf8(file.name) from None
     bare = pc.replace_substring(pc.replace_substring_regex(lines, r'^"(.*)"$', r"\1"), '""', '"')
     return unguard(bare.filter(pc.not_equal(bare, "")))
 

@@ -46,6 +46,11 @@ class Table(ABC):
     def read(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
         """A block's columns, and the number of bad rows left out. Any thread may call this."""
 
+    @property
+    def first_row(self) -> list[str]:
+        """The header, or what may be one though none of its names is known."""
+        return self.names
+
     def spans(self, size: int) -> Sequence[range | None]:
         """Stretches of about `size` bytes that can be read independently. None is the whole table."""
         return [None]
@@ -57,7 +62,7 @@ class Table(ABC):
 
 def leaf_paths(fields: Any, above: Path = ()) -> list[Path]:
     """The way to every column, through nested records and a list of `events`."""
-    paths = []
+    paths: list[Path] = []
     for field in fields:
         path, kind = (*above, field.name), field.type
         if path == ("events",) and _is_list(kind):

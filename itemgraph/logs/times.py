@@ -92,8 +92,8 @@ class Clock:
         if pa.types.is_floating(column.type):
             values = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
             fits = np.abs(values) < (LATEST - abs(self.origin)) // scale - 1024
-            fraction, whole = np.modf(np.where(fits, values, 0))
-            steps = whole.astype(np.int64) * 10**decimals + np.rint(fraction * 10**decimals).astype(np.int64)
+            fraction, units = np.modf(np.where(fits, values, 0))
+            steps = units.astype(np.int64) * 10**decimals + np.rint(fraction * 10**decimals).astype(np.int64)
             fits &= bool(self.unit or decimals) | (fraction == 0)
             scale = factor
         elif (whole := dates.cast_or_none(column, pa.int64())) is not None and not whole.null_count:

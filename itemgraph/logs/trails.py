@@ -103,7 +103,7 @@ def _order(
             if codes[i]:
                 at = cursors[owners[i]]
                 items[at], times[at], cursors[owners[i]] = codes[i] - 1, own[i]["time"], at + 1
-        first = 0
+        first = np.int64(0)
         for owner in range(met):
             stop = np.int64(cursors[owner])
             if stop - first > SHORT_TRAIL:

@@ -1,0 +1,46 @@
+from typing import Any
+
+import click
+
+from itemgraph.cli.options import Command, as_json, options_of, sources
+from itemgraph.common.options import SeedOptions
+from itemgraph.logs.options import ReadOptions
+
+
+@click.command("inspect", cls=Command)
+@sources
+@as_json
+@options_of(ReadOptions, SeedOptions)
+def command(sources: tuple[str, ...], as_json: bool, seed: int, **options: Any) -> None:
+    """Show how a log would be read, from its first rows."""
+    from itemgraph.cli import terminal
+    from itemgraph.logs.preview import preview
+    from itemgraph.logs.reading import skipped_in_words
+    from itemgraph.logs.sources import listed
+
+    seen = preview(sources, ReadOptions(**options), SeedOptions(seed=seed).seed)
+    if as_json:
+        terminal.print_json(seen)
+        return
+    facts = {
+        "files": listed(seen["files"]),
+        "layout": f"{seen['layout']} ({seen['kind']})",
+        "columns": listed(seen["header"], 30),
+        **seen["columns"],
+        "times are": seen["clock"],
+        "keeping": " and ".join(seen["conditions"]),
+        "skipped": seen["skipped"]
+        and f"of the first {seen['rows']:,} rows, {skipped_in_words(seen['skipped'])}",
+    }
+    for name, fact in facts.items():
+        if fact:
+            terminal.say(f"{name.capitalize():<10} {fact}")
+    for note in seen["notes"]:
+        terminal.say(note)
+    terminal.say()
+    if events := seen["first_events"]:
+        header = [name for name in events[0] if events[0][name] is not None]
+        rows = [[event[name] for name in header] for event in events]
+        terminal.print_table("First events, with users numbered", header, rows, left=len(header))
+    else:
+        terminal.say(f"There are no events in the first {seen['rows']:,} rows.")

@@ -1,0 +1,117 @@
+"""Categories, lists and titles."""
+
+import pandas as pd
+import pytest
+from log_helpers import build, categories, frame
+
+from itemgraph import ItemgraphError
+from itemgraph.common.tables import write_table
+from itemgraph.logs.ids import locate
+from itemgraph.logs.side_tables import read_lists, read_titles
+
+LOG = frame("1 2 3")
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("item,category,confidence\n1,b,0.07\n1,a,0.92\n", {"1": ["a"]}),
+        ("item,category,confidence\n1,a,0.1\n1,a,0.2\n1,b,0.3\n1,c,0.29\n", {"1": ["a", "b"]}),
+        ("item;category;confidence\n1;a;0,9\n1;b;0,1\n", {"1": ["a"]}),
+        ("item,category\n1,a\n1,a\n1,b\n", {"1": ["a", "b"]}),
+        ("item,category\n1,\n2,NULL\n2,n/a\n3,a\n9,b\n", {"3": ["a"], "9": ["b"]}),
+        ("item,category\n1.0,5.0\n2, 5 \n", {"1": ["5"], "2": ["5"]}),
+        ("Section,Page\nnews,1\n", {"1": ["news"]}),
+        ("id,kind\n1,news\n", {"1": ["news"]}),
+        ("1\tnews\n2\tsport\n", {"1": ["news"], "2": ["sport"]}),
+        ("1,category\n2,page\n", {"1": ["category"], "2": ["page"]}),
+        ("1,a,0.2\n1,b,0.8\n", {"1": ["b"]}),
+    ],
+)
+def test_category_files(write, rows, expected):
+    found = categories(build(LOG, categories=write(rows)))
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {1: "a", 2: ["a", "b"], 3: None},
+        pd.Series({1: ["a"], 2: ["a", "b"]}),
+        pd.DataFrame({"item": [1.0, 2.0, 2.0], "category": pd.Categorical(["a", "a", "b"])}),
+        pd.DataFrame({"item": [1, 2], "category": [["a"], ["a", "b"]]}),
+    ],
+)
+def test_categories_from_python(given):
+    assert categories(build(LOG, categories=given)) == {"1": ["a"], "2": ["a", "b"]}
+
+
+def test_a_category_column_counts_every_row():
+    log = frame("A A A B B C").assign(category=["x", "y", "y", "x", "y", "\\N"])
+    assert categories(build(log)) == {"A": ["y"], "B": ["x", "y"]}
+
+
+@pytest.mark.parametrize(
+    ("rows", "told"),
+    [
+        ("item,category\n001,a\n002,a\n", "match none.*'001', '002'.*'1', '2', '3'"),
+        ("item,category,confidence\n1,a,0.5\n2,a,high\n", "line 3: the confidence 'high'"),
+        ("item,category\n1,a\n2,a,b\n", r"line 3.*3 fields, not 2\. Mend it\.$"),
+        ("item,colour,size\n1,a,b\n", "no category column"),
+        ("item,category\n" + "".join(f"1,c{number}\n" for number in range(101)), "101 categories"),
+    ],
+)
+def test_bad_category_files(write, rows, told):
+    with pytest.raises(ItemgraphError, match=told):
+        build(LOG, categories=write(rows))
+
+
+def test_ids_join_across_types_and_spellings():
+    assert locate(["007", "17850.0", "caf\u00e9"], [7, 17850, None]).tolist() == [-1, 1, -1]
+    assert locate(["2.0", "2", "caf\u00e9"], ["2", "2.0", " cafe\u0301"]).tolist() == [1, 0, 2]
+    assert locate(pd.Index([2**62 + 1]), [str(2**62), str(2**62 + 1)]).tolist() == [-1, 0]
+
+
+@pytest.mark.parametrize("name", ["lists.csv", "lists.tsv", "lists.parquet"])
+def test_our_own_lists_come_back(tmp_path, name):
+    ids = ["=1+1", "'=x", "'tis", "-5", "007", 'a,"b"\nc', "None"]
+    lists = pd.DataFrame({"source": ids, "target": ids[::-1], "rank": 1, "score": 0.1})
+    write_table(lists, tmp_path / name)
+    pd.testing.assert_frame_equal(read_lists(tmp_path / name), lists)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Item ID;Recommended Item;Similarity\nA;B;0,5\nC;;\n",
+        "score,item_id,seed_item\n5e-1,B,A\n",
+        "Exported today\nfrom\tto\tweight\nA\tB\t.5\n",
+    ],
+)
+def test_usual_names_in_lists(write, rows):
+    assert read_lists(write(rows)).to_dict("records") == [{"source": "A", "target": "B", "score": 0.5}]
+
+
+def test_lists_keep_their_types():
+    assert read_lists(pd.DataFrame({"source": [1], "target": [2]})).to_dict("list") == {
+        "source": [1],
+        "target": [2],
+    }
+
+
+@pytest.mark.parametrize(
+    ("rows", "told"),
+    [("a,b\n1,2\n", "no source column"), ("source,target,rank\nA,B,1\nA,C,\n", "line 3: the rank")],
+)
+def test_bad_lists(write, rows, told):
+    with pytest.raises(ItemgraphError, match=told):
+        read_lists(write(rows))
+
+
+def test_titles(write):
+    expected = [{"item": "1", "title": "Up, Up"}]
+    assert (
+        read_titles(write('movieId,title,genres\n1,"Up, Up",x\n1,Again,x\n2,,x\n')).to_dict("records")
+        == expected
+    )
+    assert read_titles({"1": "Up, Up"}).to_dict("records") == expected
