@@ -7,6 +7,12 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `itemgraph --help` waits for neither pandas nor numba.
 _HOMES = {
+    "audit": "api.audit",
+    "build_graph": "api.graphs",
+    "stats": "api.graphs",
+    "evaluate": "api.lists",
+    "recommend": "api.lists",
+    "score_pairs": "api.lists",
     "ItemGraph": "graph.itemgraph",
     "ItemgraphError": "common.errors",
     "Log": "logs.log",
@@ -17,7 +23,13 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from itemgraph.api.audit import audit as audit
     from itemgraph.api.experiment import experiment as experiment
+    from itemgraph.api.graphs import build_graph as build_graph
+    from itemgraph.api.graphs import stats as stats
+    from itemgraph.api.lists import evaluate as evaluate
+    from itemgraph.api.lists import recommend as recommend
+    from itemgraph.api.lists import score_pairs as score_pairs
     from itemgraph.api.simulate import simulate as simulate
     from itemgraph.common.errors import ItemgraphError as ItemgraphError
     from itemgraph.graph.itemgraph import ItemGraph as ItemGraph

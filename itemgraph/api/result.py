@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,6 +14,7 @@ from itemgraph import __version__
 from itemgraph.common.options import unknown
 from itemgraph.common.output import AnyPath, check_folder, new_files
 from itemgraph.common.tables import write_table
+from itemgraph.evaluation.metrics import Evaluation, metrics_frame, per_item_frame
 from itemgraph.report.document import Document
 from itemgraph.report.options import SaveOptions
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from itemgraph.graph.itemgraph import ItemGraph
+    from itemgraph.similarity.lists import Lists
 
 _FIGURE_FILE = "report-{name}.{suffix}"
 
@@ -109,32 +112,34 @@ class Result:
 
 
 class AuditResult(Result):
-    """An audit.
-
-    Attributes:
-        graph: the item graph.
-        lists: each engine's lists.
-        per_item: each source item's values behind the means.
-    """
+    """An audit of its `graph`."""
 
     def __init__(
         self,
         data: dict[str, Any],
         *,
-        graph: ItemGraph | None = None,
-        lists: Any = None,
-        per_item: Any = None,
+        graph: ItemGraph,
+        lists: Mapping[str, Lists],
+        evaluations: Mapping[tuple[str, int], Evaluation],
         inputs: Iterable[AnyPath] = (),
     ) -> None:
         super().__init__(data, inputs=inputs)
-        self.graph, self.lists, self.per_item = graph, lists, per_item
+        self.graph, self._lists, self._evaluations = graph, lists, evaluations
 
     @property
     def metrics(self) -> pd.DataFrame:
         """A row for each engine, cut-off and metric: its value and interval, or why it has none."""
-        columns = ["engine", "k", "metric", "value", "low", "high", "reason"]
-        frame = pd.DataFrame(self.data["metrics"], columns=columns)
-        return frame.astype({"value": float, "low": float, "high": float, "reason": "string"})
+        return metrics_frame(self.data["metrics"])
+
+    @cached_property
+    def lists(self) -> dict[str, pd.DataFrame]:
+        """Each engine's lists: `source`, `target`, `rank` and `score`."""
+        return {engine: lists.frame(self.graph) for engine, lists in self._lists.items()}
+
+    @cached_property
+    def per_item(self) -> pd.DataFrame:
+        """Each source item's own values, for each engine and cut-off."""
+        return per_item_frame(self._evaluations, self.graph)
 
     def document(self) -> Document:
         from itemgraph.report.audit import audit_document

@@ -11,14 +11,14 @@ from itemgraph.logs.options import ReadOptions
 @sources
 @as_json
 @options_of(ReadOptions, SeedOptions)
-def command(sources: tuple[str, ...], as_json: bool, seed: int, **options: Any) -> None:
+def command(source: tuple[str, ...], as_json: bool, seed: int, **options: Any) -> None:
     """Show how a log would be read, from its first rows."""
     from itemgraph.cli import terminal
     from itemgraph.logs.preview import preview
     from itemgraph.logs.reading import skipped_in_words
     from itemgraph.logs.sources import listed
 
-    seen = preview(sources, ReadOptions(**options), SeedOptions(seed=seed).seed)
+    seen = preview(source, ReadOptions(**options), SeedOptions(seed=seed).seed)
     if as_json:
         terminal.print_json(seen)
         return

@@ -1,7 +1,7 @@
 """Command-line options, made from the declarations that the API also uses."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -11,7 +11,7 @@ from itemgraph.common.options import Options, flag
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-sources = click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+sources = click.argument("source", nargs=-1, required=True, metavar="SOURCE...")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
@@ -34,7 +34,7 @@ class Command(click.Command):
                 formatter.write_dl(records)
 
 
-def options_of(*groups: type[Options]) -> Decorator:
+def options_of(*groups: type[Options], renamed: Mapping[str, str] | None = None) -> Decorator:
     """Give a command every option of these groups. It receives them under the API's keywords."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,7 +42,8 @@ def options_of(*groups: type[Options]) -> Decorator:
             for entry in reversed(fields(group)):
                 declared = entry.metadata["option"]
                 command = click.option(
-                    flag(entry.name),
+                    (renamed or {}).get(entry.name, flag(entry.name)),
+                    entry.name,
                     cls=GroupedOption,
                     heading=group.heading,
                     type=click.Path() if declared.kind is os.PathLike else declared.kind,

@@ -40,7 +40,9 @@ def print_json(data: Any) -> None:
     sys.stdout.write(json.dumps(data, indent=1, allow_nan=False) + "\n")
 
 
-def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> None:
+def print_table(
+    title: str, header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1, footnote: str = ""
+) -> None:
     """Print a table whose first `left` columns are words and whose others are figures."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for position, name in enumerate(header):
@@ -51,6 +53,8 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[objec
         table.add_row(*(Text(printable(cell)) for cell in row))
     out.print(printable(title), style="bold")
     out.print(table)
+    if footnote:
+        out.print(printable(footnote), style="dim")
     out.print()
 
 

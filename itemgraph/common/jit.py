@@ -5,6 +5,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 
 def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:
@@ -19,6 +22,11 @@ def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:
         return numba.njit(**flags)(function)
 
 
+def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that allocates nothing, and so is spared the reference counts that threads fight over."""
+    return kernel(function, _nrt=False)
+
+
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small helper into the kernels that call it."""
     return numba.njit(nogil=True, error_model="numpy", forceinline=True)(function)
@@ -30,3 +38,18 @@ def mix(value: np.uint64) -> np.uint64:
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return value ^ (value >> np.uint64(31))
+
+
+def _prefetch(typing: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        cell = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, arguments[1:])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + 3 * [cgutils.int32_t])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, keep_close, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        builder.call(function, [builder.bitcast(cell, cgutils.voidptr_t), read, keep_close, data])
+
+    return numba.void(array, position), generate
+
+
+# Starts to fetch a cell of an array into the cache. Any position is harmless.
+prefetch: Callable[[np.ndarray, Any], None] = intrinsic(_prefetch)

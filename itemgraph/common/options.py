@@ -35,7 +35,9 @@ class Option:
     def checked(self, name: str, value: Any) -> Any:
         if not self.many:
             return None if value is None else self._checked_one(name, value)
-        several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+        several = isinstance(value, Iterable) and not (
+            isinstance(value, str | Mapping) or hasattr(value, "columns")
+        )
         values = value if several else [] if value is None else [value]
         return tuple(self._checked_one(name, one) for one in values)
 
@@ -79,11 +81,7 @@ class Options:
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         pairs = ((entry, getattr(self, entry.name)) for entry in fields(self))
-        return {
-            entry.name: value
-            for entry, value in pairs
-            if not (type(value) is type(entry.default) and value == entry.default)
-        }
+        return {entry.name: value for entry, value in pairs if plain(value) != plain(entry.default)}
 
     def settings(self) -> dict[str, Any]:
         """Every option, as JSON can hold it."""
@@ -116,6 +114,8 @@ def plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, tuple | list):
         return [plain(one) for one in value]
+    if isinstance(value, numbers.Integral):
+        return int(value)
     if hasattr(value, "isoformat"):
         return value.isoformat()
     return f"<{getattr(value, '__name__', type(value).__name__)}>"

@@ -16,7 +16,7 @@ from itemgraph.common.errors import ItemgraphError
 AnyPath = str | os.PathLike[str]
 
 # Beside its outputs a folder holds their digests: a file is ours only while it matches one.
-LEDGER = ".itemgraph.json"
+LEDGER = ".itemgraph-digests"
 
 
 def check_file(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:

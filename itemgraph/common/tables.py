@@ -1,7 +1,9 @@
 """Tables on their way out: exact in Parquet, and safe to open in a spreadsheet as text."""
 
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -42,18 +44,31 @@ def check_suffix(path: Path, suffixes: tuple[str, ...] = SUFFIXES) -> str:
 
 def write_table(table: pd.DataFrame | pa.Table, path: Path) -> None:
     """Write in the format that the suffix names."""
-    suffix = check_suffix(path)
-    if suffix == ".parquet":
-        pyarrow.parquet.write_table(_arrow(table), path)
-        return
+    write_tables([table], path)
+
+
+def write_tables(tables: Iterable[pd.DataFrame | pa.Table], path: Path, **parquet_options: Any) -> None:
+    """Write one or more tables of the same columns as one, holding only one at a time."""
+    suffix, parts = check_suffix(path), map(_arrow, tables)
     with path.open("wb") as file:
-        write_csv(table, file, "\t" if suffix == ".tsv" else ",")
+        if suffix != ".parquet":
+            for number, part in enumerate(parts):
+                write_csv(part, file, "\t" if suffix == ".tsv" else ",", header=number == 0)
+            return
+        first = next(parts)
+        with pyarrow.parquet.ParquetWriter(
+            file, first.schema, compression="zstd", **parquet_options
+        ) as writer:
+            for part in chain([first], parts):
+                writer.write_table(part)
 
 
-def write_csv(table: pd.DataFrame | pa.Table, file: BinaryIO, separator: str = ",") -> None:
+def write_csv(
+    table: pd.DataFrame | pa.Table, file: BinaryIO, separator: str = ",", header: bool = True
+) -> None:
     table = _arrow(table)
     guarded = pa.table([_guarded(column) for column in table.columns], names=table.column_names)
-    options = pyarrow.csv.WriteOptions(delimiter=separator, quoting_header="none")
+    options = pyarrow.csv.WriteOptions(include_header=header, delimiter=separator, quoting_header="none")
     pyarrow.csv.write_csv(guarded, file, options)
 
 

@@ -15,10 +15,11 @@ from itemgraph.common.jit import kernel
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.logs.buckets import BUCKETS, Part, Run, Scratch, Store, saved, starts_of
+from itemgraph.logs.buckets import BUCKETS, Part, Run, Store, saved, starts_of
 from itemgraph.logs.catalogue import ranking
 from itemgraph.logs.ids import as_text
 from itemgraph.logs.log import Log
+from itemgraph.logs.scratch import Scratch
 from itemgraph.logs.trails import Trails
 
 # A transition is its source in the upper half and its target in the lower, so sorting gives CSR order.
@@ -50,7 +51,8 @@ def graph_of_log(log: Log, workers: Workers, last_use: bool = False) -> ItemGrap
         if last_use:
             log.close()
     read = {**facts, "skipped": log.skipped, **log.description}
-    return ItemGraph(log.ids[linked], log.views[linked], moves, log.item_categories, read, dict(log.settings))
+    origin = read, dict(log.settings), tuple(log.inputs)
+    return ItemGraph(log.ids[linked], log.views[linked], moves, log.item_categories, *origin)
 
 
 def graph_of_moves(
@@ -123,11 +125,10 @@ def _transitions(
     steps = np.count_nonzero(moved)
     moved &= trails.item[1:] != trails.item[:-1]
     rows = np.flatnonzero(moved)
-    run, met = (
-        Run(np.empty(len(rows), PAIR), np.zeros(BUCKETS + 1, np.int64)),
-        np.zeros(len(bucket_of), np.bool_),
-    )
-    _scatter(trails.item, rows, bucket_of, run.records, run.bounds, met)
+    pairs, bounds = np.empty(len(rows), PAIR), np.zeros(BUCKETS + 1, np.int64)
+    met = np.zeros(len(bucket_of), np.bool_)
+    _scatter(trails.item, rows, bucket_of, pairs, bounds, met)
+    run = Run.of(pairs, bounds)
     counts = {"users": len(trails.user), "repeats": int(steps) - len(rows)}
     return saved([run], PAIR, folder) if folder else run, np.packbits(met), counts
 

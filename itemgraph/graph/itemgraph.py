@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.output import AnyPath
+from itemgraph.graph import export, saving
+from itemgraph.graph.categories import Categories
+from itemgraph.logs.ids import as_arrow, locate
+
+if TYPE_CHECKING:
+    import igraph
+    import networkx
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +37,7 @@ class ItemGraph:
             hold items that are no nodes.
         log: what was read (`rows`, `events`, `users`, `items`, `transitions`, `repeats`, `skipped`, ...).
         settings: `sources`, and the reading options that differ from their defaults.
+        inputs: the files that the graph came from, which no output may replace.
     """
 
     ids: pd.Index
@@ -33,3 +46,78 @@ class ItemGraph:
     item_categories: pd.DataFrame | None = None
     log: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    inputs: tuple[Path, ...] = ()
+
+    @cached_property
+    def weights(self) -> sparse.csr_array:
+        """The transitions between each two nodes, in either direction."""
+        fits = self.moves.data.max(initial=0) < 2**30
+        moves = self.moves.astype(np.int32 if fits else np.int64, copy=False)
+        return moves + moves.T
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        return np.diff(self.weights.indptr).astype(np.int64)
+
+    @cached_property
+    def categories(self) -> Categories:
+        return Categories.of(self.ids, self.item_categories, self.moves)
+
+    @cached_property
+    def head(self) -> np.ndarray:
+        """How far each node belongs to the most viewed fifth: 1, 0, or a fraction where tied at its edge."""
+        size = len(self) / 5
+        boundary = self.views[int(size)]
+        above, tied = self.views > boundary, self.views == boundary
+        return above + tied * (size - above.sum()) / tied.sum()
+
+    @property
+    def nodes(self) -> pd.DataFrame:
+        """Each node's `item`, `views` and list of `categories`."""
+        return pd.DataFrame({"item": self.ids, "views": self.views, "categories": self.categories.by_item()})
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """Each edge once: `source`, `target` and `weight`."""
+        return export.edge_table(self, directed=False).to_pandas()
+
+    def positions(self, items: Any) -> np.ndarray:
+        """The node numbers of these ids, all of which must be nodes."""
+        items = as_arrow(items if pd.api.types.is_list_like(items) else [items])
+        found = locate(self.ids, items) if len(items) else np.empty(0, np.int64)
+        if (found < 0).any():
+            raise ItemgraphError(
+                f"{items[found.argmin()].as_py()!r} is not in the graph: it is not in the log, or was only "
+                f"ever viewed alone. Its ids look like {', '.join(map(repr, self.ids[:3].tolist()))}."
+            )
+        return found
+
+    def to_scipy(self, directed: bool = False) -> tuple[sparse.csr_array, pd.DataFrame]:
+        """The weight matrix (or the directed counts), and `nodes`, which labels its rows and columns."""
+        return (self.moves if directed else self.weights).astype(np.int64), self.nodes
+
+    def to_networkx(self, directed: bool = False) -> networkx.Graph:
+        """Nodes are the ids, with `views` and `categories`; edges have a `weight`."""
+        return export.to_networkx(self, directed)
+
+    def to_igraph(self, directed: bool = False) -> igraph.Graph:
+        """Vertices have `name` (the id), `views` and `categories`; edges have a `weight`."""
+        return export.to_igraph(self, directed)
+
+    def export(self, path: AnyPath, directed: bool = False) -> None:
+        """Write GraphML, GEXF or an edge list (.csv, .tsv, .parquet), as the suffix says."""
+        export.write(self, path, directed)
+
+    def save(self, folder: AnyPath) -> None:
+        """Write a folder that every command and function takes in place of the log."""
+        saving.save(self, folder)
+
+    @classmethod
+    def load(cls, folder: AnyPath) -> ItemGraph:
+        return cls(**saving.load(Path(folder).expanduser()))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"<ItemGraph of {len(self):,} items and {self.weights.nnz // 2:,} edges>"

@@ -1,0 +1,131 @@
+"""Make lists, score pairs, and judge lists."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from itemgraph.api.sources import SOURCE_OPTIONS, listed, opened
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.options import SeedOptions, refuse_others
+from itemgraph.common.progress import notes
+from itemgraph.evaluation.metrics import Evaluator, metric_rows, metrics_frame, per_item_frame
+from itemgraph.evaluation.options import MetricOptions
+from itemgraph.evaluation.references import REFERENCES
+from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.logs.side_tables import read_lists
+from itemgraph.similarity.engines import ENGINES, Engine, engine_of
+from itemgraph.similarity.lists import Lists
+from itemgraph.similarity.options import LengthOptions, ListOptions
+from itemgraph.similarity.ranking import Ranker
+from itemgraph.similarity.scoring import pair_scores
+
+
+def recommend(source: Any, engine: Any, k: int = 10, *, items: Any = None, **options: Any) -> pd.DataFrame:
+    """Each item's k best others, as `source`, `target`, `rank` and `score`. A list may be short or empty.
+
+    Args:
+        source: a graph, or anything that `build_graph` takes.
+        engine: an engine's name, or a function from the graph to its scores.
+        items: one id or several, to get only their lists.
+        **options: the options for lists, for reading a log and for resources, and `seed`.
+
+    >>> import pandas as pd
+    >>> visits = pd.DataFrame({"user": 1, "item": list("abbc"), "time": range(4)})
+    >>> recommend(visits, "adamic_adar", items="a")
+      source target  rank     score
+    0      a      c     1  1.442695
+    """
+    return recommend_from(source, engine, k, items, options)[1]
+
+
+def recommend_from(
+    source: Any, engine: Any, k: int, items: Any, options: Mapping[str, Any]
+) -> tuple[ItemGraph, pd.DataFrame]:
+    refuse_others(options, ListOptions, *SOURCE_OPTIONS)
+    chosen, shaping = engine_of(engine), (LengthOptions(k=k).k, ListOptions.among(options))
+    with opened(source, options, log_wanted_by([chosen])) as evidence:
+        graph = evidence.graph
+        sources = None if items is None else pd.unique(graph.positions(items))
+        (lists,) = Ranker(evidence, *shaping, SeedOptions.among(options).seed).each([chosen], sources)
+    return graph, lists.frame(graph)
+
+
+def score_pairs(source: Any, engine: Any, pairs: Any, **options: Any) -> pd.DataFrame:
+    """The `score` of each `source` and `target`, be it zero or negative. An item against itself is NaN.
+
+    Args:
+        pairs: a table or file with the columns `source` and `target`, or a sequence of pairs of ids.
+    """
+    refuse_others(options, *SOURCE_OPTIONS)
+    is_table = isinstance(pairs, str | os.PathLike) or hasattr(pairs, "columns")
+    table = read_lists(pairs) if is_table else pd.DataFrame(list(pairs), columns=["source", "target"])
+    chosen = engine_of(engine)
+    with opened(source, options, log_wanted_by([chosen])) as evidence:
+        graph = evidence.graph
+        sources, targets = graph.positions(table["source"]), graph.positions(table["target"])
+        scores = pair_scores(chosen.scorer(evidence), sources, targets)
+    return pd.DataFrame(
+        {"source": graph.ids.take(sources), "target": graph.ids.take(targets), "score": scores}
+    )
+
+
+def evaluate(source: Any, lists: Any, *, per_item: bool = False, **options: Any) -> pd.DataFrame:
+    """Score any lists: a row for each `engine`, `k` and `metric`, with its `value`, `low` and `high`.
+
+    Faults in the lists, such as unknown ids, are counted in the result's `attrs["health"]`.
+
+    Args:
+        source: a graph, or anything that `build_graph` takes.
+        lists: a table or file of `source`, `target` and perhaps `rank` or `score`; or a dict of them by name.
+        per_item: give each source item's values, in place of their means.
+        **options: `k` and `weight`, and the options for reading a log and for resources.
+    """
+    refuse_others(options, MetricOptions, *SOURCE_OPTIONS)
+    chosen, tables = MetricOptions.among(options), own_tables(listed(lists))
+    if not tables:
+        raise ItemgraphError("There are no lists to evaluate.")
+    with opened(source, options) as evidence:
+        graph = evidence.graph
+    evaluator, own = Evaluator(graph, chosen.weight), own_lists(tables, graph, max(chosen.k))
+    found = {(name, k): evaluator.lists(one, k) for name, one in own.items() for k in chosen.k}
+    frame = per_item_frame(found, graph) if per_item else metrics_frame(metric_rows(found))
+    frame.attrs["health"] = {name: one.health for name, one in own.items()}
+    return frame
+
+
+def log_wanted_by(engines: Iterable[Engine]) -> str:
+    return next((f"The engine {engine.name}" for engine in engines if engine.needs_log), "")
+
+
+def engines_of(chosen: Sequence[Any]) -> list[Engine]:
+    names = [name for one in chosen for name in (ENGINES if one == "all" else [one])]
+    return [engine_of(one) for one in dict.fromkeys(names)]
+
+
+def own_tables(given: Sequence[Any], taken: Iterable[str] = ()) -> dict[str, pd.DataFrame]:
+    """Users' lists by name: a file's stem, a dict's key, or "lists"."""
+    named: list[tuple[str, Any]] = []
+    for one in given:
+        if isinstance(one, Mapping):
+            named += [(str(name), table) for name, table in one.items()]
+        else:
+            named.append((_stem(Path(one)) if isinstance(one, str | os.PathLike) else "lists", one))
+    names = [*REFERENCES, *taken, *(name for name, _ in named)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ItemgraphError(f"Two engines would be called {twice[0]}. Rename the file or function of one.")
+    return {name: read_lists(table) for name, table in named}
+
+
+def own_lists(tables: Mapping[str, pd.DataFrame], graph: ItemGraph, k: int) -> dict[str, Lists]:
+    own = {name: Lists.from_frame(table, graph, k, name) for name, table in tables.items()}
+    for name, lists in own.items():
+        counts = (f"{fault.replace('_', ' ')}: {count:,}" for fault, count in lists.health.items() if count)
+        notes.info(f"Lists {name} ({', '.join(counts)}).")
+    return own
+
+
+def _stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix in (".gz", ".bz2", ".xz", ".zst", ".zip") else path.stem

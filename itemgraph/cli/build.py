@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+from itemgraph.cli.options import Command, options_of, sources
+from itemgraph.common.options import RunOptions, SeedOptions
+from itemgraph.logs.options import ReadOptions
+
+
+@click.command("build", cls=Command)
+@sources
+@click.option("--out", required=True, type=click.Path(), metavar="GRAPH", help="The folder to save it in.")
+@options_of(SeedOptions, ReadOptions, RunOptions)
+def command(source: tuple[str, ...], out: str, **options: Any) -> None:
+    """Read a log once, and save its graph for the other commands."""
+    from itemgraph.api.graphs import build_graph
+    from itemgraph.cli import showing, terminal
+    from itemgraph.common.output import check_folder
+    from itemgraph.graph.saving import MANIFEST
+
+    check_folder(out, [MANIFEST])
+    graph = build_graph(source, **options)
+    graph.save(out)
+    showing.log(graph.log)
+    terminal.note(f"Saved the graph of {len(graph):,} items in {out}")

@@ -1,0 +1,67 @@
+"""Results as the terminal shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from itemgraph.cli import terminal
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.report.document import Table
+from itemgraph.report.findings import findings
+from itemgraph.report.metrics import Data, Scores
+from itemgraph.report.tables import results_table, statistics_table
+from itemgraph.report.text import counted
+
+if TYPE_CHECKING:
+    from itemgraph.api.result import Result
+
+
+def check_report(kind: type[Result], out: str | None, options: Mapping[str, Any]) -> None:
+    """Refuse before the work what could not be saved after it."""
+    if out is not None:
+        kind.check(out, figures=options["figures"])
+    elif options["figures"]:
+        raise ItemgraphError("--figures needs --out, the folder to save them in.")
+
+
+def deliver(result: Result, show: Callable[[Data], None], out: str | None, as_json: bool) -> None:
+    # Saved first, so that a reader who closes the pipe early does not lose the report.
+    report = None if out is None else result.save(out)
+    (terminal.print_json if as_json else show)(result.data)
+    if report:
+        terminal.note(f"Wrote {report}")
+
+
+def table(one: Table) -> None:
+    terminal.print_table(one.title, one.header, one.rows, one.left, one.note)
+
+
+def log(facts: Mapping[str, Any]) -> None:
+    counts = (
+        counted(facts[f"{noun}s"], noun)
+        for noun in ("event", "user", "item", "transition")
+        if f"{noun}s" in facts
+    )
+    terminal.say(", ".join(counts) + ".\n")
+
+
+def statistics(data: Data) -> None:
+    log(data["log"])
+    table(statistics_table(data))
+
+
+def audit(data: Data) -> None:
+    statistics(data)
+    for k in Scores(data).cutoffs:
+        table(results_table(data, k, compact=True))
+    found = findings(data)
+    for paragraph in found.summary + found.cautions:
+        terminal.say(f"{paragraph}\n")
+
+
+def requirements(data: Data) -> bool:
+    for one in data["requirements"]:
+        value = "undefined" if one["value"] is None else f"{one['value']:.6g}"
+        terminal.note(f"{'Met' if one['met'] else 'Not met'}: {one['rule']} (it is {value})")
+    return all(one["met"] for one in data["requirements"])

@@ -1,0 +1,58 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from itemgraph.cli.options import Command, options_of, sources
+from itemgraph.common.options import RunOptions, SeedOptions
+from itemgraph.logs.options import ReadOptions
+from itemgraph.similarity.options import ENGINE_HELP, LengthOptions, ListOptions
+
+MOST_ROWS_SHOWN = 200
+
+
+@click.command("similar", cls=Command, epilog=ENGINE_HELP)
+@sources
+@click.option("--engine", required=True, metavar="NAME", help="The engine that makes the lists.")
+@click.option("--item", "items", multiple=True, metavar="ID", help="Only this item's list. May be repeated.")
+@click.option(
+    "--out", type=click.Path(), metavar="FILE", help="A .csv, .tsv or .parquet file.  [default: stdout]"
+)
+@options_of(
+    LengthOptions, SeedOptions, ListOptions, ReadOptions, RunOptions, renamed={"item": "--item-column"}
+)
+def command(
+    source: tuple[str, ...], engine: str, items: tuple[str, ...], out: str | None, k: int, **options: Any
+) -> None:
+    """List each item's most similar items.
+
+    Here --item names an item, so the log's item column is named by --item-column.
+    """
+    from itemgraph.api.lists import recommend_from
+    from itemgraph.cli import terminal
+    from itemgraph.common.output import check_file, new_file
+    from itemgraph.common.tables import check_suffix, write_csv, write_table
+
+    if out is not None:
+        check_suffix(Path(out))
+        check_file(out, source)
+    graph, lists = recommend_from(source, engine, k, items or None, options)
+    if lists.empty:
+        terminal.note(f"No item has a score above 0 under {engine}.")
+    if out is not None:
+        with new_file(out, graph.inputs) as draft:
+            write_table(lists, draft)
+        terminal.note(f"Wrote {out}")
+    elif sys.stdout.isatty():
+        shown = lists.head(max(k, MOST_ROWS_SHOWN)).assign(
+            score=lambda rows: rows["score"].map("{:.6g}".format)
+        )
+        rest = (
+            f"{len(lists) - len(shown):,} more rows: --out writes them all."
+            if len(shown) < len(lists)
+            else ""
+        )
+        terminal.print_table(engine, list(shown), shown.to_numpy().tolist(), 2, rest)
+    else:
+        write_csv(lists, sys.stdout.buffer)

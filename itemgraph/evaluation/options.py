@@ -1,0 +1,54 @@
+"""The options of scoring, auditing and tuning."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.options import Options, option
+from itemgraph.similarity.options import MOST_K
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightOptions(Options):
+    weight: str = option(
+        "items", str, "Whether each source item weighs 1, or its views.", choices=("items", "traffic")
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricOptions(WeightOptions):
+    k: tuple[int, ...] = option(
+        (1, 10), int, "A list length to score. May be repeated.", low=1, high=MOST_K, many=True, metavar="N"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.k:
+            raise ItemgraphError("--k needs at least one list length.")
+        object.__setattr__(self, "k", tuple(sorted(set(self.k))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(MetricOptions):
+    engine: tuple[Any, ...] = option(
+        (),
+        str,
+        "An engine to audit, or all. May be repeated.  [default: the paper's four]",
+        many=True,
+        metavar="NAME",
+    )
+    lists: tuple[Any, ...] = option(
+        (), os.PathLike, "Also audit these lists: source, target[, rank][, score].", many=True, metavar="FILE"
+    )
+    accuracy: bool = option(False, bool, "Also test each engine on the last fifth of the log's clicks.")
+    sources: int | None = option(
+        None, int, "Score a sample of this many source items, for a quick answer.", low=1, metavar="N"
+    )
+    require: tuple[str, ...] = option(
+        (),
+        str,
+        "Exit with 1 unless this holds, such as 'cosine.widening@10>=0.4'.",
+        many=True,
+        metavar="RULE",
+    )

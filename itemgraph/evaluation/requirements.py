@@ -1,0 +1,56 @@
+"""Rules that an audit must meet, such as `cosine.widening@10>=0.4`."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.options import unknown
+from itemgraph.evaluation import accuracy, metrics
+from itemgraph.evaluation.metrics import Row
+
+_RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_RULE = r"\s*(.+)\.(\w+)\s*(?:@\s*(\d{1,9}))?\s*(>=|<=|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
+
+
+@dataclass(frozen=True)
+class Requirement:
+    rule: str
+    engine: str
+    metric: str
+    k: int
+    relation: str
+    bound: float
+
+    @classmethod
+    def parse(cls, rule: str, engines: Sequence[str], cutoffs: Sequence[int], tested: bool) -> Requirement:
+        """Check a rule against what the audit will compute, before it starts."""
+        if not (match := re.fullmatch(_RULE, rule)):
+            raise ItemgraphError(
+                f"--require takes ENGINE.METRIC@K, one of >= <= > <, and a number, in quotes, such as "
+                f"'cosine.widening@10>=0.4'; not {rule!r}."
+            )
+        engine, metric, k, relation, bound = match.groups()
+        names = [*metrics.SHARES, *metrics.OTHERS, *metrics.OF_THE_TABLE, *accuracy.METRICS]
+        if engine not in engines:
+            raise ItemgraphError(
+                f"{rule!r} names {engine}, and this audit has {', '.join(engines)}. See --engine."
+            )
+        if metric not in names:
+            raise unknown("metric", metric, names)
+        if metric in accuracy.METRICS and not tested:
+            raise ItemgraphError(f"{rule!r} needs --accuracy.")
+        if int(k or 0) not in cutoffs and (k or len(cutoffs) > 1):
+            raise ItemgraphError(f"{rule!r} needs one of {', '.join(f'@{one}' for one in cutoffs)}. See --k.")
+        return cls(rule, engine, metric, int(k or cutoffs[0]), relation, float(bound))
+
+    def check(self, rows: Sequence[Row]) -> Row:
+        """A value that is undefined meets nothing."""
+        key = self.engine, self.k, self.metric
+        value = next((row["value"] for row in rows if (row["engine"], row["k"], row["metric"]) == key), None)
+        # A sum of floats can miss a bound that it equals in exact arithmetic.
+        met = value is not None and _RELATIONS[self.relation](round(value, 12), self.bound)
+        return {"rule": self.rule, "value": value, "met": met}

@@ -1,0 +1,70 @@
+"""Sparse rows as kernels take them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from itemgraph.common.jit import bare_kernel, inline
+
+
+class Rows(NamedTuple):
+    """A CSR matrix in fixed types, so that each kernel is compiled once.
+
+    Columns are unsigned because numba tests every signed index for a negative value.
+    """
+
+    start: np.ndarray
+    column: np.ndarray
+    value: np.ndarray
+
+
+def rows_of(matrix: sparse.csr_array) -> Rows:
+    column = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    value = matrix.data if matrix.dtype == np.int32 else matrix.data.astype(np.float64, copy=False)
+    return Rows(matrix.indptr.astype(np.int64), column, value)
+
+
+def no_rows(count: int) -> Rows:
+    return rows_of(sparse.csr_array((count, 1), dtype=np.int32))
+
+
+def row_sums(matrix: sparse.csr_array, squared: bool = False) -> np.ndarray:
+    """In float64, without the copy of every entry that scipy would make."""
+    sums = np.zeros(matrix.shape[0])
+    _add_rows(rows_of(matrix), squared, sums)
+    return sums
+
+
+@bare_kernel
+def _add_rows(rows: Rows, squared: bool, sums: np.ndarray) -> None:
+    for row in range(len(sums)):
+        for value in rows.value[rows.start[row] : rows.start[row + 1]]:
+            sums[row] += float(value) * value if squared else value
+
+
+def blocks_of(costs: np.ndarray, most: float) -> Iterator[slice]:
+    """Cut a sequence into runs that each cost about `most`."""
+    run = np.cumsum(costs) // max(most, 1)
+    cuts = [0, *(np.flatnonzero(np.diff(run)) + 1).tolist(), len(costs)]
+    return map(slice, cuts, cuts[1:])
+
+
+@inline
+def seek(column: np.ndarray, low: int, high: int, wanted: int) -> int:
+    """The first position in [low, high) whose column is at least `wanted`, else `high`."""
+    while low < high:
+        middle = (low + high) >> 1
+        if column[np.uint64(middle)] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inline
+def entry(rows: Rows, row: int, column: int) -> float:
+    end = rows.start[row + 1]
+    position = seek(rows.column, rows.start[row], end, column)
+    return float(rows.value[position]) if position < end and rows.column[position] == column else 0.0

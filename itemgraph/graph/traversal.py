@@ -1,0 +1,131 @@
+"""Kernels that walk an undirected graph, given the starts and columns of its rows."""
+
+import numpy as np
+
+from itemgraph.common.jit import bare_kernel, inline
+from itemgraph.graph.categories import share_a_category
+from itemgraph.graph.rows import Rows, seek
+
+SOURCES_AT_ONCE = 64
+
+
+def component_sizes(start: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """scipy would do, but it first copies every weight to float64 and then transposes the matrix."""
+    root = np.arange(len(start) - 1)
+    _join(start, column, root)
+    sizes = np.bincount(root)
+    return sizes[sizes > 0]
+
+
+@bare_kernel
+def _join(start: np.ndarray, column: np.ndarray, root: np.ndarray) -> None:
+    for node in range(len(root)):
+        for neighbour in column[start[node] : start[node + 1]]:
+            if neighbour > node:
+                break
+            one, other = _find(root, node), _find(root, np.int64(neighbour))
+            root[max(one, other)] = min(one, other)
+    for node in range(len(root)):
+        root[node] = root[root[node]]
+
+
+@inline
+def _find(root: np.ndarray, node: int) -> int:
+    while root[node] != node:
+        root[node] = root[root[node]]
+        node = root[node]
+    return node
+
+
+@bare_kernel
+def find_middles(start: np.ndarray, column: np.ndarray, middle: np.ndarray) -> None:
+    """Where each row's lower-numbered neighbours end."""
+    for node in range(len(middle)):
+        middle[node] = seek(column, start[node], start[node + 1], node)
+
+
+def triangles(nodes: np.ndarray, start: np.ndarray, column: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """The edges among each node's neighbours."""
+    counts = np.zeros(len(nodes), np.int64)
+    _triangles(nodes, start, column, middle, np.zeros(len(middle), np.uint8), counts)
+    return counts
+
+
+@bare_kernel
+def _triangles(
+    nodes: np.ndarray,
+    start: np.ndarray,
+    column: np.ndarray,
+    middle: np.ndarray,
+    marked: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    for at, node in enumerate(nodes):
+        neighbours, count = column[start[node] : start[node + 1]], 0
+        for neighbour in neighbours:
+            marked[neighbour] = 1
+        # Each edge is found from its less viewed end, so a hub's long row is never read.
+        for neighbour in neighbours:
+            for third in column[start[neighbour] : middle[neighbour]]:
+                count += marked[third]
+        for neighbour in neighbours:
+            marked[neighbour] = 0
+        counts[at] = count
+
+
+def distances(sources: np.ndarray, start: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """For up to 64 sources: how many other nodes each reaches, and the hops to them all."""
+    n, totals = len(start) - 1, np.zeros((2, SOURCES_AT_ONCE), np.int64)
+    _spread(sources, start, column, np.zeros((3, n), np.uint64), np.empty((2, n + 1), np.uint32), totals)
+    return totals[:, : len(sources)]
+
+
+@bare_kernel
+def _spread(
+    sources: np.ndarray,
+    start: np.ndarray,
+    column: np.ndarray,
+    bits: np.ndarray,
+    queues: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Breadth-first search from all the sources at once, a bit each."""
+    seen, fresh, arriving = bits[0], bits[1], bits[2]
+    frontier, reached, size, hops = queues[0], queues[1], len(sources), 0
+    for at, source in enumerate(sources):
+        frontier[at] = source
+        seen[source] = fresh[source] = np.uint64(1) << np.uint64(at)
+    while size:
+        hops, found = hops + 1, np.uint64(0)
+        for node in frontier[:size]:
+            news = fresh[node]
+            for neighbour in column[start[node] : start[node + 1]]:
+                reached[found] = neighbour
+                found += np.uint64(arriving[neighbour] == 0)
+                arriving[neighbour] |= news
+        size = 0
+        for node in reached[:found]:
+            news = arriving[node] & ~seen[node]
+            arriving[node] = 0
+            if news:
+                seen[node] |= news
+                fresh[node], frontier[size] = news, node
+                size += 1
+                for at in range(SOURCES_AT_ONCE):
+                    arrived = np.int64((news >> np.uint64(at)) & np.uint64(1))
+                    totals[0, at] += arrived
+                    totals[1, at] += arrived * hops
+
+
+@bare_kernel
+def confirming(
+    weights: Rows, middle: np.ndarray, member: Rows, known: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add up edges (row 0) and weight (row 1) with both ends categorised: apart, and sharing a category."""
+    for node in range(len(known)):
+        for position in range(weights.start[node], middle[node]):
+            neighbour = np.int64(weights.column[position])
+            if known[node] and known[neighbour]:
+                shared = int(share_a_category(member, node, neighbour))
+                totals[0, shared] += 1
+                totals[1, shared] += weights.value[position]

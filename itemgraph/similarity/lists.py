@@ -1,0 +1,86 @@
+"""Lists, whoever made them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.logs.ids import as_text, locate
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    """A row of targets for each source, best first. -1 follows a short list.
+
+    Attributes:
+        sources: the nodes that were asked for a list.
+        targets: node numbers, and beyond the last node, positions in `outsiders`.
+        runner_up: the score of the best candidate left out, where that is known.
+        outsiders: the ids, as text, of targets that are no nodes.
+        health: for lists made elsewhere, how many rows and lists had each fault.
+    """
+
+    sources: np.ndarray
+    targets: np.ndarray
+    scores: np.ndarray
+    runner_up: np.ndarray | None = None
+    outsiders: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    health: dict[str, int] = field(default_factory=dict)
+
+    def rows(self, rows: np.ndarray) -> Lists:
+        runner_up = None if self.runner_up is None else self.runner_up[rows]
+        kept = {"sources": self.sources[rows], "targets": self.targets[rows], "scores": self.scores[rows]}
+        return replace(self, runner_up=runner_up, **kept)
+
+    def frame(self, graph: ItemGraph) -> pd.DataFrame:
+        """`source`, `target`, `rank` (from 1) and `score`, in the user's ids."""
+        row, place = np.nonzero(self.targets >= 0)
+        ids = graph.ids.append(self.outsiders) if len(self.outsiders) else graph.ids
+        source, target = graph.ids.take(self.sources[row]), ids.take(self.targets[row, place])
+        return pd.DataFrame(
+            {"source": source, "target": target, "rank": place + 1, "score": self.scores[row, place]}
+        )
+
+    @classmethod
+    def from_frame(cls, table: pd.DataFrame, graph: ItemGraph, k: int, name: str = "lists") -> Lists:
+        """Lists made elsewhere, in the order of `rank`, else of falling `score`, else of the rows.
+
+        Unknown sources, self-recommendations and repeated pairs are counted and dropped before the cut at k.
+        """
+        n, source, target = len(graph), locate(graph.ids, table["source"]), locate(graph.ids, table["target"])
+        if len(table) and source.max() < 0:
+            theirs, ours = table["source"].drop_duplicates().head(3).tolist(), graph.ids[:3].tolist()
+            raise ItemgraphError(
+                f"No source in {name} is in the graph. Its ids look like {theirs}, the graph's like {ours}."
+            )
+        strangers = target < 0
+        codes, outsiders = pd.factorize(as_text(table["target"][strangers]).to_pandas())
+        target[strangers] = n + codes
+
+        score = table["score"].to_numpy(float) if "score" in table else np.full(len(table), np.nan)
+        keys = [-score] * ("score" in table) + ([table["rank"].to_numpy()] if "rank" in table else [])
+        order = np.lexsort([*keys, source])
+        known = order[source[order] >= 0]
+        others = known[source[known] != target[known]]
+        kept = others[~pd.Index(source[others] << 32 | target[others]).duplicated()]
+
+        lengths = np.bincount(source[kept], minlength=n)
+        place = np.arange(len(kept)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        shape = n, int(np.clip(lengths.max(), 1, k))
+        targets, scores = np.full(shape, -1, np.int32), np.zeros(shape)
+        top, place = kept[place < k], place[place < k]
+        targets[source[top], place], scores[source[top], place] = target[top], score[top]
+        health = {
+            "rows": len(table),
+            "unknown_sources": len(order) - len(known),
+            "self_recommendations": len(known) - len(others),
+            "duplicates": len(others) - len(kept),
+            "unknown_targets": int(strangers[kept].sum()),
+            "short_lists": int(((lengths > 0) & (lengths < k)).sum()),
+            "missing_lists": int((lengths == 0).sum()),
+        }
+        return cls(np.arange(n), targets, scores, None, pd.Index(outsiders, dtype="str"), health)

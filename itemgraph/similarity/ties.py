@@ -1,0 +1,92 @@
+"""The order among equal scores, and the heap that keeps a source's best.
+
+Each source orders all nodes by a keyed permutation, and the earlier of two tied nodes wins. The order can
+be read both ways: a few tied nodes are each asked for their place, and among many it is walked from the
+start until enough turn up. Key 0 is the identity, which puts the popular item first.
+"""
+
+import numpy as np
+
+from itemgraph.common.jit import inline, mix
+
+ROUNDS = 4
+LOW_HALF = np.uint64(0xFFFFFFFF)
+
+
+def order_bits(nodes: int) -> int:
+    """Places have this many bits. A Feistel network on only a few would be measurably uneven."""
+    return max(12, (nodes - 1).bit_length())
+
+
+@inline
+def order_key(seed: int, source: int) -> np.uint64:
+    """A negative seed gives the identity."""
+    if seed < 0:
+        return np.uint64(0)
+    return mix(mix(np.uint64(seed) + np.uint64(1)) + np.uint64(source)) | np.uint64(1)
+
+
+@inline
+def _round(value: np.uint64, key: np.uint64, bits: int, turn: int) -> np.uint64:
+    low = np.uint64((1 << (bits >> 1)) - 1)
+    high = np.uint64((1 << bits) - 1) ^ low
+    kept, changed = (low, high) if turn & 1 else (high, low)
+    return value ^ (mix(key + (value & kept) + np.uint64(turn << 32)) & changed)
+
+
+@inline
+def place_of(node: int, key: np.uint64, bits: int) -> int:
+    value = np.uint64(node)
+    if key:
+        for turn in range(ROUNDS):
+            value = _round(value, key, bits, turn)
+    return int(np.int64(value))
+
+
+@inline
+def node_at(place: int, key: np.uint64, bits: int) -> int:
+    value = np.uint64(place)
+    if key:
+        for turn in range(ROUNDS - 1, -1, -1):
+            value = _round(value, key, bits, turn)
+    return int(np.int64(value))
+
+
+@inline
+def merit(score: np.float32, place: int) -> np.uint64:
+    """One number that sorts by score, then by earlier place. Positive floats sort as their bits do."""
+    return (np.uint64(np.float32(score).view(np.uint32)) << np.uint64(32)) | (LOW_HALF - np.uint64(place))
+
+
+@inline
+def score_in(merit: np.uint64) -> np.float32:
+    return np.uint32(merit >> np.uint64(32)).view(np.float32)
+
+
+@inline
+def place_in(merit: np.uint64) -> int:
+    return int(np.int64(LOW_HALF - (merit & LOW_HALF)))
+
+
+@inline
+def replace_least(heap: np.ndarray, size: int, merit: np.uint64) -> None:
+    at = 0
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        if child + 1 < size and heap[child + 1] < heap[child]:
+            child += 1
+        if heap[child] >= merit:
+            break
+        heap[at] = heap[child]
+        at = child
+    heap[at] = merit
+
+
+@inline
+def drain(heap: np.ndarray, key: np.uint64, bits: int, targets: np.ndarray, scores: np.ndarray) -> None:
+    """Empty the heap into a list, best first; -1 and 0 follow a short one."""
+    for rank in range(len(heap) - 1, -1, -1):
+        scores[rank] = score_in(heap[0])
+        targets[rank] = node_at(place_in(heap[0]), key, bits) if heap[0] else -1
+        replace_least(heap, rank, heap[rank])
+        heap[rank] = 0
