@@ -1,124 +1,73 @@
 """Records dealt into buckets, held in memory or spilled to disk, and read back a few buckets at a time.
 
 Events are bucketed by user and transitions by source, so each bucket can be finished alone. Within a
-bucket, records keep the order in which they were added.
+bucket, records keep the order in which they were added. Buckets are stored, and freed, in groups.
 """
 
-import os
-import shutil
-import tempfile
+import mmap
 import uuid
-import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.jit import inline, kernel
+from itemgraph.common.jit import bare_kernel, inline
 from itemgraph.common.progress import Advance
 from itemgraph.common.workers import R, Workers
+from itemgraph.logs.scratch import Folder, spilling
 
 BUCKETS = 1024
-FILE_BUCKETS = 64
-MOST_RUN_BYTES = 2**29
-LEAST_PART_RECORDS = 2**14
-MOST_PART_RECORDS = 2**19
-MOST_REMOTE_PART_RECORDS = 2**22
+GROUP = 64
+LEAST_RUN_BYTES, MOST_RUN_BYTES = 2**24, 2**29
+MOST_PART_RECORDS, MOST_REMOTE_PART_RECORDS = 2**19, 2**22
 BYTES_AT_WORK = 100
-
-Folder = str | os.PathLike[str]
-
-
-class Scratch:
-    """A private folder that is made when its path is first asked for, and goes when this object does."""
-
-    def __init__(self, parent: Folder | None) -> None:
-        self._parent = Path(parent or tempfile.gettempdir()).expanduser().absolute()
-        self._made: tuple[str, weakref.finalize] | None = None
-        if parent and not (self._parent.is_dir() and os.access(self._parent, os.W_OK)):
-            raise ItemgraphError(f"--temp-dir {parent} is not a folder that can be written.")
-
-    def __fspath__(self) -> str:
-        if self._made is None:
-            with _spilling(self._parent):
-                path = tempfile.mkdtemp(prefix="itemgraph-spill-", dir=self._parent)
-            self._made = path, weakref.finalize(self, _remove, path, os.getpid())
-        return self._made[0]
-
-    def close(self) -> None:
-        if self._made:
-            self._made[1]()
-
-
-def _remove(path: str, owner: int) -> None:
-    if os.getpid() == owner:
-        with suppress(OSError):  # Under another name, no worker that is still running can add to it.
-            path = str(Path(path).rename(path + "-done"))
-        shutil.rmtree(path, ignore_errors=True)
-
-
-@contextmanager
-def _spilling(folder: Folder) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise ItemgraphError(
-            f"The temporary files in {os.fspath(folder)} cannot be found. "
-            "On a cluster, give a --temp-dir that every worker sees at the same path."
-        ) from None
-    except OSError as error:
-        raise ItemgraphError(
-            f"Could not use temporary files in {os.fspath(folder)}: {error.strerror or error}. "
-            "Give a --temp-dir with more room, or more --memory."
-        ) from None
 
 
 @dataclass(frozen=True)
 class Run:
-    """Records in bucket order: an array, or files that share a stem. `bounds` part the buckets."""
+    """Records in bucket order. A group is a file or an array of 32-bit words; `bounds` part the buckets."""
 
-    records: np.ndarray | Path
+    groups: list[Any]
     bounds: np.ndarray
 
-    def file(self, bucket: int) -> Path:
-        return Path(f"{self.records}-{bucket // FILE_BUCKETS}")
+    @classmethod
+    def of(cls, records: np.ndarray, bounds: np.ndarray) -> Self:
+        return cls([records[start:stop].view(np.uint32) for start, stop in pairwise(bounds[::GROUP])], bounds)
 
-    def delete(self, buckets: range = range(BUCKETS)) -> None:
-        if isinstance(self.records, Path):
-            for bucket in buckets[::FILE_BUCKETS]:
-                self.file(bucket).unlink(missing_ok=True)
+    def __len__(self) -> int:
+        return int(self.bounds[-1])
+
+    def free(self, group: int) -> None:
+        if isinstance(self.groups[group], Path):
+            self.groups[group].unlink(missing_ok=True)
+        self.groups[group] = None
 
 
 @dataclass(frozen=True)
 class Part:
-    """Some buckets of every run: for each run an array, or a file and the record to start at."""
+    """Some buckets of one group. For each run: that group, the word to start at, and the buckets' sizes."""
 
-    buckets: range
     dtype: np.dtype
-    pieces: list[np.ndarray | tuple[str, int]]
+    groups: list[Any]
+    starts: list[int]
     sizes: np.ndarray
 
-    def load(self) -> tuple[np.ndarray, np.ndarray]:
+    def load(self, allocate: Callable[..., np.ndarray] = np.empty) -> tuple[np.ndarray, np.ndarray]:
         """The records, bucket by bucket, and the bounds of the buckets."""
         bounds = np.concatenate([[0], np.cumsum(self.sizes.sum(axis=0))])
-        records, width = np.empty(bounds[-1], self.dtype), self.dtype.itemsize // 4
+        records, width = allocate(bounds[-1], self.dtype), self.dtype.itemsize // 4
         words, cursors = records.view(np.uint32), bounds[:-1] * width
-        for piece, sizes in zip(self.pieces, self.sizes * width, strict=True):
-            _deal(_read(*piece, sizes.sum()) if isinstance(piece, tuple) else piece, sizes, words, cursors)
+        for group, start, sizes in zip(self.groups, self.starts, self.sizes * width, strict=True):
+            _deal(
+                _read(group, start, sizes.sum()) if isinstance(group, Path) else group[start:],
+                sizes,
+                words,
+                cursors,
+            )
         return records, bounds
-
-
-def _read(path: str, start: int, count: int) -> np.ndarray:
-    words = np.empty(count, np.uint32)
-    with _spilling(Path(path).parent), Path(path).open("rb") as file:
-        file.seek(4 * start)
-        if file.readinto(words.data) != words.nbytes:
-            raise OSError("a file is shorter than it was written")
-    return words
 
 
 class Store:
@@ -127,26 +76,39 @@ class Store:
     def __init__(self, dtype: np.dtype, limit: float, folder: Folder) -> None:
         self.dtype, self.limit, self.folder = dtype, limit, folder
         self.spilled: list[Run] = []
-        self.held: list[Run] = []
-        self._held_bytes = 0
+        self._held: list[Run] = []
+        self._fresh: list[Run] = []
+        self._size = self._held_bytes = self._fresh_bytes = 0
+
+    def __len__(self) -> int:
+        return self._size
 
     def add(self, run: Run) -> None:
-        if isinstance(run.records, Path):
+        self._size += len(run)
+        if isinstance(run.groups[0], Path):
             self.spill()
             self.spilled.append(run)
             return
-        self.held.append(run)
-        self._held_bytes += run.records.nbytes + run.bounds.nbytes
-        if self._held_bytes > (min(self.limit, MOST_RUN_BYTES) if self.spilled else self.limit):
+        self._fresh.append(run)
+        self._fresh_bytes += len(run) * self.dtype.itemsize + run.bounds.nbytes
+        if self._held_bytes + self._fresh_bytes > min(
+            self.limit, MOST_RUN_BYTES if self.spilled else self.limit
+        ):
             self.spill()
+        elif not self.spilled and self._fresh_bytes > max(LEAST_RUN_BYTES, self._held_bytes // 32):
+            groups = [
+                part.load(_returnable)[0].view(np.uint32) for part in _parts(self._fresh, self.dtype, GROUP)
+            ]
+            self._held.append(Run(groups, sum(run.bounds for run in self._fresh)))
+            self._fresh, self._held_bytes, self._fresh_bytes = [], self._held_bytes + self._fresh_bytes, 0
 
     def spill(self) -> None:
-        if self.held:
-            self.spilled.append(saved(self.held, self.dtype, self.folder))
-            self.held, self._held_bytes = [], 0
+        if runs := self._held + self._fresh:
+            self.spilled.append(saved(runs, self.dtype, self.folder))
+            self.clear_memory()
 
-    def __len__(self) -> int:
-        return sum(int(run.bounds[-1]) for run in (*self.spilled, *self.held))
+    def clear_memory(self) -> None:
+        self._held, self._fresh, self._held_bytes, self._fresh_bytes = [], [], 0, 0
 
     def able(self, workers: Workers) -> Workers:
         """The workers that can reach the records: a cluster cannot if they are in this process's memory."""
@@ -160,58 +122,64 @@ class Store:
         *shared: Any,
         last_use: bool = False,
     ) -> Iterator[R]:
-        """Yield `function(part, *shared)` for each part. With `last_use`, files go once they are read."""
+        """Yield `function(part, *shared)` for each part. With `last_use`, each group goes once it is read."""
         if self.spilled:
             self.spill()
-        runs, workers = self.spilled or self.held, self.able(workers)
-        step = self._buckets_in_a_part(workers)
-        results = workers.map(function, parts_of(runs, self.dtype, step), *shared)
+        runs, workers = self.spilled or self._held + self._fresh, self.able(workers)
+        step, bounds = self._buckets_in_a_part(workers), np.sum([run.bounds for run in runs], axis=0)
+        results = workers.map(function, _parts(runs, self.dtype, step), *shared)
         for stop, result in zip(range(step, BUCKETS + 1, step), results, strict=True):
-            advance(sum(int(run.bounds[stop] - run.bounds[stop - step]) for run in runs))
-            if last_use and stop % FILE_BUCKETS == 0:
-                for run in self.spilled:
-                    run.delete(range(stop - FILE_BUCKETS, stop))
+            advance(int(bounds[stop] - bounds[stop - step]))
+            if last_use and stop % GROUP == 0:
+                for run in runs:
+                    run.free(stop // GROUP - 1)
             yield result
 
     def _buckets_in_a_part(self, workers: Workers) -> int:
         """A power of two that suits the cache and the memory, and leaves work for every thread."""
         if workers.remote:
-            most = min(MOST_REMOTE_PART_RECORDS, len(self) // (4 * workers.threads))
+            most = min(MOST_REMOTE_PART_RECORDS, max(len(self) // (4 * workers.threads), MOST_PART_RECORDS))
         else:
             most = min(MOST_PART_RECORDS, workers.memory // (4 * BYTES_AT_WORK * workers.threads))
-        fitting = BUCKETS * max(most, LEAST_PART_RECORDS) // max(len(self), 1)
-        return min(1 << max(fitting.bit_length() - 1, 0), FILE_BUCKETS if self.spilled else BUCKETS)
-
-
-def parts_of(runs: list[Run], dtype: np.dtype, step: int) -> Iterator[Part]:
-    bounds = np.array([run.bounds for run in runs], np.int64).reshape(-1, BUCKETS + 1)
-    width = dtype.itemsize // 4
-    words = [run.records.view(np.uint32) if isinstance(run.records, np.ndarray) else None for run in runs]
-    for first in range(0, BUCKETS, step):
-        starts, stops, file_starts = (
-            width * bounds[:, [first, first + step, first - first % FILE_BUCKETS]]
-        ).T.tolist()
-        pieces = [
-            (str(run.file(first)), start - file_start) if held is None else held[start:stop]
-            for run, held, start, stop, file_start in zip(
-                runs, words, starts, stops, file_starts, strict=True
-            )
-        ]
-        yield Part(range(first, first + step), dtype, pieces, np.diff(bounds[:, first : first + step + 1]))
+        return min(1 << max((BUCKETS * most // max(len(self), 1)).bit_length() - 1, 0), GROUP)
 
 
 def saved(
     runs: list[Run], dtype: np.dtype, folder: Folder, change: Callable[[np.ndarray], None] | None = None
 ) -> Run:
     """The runs as one on disk. Its name is new, so a task that runs twice spoils nothing."""
-    merged = Run(Path(folder) / uuid.uuid4().hex, np.sum([run.bounds for run in runs], axis=0))
-    for part in parts_of(runs, dtype, FILE_BUCKETS):
+    name = uuid.uuid4().hex
+    paths = [Path(folder) / f"{name}-{group}" for group in range(BUCKETS // GROUP)]
+    for path, part in zip(paths, _parts(runs, dtype, GROUP), strict=True):
         records = part.load()[0]
         if change:
             change(records)
-        with _spilling(folder), merged.file(part.buckets.start).open("wb") as file:
+        with spilling(folder), path.open("wb") as file:
             file.write(records.view(np.uint8).data)
-    return merged
+    return Run(paths, np.sum([run.bounds for run in runs], axis=0))
+
+
+def _parts(runs: list[Run], dtype: np.dtype, step: int) -> Iterator[Part]:
+    bounds = np.array([run.bounds for run in runs])
+    for first in range(0, BUCKETS, step):
+        group, into = divmod(first, GROUP)
+        starts = (bounds[:, first] - bounds[:, first - into]) * (dtype.itemsize // 4)
+        sizes = np.diff(bounds[:, first : first + step + 1])
+        yield Part(dtype, [run.groups[group] for run in runs], starts.tolist(), sizes)
+
+
+def _read(path: Path, start: int, count: int) -> np.ndarray:
+    words = np.empty(count, np.uint32)
+    with spilling(path.parent), path.open("rb") as file:
+        file.seek(4 * start)
+        if file.readinto(words.data) != words.nbytes:
+            raise OSError("a file is shorter than it was written")
+    return words
+
+
+def _returnable(size: int, dtype: np.dtype) -> np.ndarray:
+    """An array whose memory goes back to the system when it is freed, which the heap's seldom does."""
+    return np.frombuffer(mmap.mmap(-1, size * dtype.itemsize + 1, access=mmap.ACCESS_COPY), dtype, size)
 
 
 @inline
@@ -224,7 +192,7 @@ def starts_of(bounds: np.ndarray) -> np.ndarray:
     return cursors
 
 
-@kernel
+@bare_kernel
 def _deal(piece: np.ndarray, sizes: np.ndarray, words: np.ndarray, cursors: np.ndarray) -> None:
     start = 0
     for bucket in range(len(sizes)):

@@ -132,7 +132,7 @@ class Delimited(Text):
     def _line_of(self, block: Block, text: str, is_meant: Callable[[list[str]], bool]) -> str:
         """The line of the row that is meant or, if that is too long to parse again, of its text."""
         rows = rows_of(io.StringIO(block.data.decode(), newline=""), self.separator)
-        by_text = count_lines(block.data.partition(text.encode())[0])
+        by_text = count_lines(block.data[: max(block.data.find(text.encode()), 0)])
         return self.line(block, next((first for first, _, cells in rows if is_meant(cells)), by_text))
 
 

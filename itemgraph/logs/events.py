@@ -127,7 +127,7 @@ def code_block(
     entries = vocabulary.code(columns[plan.item], None if plan.category is None else columns[plan.category])
     events, bounds = np.empty(len(entries), EVENT), np.zeros(BUCKETS + 1, np.int64)
     _scatter(users, times, entries, events, bounds)
-    return Run(events, bounds), rows.count, rows.skipped
+    return Run.of(events, bounds), rows.count, rows.skipped
 
 
 def _only(columns: Columns, plan: Plan, kept: np.ndarray) -> Columns:

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.jit import inline, kernel, mix
+from itemgraph.common.jit import bare_kernel, inline, mix, prefetch
 from itemgraph.logs.ids import as_text, is_null_marker, plain_spelling
 
 _SLOT = np.dtype([("hash", np.uint64), ("check", np.uint32), ("code", np.int32)])
 _U = np.uint64
+_SPACE, _POINT, _ZERO, _NINE = b" .09"
 
 
 def hashes_of(ids: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +103,7 @@ def joined(pieces: list[pa.Array]) -> pa.Array:
     return pa.concat_arrays(pieces)
 
 
-@kernel
+@bare_kernel
 def _hash(
     data: np.ndarray, words: np.ndarray, offsets: np.ndarray, hashes: np.ndarray, unusual: np.ndarray
 ) -> None:
@@ -122,12 +123,16 @@ def _hash(
         word = words[at] << (_U(64) - _U(8) * (end - at))
         hashes[row, 0], hashes[row, 1] = mix(first ^ word), mix(second + word)
 
-        padded = (data[start] <= 32) | (data[last] <= 32)
+        padded = (data[start] <= _SPACE) | (data[last] <= _SPACE)
         beyond_ascii = (bits | word) & _U(0x8080808080808080) != 0
-        short_word = (length <= 9) & ((data[last] < 48) | (data[last] > 57))
-        while last > start and data[last] == 48:
-            last -= _U(1)
-        unusual[row] = padded | beyond_ascii | short_word | (data[last] == 46)
+        short_word = (length <= 9) & ((data[last] < _ZERO) | (data[last] > _NINE))
+        before_last = data[last - _U(length > 1)]
+        whole_float = (data[last] == _ZERO) & ((before_last == _POINT) | (before_last == _ZERO))
+        if whole_float:
+            while last > start and data[last] == _ZERO:
+                last -= _U(1)
+            whole_float = data[last] == _POINT
+        unusual[row] = padded | beyond_ascii | short_word | whole_float
 
 
 @inline
@@ -140,7 +145,7 @@ def _find(slots: np.ndarray, hashed: np.uint64, check: np.uint32) -> np.uint64:
     return at
 
 
-@kernel
+@bare_kernel
 def _look_up(
     slots: np.ndarray,
     size: int,
@@ -151,6 +156,7 @@ def _look_up(
 ) -> int:
     new = 0
     for row in range(len(codes)):
+        prefetch(slots, hashes[min(row + 16, len(codes) - 1), 0] & _U(len(slots) - 1))
         check = np.uint32(hashes[row, 1])
         slot = slots[_find(slots, hashes[row, 0], check)]
         if not slot["code"]:
@@ -163,7 +169,7 @@ def _look_up(
     return new
 
 
-@kernel
+@bare_kernel
 def _move(old: np.ndarray, slots: np.ndarray) -> None:
     for at in range(len(old)):
         if old[at]["code"]:

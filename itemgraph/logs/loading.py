@@ -11,14 +11,15 @@ import pyarrow as pa
 
 from itemgraph.common.progress import Advance, stage
 from itemgraph.common.workers import Workers
-from itemgraph.logs.buckets import Folder, Run, Store, saved
+from itemgraph.logs.buckets import Run, Store, saved
 from itemgraph.logs.delimited import SplitInQuotes
 from itemgraph.logs.events import EVENT, RowRules, code_block
 from itemgraph.logs.files import Pipe, unwatched
 from itemgraph.logs.hashing import Vocabulary
 from itemgraph.logs.plan import Plan
+from itemgraph.logs.scratch import Folder
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**21
 SPAN_BYTES = 2**28
 SPAN_BLOCK_BITS = 20
 EVENTS_SHARE = 0.4
@@ -108,7 +109,8 @@ def _load_afar(spans: list[Span], rules: RowRules, workers: Workers, folder: str
 
     for number, run in enumerate(workers.map(_renumbered, renumberings(), folder)):
         store.add(run)
-        drafts[number].delete()
+        for group in range(len(run.groups)):
+            drafts[number].free(group)
     return Loaded(store, *vocabulary.entries(), rows, skipped)
 
 

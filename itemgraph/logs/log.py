@@ -14,9 +14,10 @@ import pandas as pd
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import R, Workers
-from itemgraph.logs.buckets import Part, Scratch
+from itemgraph.logs.buckets import Part
 from itemgraph.logs.catalogue import Catalogue
 from itemgraph.logs.loading import Loaded
+from itemgraph.logs.scratch import Scratch
 from itemgraph.logs.times import LATEST, Clock
 from itemgraph.logs.trails import Trails, trails_of
 
@@ -132,7 +133,7 @@ class Log:
         """Free the events and delete any spill. Closing what `before` gave leaves the whole log open."""
         if self._walk.until == LATEST:
             self._reading.closed = True
-            self._reading.loaded.store.held.clear()
+            self._reading.loaded.store.clear_memory()
             self._reading.scratch.close()
 
     def able(self, workers: Workers) -> Workers:

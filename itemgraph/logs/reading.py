@@ -10,7 +10,6 @@ from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import RunOptions, SeedOptions, plain, refuse_others
 from itemgraph.common.progress import notes
 from itemgraph.common.workers import Workers, start_workers
-from itemgraph.logs.buckets import Scratch
 from itemgraph.logs.catalogue import Catalogue, Inline
 from itemgraph.logs.categories import Claims, read_claims
 from itemgraph.logs.events import RowRules
@@ -19,6 +18,7 @@ from itemgraph.logs.ids import as_text, locate, plain_spelling
 from itemgraph.logs.loading import Loaded, load
 from itemgraph.logs.log import Log, Reading
 from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.scratch import Scratch
 from itemgraph.logs.side_tables import files_of, read_ids
 from itemgraph.logs.sources import Sources, find_sources, listed
 from itemgraph.logs.text import shown

@@ -84,11 +84,11 @@ def _order(
     start: np.ndarray,
     user: np.ndarray,
     long_trails: np.ndarray,
-) -> tuple[int, int, int]:
+) -> tuple[np.int64, np.int64, np.int64]:
     """Group each bucket by user and order the short trails; return how many events, users and long trails."""
     owners, cursors, codes = scratch[0], scratch[1], scratch[2]
     short_item, short_time = np.empty(SHORT_TRAIL, np.int32), np.empty(SHORT_TRAIL, np.int64)
-    size = users = long = 0
+    size = users = long = np.int64(0)
     for bucket in range(len(bounds) - 1):
         own = events[bounds[bucket] : bounds[bucket + 1]]
         for i in range(len(own)):
@@ -124,27 +124,28 @@ def _number_users(
     owners: np.ndarray,
     counts: np.ndarray,
     user: np.ndarray,
-) -> int:
-    """Number the users as they appear, and count their events. The table holds each number plus 1."""
+) -> np.int64:
+    """Number the users as they appear, and count their events."""
     slots = 1
     while slots < 2 * len(events):
         slots *= 2
     for slot in range(slots):
-        table[slot] = 0
-    mask, met = _U(slots - 1), 0
+        table[slot] = 0xFFFFFFFF
+    mask, met = _U(slots - 1), _U(0)
     for i in range(len(events)):
         if codes[i]:
             hashed = events[i]["user"]
-            at = hashed & mask
-            while table[at] and user[_U(table[at] - 1)] != hashed:
+            # Entered as the next user beforehand, a new one is found like any other, without a branch.
+            user[met], counts[met], at = hashed, 0, hashed & mask
+            while True:
+                owner = np.uint32(table[at] if table[at] < met else met)
+                if user[owner] == hashed:
+                    break
                 at = (at + _U(1)) & mask
-            if not table[at]:
-                user[met], counts[met] = hashed, 0
-                met += 1
-                table[at] = met
-            owners[i] = table[at] - 1
-            counts[owners[i]] += 1
-    return met
+            table[at] = owners[i] = owner
+            counts[owner] += 1
+            met += _U(owner == met)
+    return np.int64(met)
 
 
 @inline

@@ -97,10 +97,12 @@ def test_unusual_frames():
 
 def test_trails():
     log = read_log(frame("A B C; D").assign(time=[0, 100, 10, 0]), time_unit="s", session_gap="10s")
-    (trails,) = log.map(lambda trails: trails, local_workers())
-    marked = zip(log.ids[trails.item], trails.user_start, trails.session_start, strict=True)
-    text = "".join(";" * int(user) + "|" * int(session) + item for item, user, session in marked)
-    assert (sorted(text.split(";")[1:]), len(trails.user)) == (["|AC|B", "|D"], 2)
+    text, users = "", 0
+    for trails in log.map(lambda trails: trails, local_workers()):
+        marked = zip(log.ids[trails.item], trails.user_start, trails.session_start, strict=True)
+        text += "".join(";" * int(user) + "|" * int(session) + item for item, user, session in marked)
+        users += len(trails.user)
+    assert (sorted(text.split(";")[1:]), users) == (["|AC|B", "|D"], 2)
 
 
 @pytest.mark.parametrize("distinct", [3, 500, 10**9])

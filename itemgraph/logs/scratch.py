@@ -1,0 +1,57 @@
+"""The temporary folder for what does not fit in memory."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from itemgraph.common.errors import ItemgraphError
+
+Folder = str | os.PathLike[str]
+
+
+class Scratch:
+    """A private folder that is made when its path is first asked for, and goes when this object does."""
+
+    def __init__(self, parent: Folder | None) -> None:
+        self._parent = Path(parent or tempfile.gettempdir()).expanduser().absolute()
+        self._made: tuple[str, weakref.finalize] | None = None
+        if parent and not (self._parent.is_dir() and os.access(self._parent, os.W_OK)):
+            raise ItemgraphError(f"--temp-dir {parent} is not a folder that can be written.")
+
+    def __fspath__(self) -> str:
+        if self._made is None:
+            with spilling(self._parent):
+                path = tempfile.mkdtemp(prefix="itemgraph-spill-", dir=self._parent)
+            self._made = path, weakref.finalize(self, _remove, path, os.getpid())
+        return self._made[0]
+
+    def close(self) -> None:
+        if self._made:
+            self._made[1]()
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        with suppress(OSError):  # Under another name, no worker that is still running can add to it.
+            path = str(Path(path).rename(path + "-done"))
+        shutil.rmtree(path, ignore_errors=True)
+
+
+@contextmanager
+def spilling(folder: Folder) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise ItemgraphError(
+            f"The temporary files in {os.fspath(folder)} cannot be found. "
+            "On a cluster, give a --temp-dir that every worker sees at the same path."
+        ) from None
+    except OSError as error:
+        raise ItemgraphError(
+            f"Could not use temporary files in {os.fspath(folder)}: {error.strerror or error}. "
+            "Give a --temp-dir with more room, or more --memory."
+        ) from None
