@@ -71,8 +71,7 @@ def provenance(
         names, settings = plain(listed(source)), {"built_from": graph.settings}
     else:
         settings, changed = ReadOptions().settings() | reading, reading
-    for group in (*groups, SeedOptions):
-        chosen = group.among(options)
+    for chosen in [*(group.among(options) for group in groups), SeedOptions.among(options)]:
         settings, changed = settings | chosen.settings(), changed | chosen.changed()
     if options.get("memory"):  # Of the resources, this alone can change a figure.
         settings["memory"] = changed["memory"] = options["memory"]

@@ -1,13 +1,19 @@
 """How every hot loop is compiled."""
 
+import inspect
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 
 def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:
@@ -16,10 +22,26 @@ def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:
     numba's own `parallel=True` is avoided because it breaks under fork and concurrent calls.
     """
     flags = {"nogil": True, "error_model": "numpy", **extra}
+    # numba names a cache after the function and checks only that function's file, so a change in a helper
+    # elsewhere would go unnoticed.
+    function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
     try:
         return numba.njit(cache=True, **flags)(function)
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
         return numba.njit(**flags)(function)
+
+
+@cache
+def _fingerprint(name: str) -> int:
+    """A checksum of a module, and of those from which it takes compiled helpers or the tuples they read."""
+    module, homes = sys.modules[name], set()
+    for value in vars(module).values():
+        if isinstance(value, ModuleType) and value.__name__.startswith("itemgraph."):
+            homes.add(value.__name__)
+        elif is_jitted(value) or (isinstance(value, type) and issubclass(value, tuple)):
+            homes.add(value.__module__)
+    others = [_fingerprint(home) for home in sorted(homes - {name}) if home.startswith("itemgraph.")]
+    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + repr(others).encode())
 
 
 def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,4 +74,4 @@ def _prefetch(typing: Any, array: Any, position: Any) -> Any:
 
 
 # Starts to fetch a cell of an array into the cache. Any position is harmless.
-prefetch: Callable[[np.ndarray, Any], None] = intrinsic(_prefetch)
+prefetch: Any = intrinsic(_prefetch)
