@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from itemgraph import figures as figures
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that `itemgraph --help` waits for neither pandas nor numba.
@@ -20,7 +22,7 @@ _HOMES = {
     "experiment": "api.experiment",
     "simulate": "api.simulate",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "figures"])
 
 if TYPE_CHECKING:
     from itemgraph.api.audit import audit as audit

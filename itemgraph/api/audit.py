@@ -12,11 +12,13 @@ from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import SeedOptions, refuse_others
 from itemgraph.common.progress import stage
 from itemgraph.evaluation.accuracy import Split
+from itemgraph.evaluation.details import check_titles, details
 from itemgraph.evaluation.metrics import Evaluator, metric_rows
 from itemgraph.evaluation.options import AuditOptions
 from itemgraph.evaluation.references import REFERENCES, references
 from itemgraph.evaluation.requirements import Requirement
 from itemgraph.graph.statistics import graph_statistics, sample_of
+from itemgraph.logs.side_tables import read_titles
 from itemgraph.report.options import ReportOptions
 from itemgraph.similarity.engines import OWN, PAPER, Engine
 from itemgraph.similarity.lists import Lists
@@ -43,6 +45,8 @@ def audit(source: Any, **options: Any) -> AuditResult:
     engines = engines_of(chosen.engine or PAPER)
     names = [engine.name for engine in engines]
     tables = own_tables(chosen.lists, names)
+    titled = ReportOptions.among(options).titles
+    titles = None if titled is None else read_titles(titled, options.get("encoding"))
     audited = [*names, *tables, *REFERENCES]
     rules = [Requirement.parse(rule, audited, chosen.k, chosen.accuracy) for rule in chosen.require]
     if chosen.accuracy and chosen.sources:
@@ -53,6 +57,7 @@ def audit(source: Any, **options: Any) -> AuditResult:
     with opened(source, options, "--accuracy" if chosen.accuracy else log_wanted_by(engines)) as evidence:
         graph, depth = evidence.graph, max(chosen.k)
         own = own_lists(tables, graph, depth)
+        check_titles(titles, graph)
         split = Split.of(evidence.log, evidence.workers) if evidence.log and chosen.accuracy else None
         sources = sample_of(np.arange(len(graph)), chosen.sources or len(graph), seed)
         lists = (
@@ -67,6 +72,7 @@ def audit(source: Any, **options: Any) -> AuditResult:
         data = provenance("audit", source, graph, options, GROUPS)
         data |= graph_statistics(graph, evidence.workers, seed)
         data |= {"engines": describe(engines, own), "metrics": metric_rows(found)}
+        data["details"] = details(evaluator, lists, found, min(chosen.k), titles)
 
         if split:
             learnt = Ranker(split.past, depth, shaping, seed).each(engines, split.asked())
@@ -78,7 +84,7 @@ def audit(source: Any, **options: Any) -> AuditResult:
             data["metrics"] += rows
             data["accuracy"] = split.describe() | {"differences": differences}
     data["requirements"] = [rule.check(data["metrics"]) for rule in rules]
-    inputs = [*graph.inputs, *paths_in(chosen.lists)]
+    inputs = [*graph.inputs, *paths_in(chosen.lists), *paths_in(titled)]
     return AuditResult(data, graph=graph, lists=lists, evaluations=found, inputs=inputs)
 
 

@@ -77,6 +77,7 @@ class Chart:
         height: of each panel, in inches.
         columns: the most panels side by side. With 3 a panel fits a phone at full size, and with 2 nearly;
             with 1 it scrolls there.
+        width: of each panel, in inches; by default its part of the page. Less makes its text larger.
     """
 
     name: str
@@ -85,6 +86,7 @@ class Chart:
     panels: Sequence[Panel]
     height: float = 2.6
     columns: int = 3
+    width: float | None = None
 
 
 @dataclass(frozen=True)

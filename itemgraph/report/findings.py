@@ -3,21 +3,24 @@
 One share is called higher than another only when their 95% intervals do not overlap.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from itemgraph.report.document import Paragraph
 from itemgraph.report.metrics import Data, Score, Scores
-from itemgraph.report.text import counted, listed, percent
+from itemgraph.report.text import counted, listed, percent, sentence
 
 FEW_ITEMS = 30
 MANY_TIES = 0.2
 SATURATED = 0.9
 WELL_COVERED = 0.9
+MOST_NAMED = 4
 
 MORE, UNCLEAR, LESS = 1, 0, -1
 CHANCE = Score(1, 1, 1)
 FAMILIES = LINK_PREDICTION, FILTERING = "link prediction", "collaborative filtering"
+
+Group = Mapping[str, Score]
 
 
 @dataclass(frozen=True)
@@ -33,92 +36,65 @@ class Findings:
 def findings(data: Data) -> Findings:
     scores = Scores(data)
     k = scores.cutoffs[0]
-    summary = [_category(scores, k), _head(scores, k), _reach(scores, k), _families(scores, k)]
-    engines = [_engine(scores, k, engine, data["graph"]["nodes"]) for engine in scores.engines]
-    return Findings(k, [one for one in summary if one], engines, list(_cautions(data, scores, k)))
+    summary = [ask(scores, k) for ask in (_category, _head, _reach, _families)]
+    if not scores.of_engines(k, "popularity_influence"):
+        summary = [Paragraph("The log is too sparse for them.", "No engine has anything to recommend.")]
+    engines = [_engine(scores, k, engine) for engine in scores.engines]
+    cautions = [*_weak_data(data, scores, k), *_weak_metrics(data, scores, k)]
+    return Findings(k, [one for one in summary if one], engines, cautions)
 
 
-def _compare(score: Score, other: Score) -> int:
-    return score.above(other) - other.above(score)
-
-
-def _against(scores: Scores, k: int, metric: str, other: Score | None) -> dict[int, dict[str, Score]]:
-    """The engines, by how they compare with `other`."""
-    groups: dict[int, dict[str, Score]] = {MORE: {}, LESS: {}, UNCLEAR: {}}
-    for engine, score in scores.of_engines(k, metric).items() if other else ():
-        groups[_compare(score, other or score)][engine] = score
-    return {verdict: group for verdict, group in groups.items() if group}
-
-
-def _who(scores: Scores, group: Mapping[str, Score], verb: str = "") -> str:
-    """A sentence's subject and its verb: "Cosine keeps", "Every engine keeps", "9 of the 14 engines keep"."""
-    everyone = len(group) == len(scores.engines) > 1
-    if everyone:
-        subject = "Every engine"
-    elif len(group) > 4:
-        subject = f"{len(group)} of the {len(scores.engines)} engines"
-    else:
-        subject = listed([scores.name(engine) for engine in group])
-    ending = ("es" if verb.endswith(("sh", "ch")) else "s") if everyone or len(group) == 1 else ""
-    return f"{subject} {verb}{ending}"
-
-
-def _span(group: Mapping[str, Score], spell: Callable[[float], str] = percent) -> str:
-    values = [score.value for score in group.values()]
-    return " to ".join(dict.fromkeys([spell(min(values)), spell(max(values))]))
-
-
-def _times(lift: float) -> str:
-    return f"{lift:,.0f}" if lift >= 10 else f"{lift:.2f}" if lift < 1.5 else f"{lift:.1f}"
+def clear_reach(scores: Scores) -> float:
+    """The gap in widening that counts. It has no interval, but moves with the draw among ties."""
+    return max(0.05, scores.nodes**-0.5)
 
 
 def _category(scores: Scores, k: int) -> Paragraph | None:
-    groups = _against(scores, k, "confirmation_lift", CHANCE)
-    if not groups:
+    lifts = scores.of_engines(k, "confirmation_lift")
+    if not lifts:
         return None
-    lead = "No engine clearly keeps people in a category beyond what popularity explains."
-    if MORE in groups:
-        lead = f"{_who(scores, groups[MORE], 'keep')} people in a category beyond what popularity explains."
-    said = [f"{_span(scores.of_engines(k, 'confirmation'))} of recommendations stay in the source's category"]
-    said[0] += f", {_span(scores.of_engines(k, 'confirmation_lift'), _times)} times the rate by chance."
+    keepers = _that_are(MORE, lifts, CHANCE)
+    lead = f"{_who(scores, keepers, 'keep')} people in a category beyond what popularity explains."
+    stay = f"Recommendations stay in the source's category {_span(scores.of_engines(k, 'confirmation'))} of the time"
+    shuffled = f", {_span(lifts, _times)} times as often as they would if shuffled"
+    said = [f"{stay}{shuffled if any(lift.value for lift in lifts.values()) else ''}."]
     if readers := scores.get("readers", k, "confirmation"):
-        said.append(f"Readers' own next clicks stay {percent(readers.value)} of the time.")
-        tighter = _against(scores, k, "confirmation", readers).get(MORE)
-        said.append(f"{_who(scores, tighter, 'stay') if tighter else 'No engine clearly stays'} more often.")
+        tighter = _that_are(MORE, scores.of_engines(k, "confirmation"), readers)
+        said.append(f"Readers themselves stay {percent(readers.value)} of the time.")
+        said.append(f"{_who(scores, tighter, 'stay')} more often than they do.")
     return Paragraph(" ".join(said), lead)
 
 
 def _head(scores: Scores, k: int) -> Paragraph | None:
+    shares = scores.of_engines(k, "popularity_influence")
     readers = scores.get("readers", k, "popularity_influence")
-    groups = _against(scores, k, "popularity_influence", readers)
-    if not readers or not groups:
+    if not shares or not readers:
         return None
-    lead = "No engine clearly pushes popular items harder than readers do."
-    if MORE in groups:
-        lead = f"{_who(scores, groups[MORE], 'push')} popular items harder than readers do."
-    said = [f"Readers give {percent(readers.value)} of their next clicks to the most viewed fifth of items."]
-    endings = {MORE: "", LESS: ", less than readers", UNCLEAR: ", not clearly more or less than readers"}
-    for place, (verdict, group) in enumerate(groups.items()):
-        what = "it" if place else "this head"
-        said.append(f"{_who(scores, group, 'give')} {what} {_span(group)}{endings[verdict]}.")
+    lead = f"{_who(scores, _that_are(MORE, shares, readers), 'push')} popular items harder than readers do."
+    said = [
+        f"From the average {'page view' if scores.by_traffic else 'item'}, {percent(readers.value)} of "
+        "readers' next clicks go to the head, the most viewed fifth of the items."
+    ]
+    for verdict, ending in {MORE: "", LESS: ", which is less", UNCLEAR: ", not clearly more or less"}.items():
+        if group := _that_are(verdict, shares, readers):
+            said.append(f"{_who(scores, group, 'send')} {_span(group)} there{ending}.")
     return Paragraph(" ".join(said), lead)
 
 
 def _reach(scores: Scores, k: int) -> Paragraph | None:
-    reach = scores.of_engines(k, "widening")
+    reach, nodes = scores.of_engines(k, "widening"), scores.nodes
     if not reach:
         return None
-    least, *_, most = [*sorted(reach, key=lambda engine: reach[engine].value)] * 2
-    said = []
-    if percent(reach[least].value) != percent(reach[most].value):
-        said.append(
-            f"{scores.name(least)} recommends the fewest different items and {scores.name(most)} the most."
-        )
+    counts = {scores.name(engine): round(score.value * nodes) for engine, score in reach.items()}
+    (least, fewest), *_, (widest, most) = sorted(counts.items(), key=lambda pair: pair[1]) * 2
+    said = [f"That is {most:,} of {nodes:,} items."]
+    if fewest < most:
+        said = [f"Of {nodes:,} items, {least} recommends {fewest:,} and {widest} {most:,}."]
     if random := scores.get("random", k, "widening"):
         said.append(f"Random picks would reach {percent(random.value)}.")
     longest = scores.cutoffs[-1]
     if longest > k and (further := scores.of_engines(longest, "widening")):
-        said.append(f"Lists of {longest} reach {_span(further)}.")
+        said.append(f"With lists of {longest}, the reach is {_span(further)}.")
     subject = "The engines reach" if len(reach) == len(scores.engines) > 1 else _who(scores, reach, "reach")
     return Paragraph(" ".join(said), f"{subject} {_span(reach)} of the catalogue.")
 
@@ -126,119 +102,149 @@ def _reach(scores: Scores, k: int) -> Paragraph | None:
 def _families(scores: Scores, k: int) -> Paragraph | None:
     """One family is ahead only if each of its engines is clear of each of the other's."""
     questions = {
-        "popularity_influence": ("pushes popular items harder", "Recommendations to the head"),
-        "confirmation": ("stays in a category more often", "Within the category"),
-        "widening": ("reaches more of the catalogue", "Catalogue reached"),
+        "popularity_influence": ("pushes popular items harder", "sends {} to the head", 1e-9),
+        "confirmation": ("stays in a category more often", "keeps {} in the category", 1e-9),
+        "widening": ("reaches more of the catalogue", "reaches {} of the items", clear_reach(scores)),
     }
     ahead: dict[str, list[str]] = {family: [] for family in FAMILIES}
-    figures = []
-    for metric, (claim, label) in questions.items():
+    ours, theirs, otherwise = [], [], "do not clearly differ"
+    for metric, (claim, phrase, margin) in questions.items():
         engines = scores.of_engines(k, metric).items()
-        sides = [{name: one for name, one in engines if scores.families[name] == side} for side in FAMILIES]
-        if all(sides):
-            verdicts = {_compare(one, other) for one in sides[0].values() for other in sides[1].values()}
-            clear = verdicts in ({MORE}, {LESS}) and _span(sides[0]) != _span(sides[1])
-            if clear:
+        links, filters = (
+            {name: one for name, one in engines if scores.families[name] == side} for side in FAMILIES
+        )
+        if links and filters:
+            verdicts = {one.against(other, margin) for one in links.values() for other in filters.values()}
+            if verdicts in ({MORE}, {LESS}):
                 ahead[LINK_PREDICTION if MORE in verdicts else FILTERING].append(claim)
-            figures.append(
-                f"{label}: {_span(sides[0])} against {_span(sides[1])}{', no clear gap' * (not clear)}."
-            )
-    if not figures:
+            elif verdicts != {UNCLEAR}:
+                otherwise = "overlap: no gap holds for all their engines"
+            ours.append(phrase.format(_span(links)))
+            theirs.append(_span(filters))
+    if not ours:
         return None
     lead = "; ".join(f"{family} {listed(claims)}" for family, claims in ahead.items() if claims)
-    lead = lead or f"{LINK_PREDICTION} and {FILTERING} do not clearly differ"
-    return Paragraph(f"Link prediction against {FILTERING}. {' '.join(figures)}", f"{lead.capitalize()}.")
+    first, second = (f"{family} ({_members(scores, family)})" for family in FAMILIES)
+    return Paragraph(
+        f"{sentence(f'{first} {listed(ours)}')} For {second} it is {listed(theirs)}.",
+        sentence(lead or f"{LINK_PREDICTION} and {FILTERING} {otherwise}"),
+    )
 
 
-def _engine(scores: Scores, k: int, engine: str, nodes: int) -> Paragraph:
-    said = []
+def _engine(scores: Scores, k: int, engine: str) -> Paragraph:
+    words, said = {MORE: "more than", UNCLEAR: "not clearly different from", LESS: "less than"}, []
     share, lift = scores.get(engine, k, "confirmation"), scores.get(engine, k, "confirmation_lift")
     if share and lift and (expected := scores.get(engine, k, "expected_confirmation")):
-        verdict = {
-            MORE: f"{_times(lift.value)} times",
-            UNCLEAR: "which cannot be told from",
-            LESS: "less than",
-        }[_compare(lift, CHANCE)]
+        verdict = (words | {MORE: f"{_times(lift.value)} times"})[lift.against(CHANCE)]
         said.append(
             f"keeps {percent(share.value)} of its recommendations in the source's category, {verdict} the "
             f"{percent(expected.value)} that popularity explains."
         )
     head, readers = (scores.get(one, k, "popularity_influence") for one in (engine, "readers"))
     if head and readers:
-        verdict = {MORE: "more than", UNCLEAR: "which cannot be told from", LESS: "less than"}[
-            _compare(head, readers)
-        ]
-        what = "" if said else " of its recommendations"
         said.append(
-            f"sends {percent(head.value)}{what} to the head, {verdict} readers' {percent(readers.value)}."
+            f"sends {percent(head.value)}{'' if said else ' of its recommendations'} to the head, "
+            f"{words[head.against(readers)]} readers' {percent(readers.value)}."
         )
     if said and (reach := scores.get(engine, k, "widening")):
-        said.append(f"reaches {round(reach.value * nodes):,} of {nodes:,} items ({percent(reach.value)}).")
-    return Paragraph(" It ".join(said) or "makes no recommendation that can be scored.", scores.name(engine))
+        reached = round(reach.value * scores.nodes)
+        said.append(f"reaches {reached:,} of {scores.nodes:,} items ({percent(reach.value)}).")
+    return Paragraph(" It ".join(said) or "recommends nothing on this log.", scores.name(engine))
 
 
-def _cautions(data: Data, scores: Scores, k: int) -> Iterator[Paragraph]:
-    if (nodes := data["graph"]["nodes"]) < FEW_ITEMS:
+def _weak_data(data: Data, scores: Scores, k: int) -> Iterator[Paragraph]:
+    if (nodes := scores.nodes) < FEW_ITEMS:
         yield Paragraph(
             f"With {counted(nodes, 'linked item')}, the figures describe these items and little else.",
             "The log is very small.",
         )
-    if tied := _where(scores, k, "tied_share", lambda share: share >= MANY_TIES):
-        popular = data["settings"].get("ties") == "popular"
+    if (sample := data["settings"].get("sources") or nodes) < nodes:
         yield Paragraph(
-            f"The last place is tied in {_each(scores, tied, 'lists')}. "
-            + (
-                "Ties went to the more popular item, which favours the head; compare with --ties random."
-                if popular
-                else "Ties were drawn at random, which spreads recommendations; compare with --ties popular."
-            ),
-            "Ties decide many lists.",
+            f"{sample:,} of {nodes:,} were drawn at random, which cannot tell how much of the catalogue "
+            "an engine reaches.",
+            "Only a sample of the items got lists.",
         )
-    if not scores.of_engines(k, "confirmation"):
+    if not data["category_graph"]:
         yield Paragraph(
-            "Whether engines keep people in a category is not measured"
-            + (
-                ": no recommendation has one at both ends."
-                if data.get("category_graph")
-                else ". Add --categories."
-            ),
+            "Whether engines keep people in a category is not measured. Give --categories to find out.",
+            "There are no categories.",
+        )
+    elif data["category_graph"]["nodes"] == 1:
+        yield Paragraph("Confirmation cannot be anything but 100%.", "There is only one category.")
+    if partial := _where(scores, k, "categorised_share", lambda share: share < WELL_COVERED):
+        yield Paragraph(
+            f"Confirmation rests on {_span(partial)} of the recommendations of {_names(scores, partial)}; "
+            "the others lack a category at one end.",
             "Categories are missing.",
-        )
-    elif partial := _where(scores, k, "categorised_share", lambda share: share < WELL_COVERED):
-        yield Paragraph(
-            f"Confirmation rests on {_each(scores, partial, 'recommendations')}; the others lack a category "
-            "at one end.",
-            "Many items have no category.",
-        )
-    second = scores.of_engines(k, "second_degree_confirmation")
-    if second and all(score.value >= SATURATED for score in second.values()):
-        random = scores.get("random", k, "second_degree_confirmation")
-        yield Paragraph(
-            f"Readers link so many categories that it is {_span(second)} for the engines"
-            + (f", and {percent(random.value)} for random picks" if random else "")
-            + ". Read the strong second degree instead.",
-            "Second-degree confirmation is saturated.",
         )
     if sparse := _where(scores, k, "source_coverage", lambda share: share < WELL_COVERED):
         yield Paragraph(
-            f"There is a list for {_each(scores, sparse, 'source items')}, and the shares cover only those.",
+            f"{_who(scores, sparse, 'give')} a list to {_span(sparse)} of them, and shares count only those.",
             "Some items get no recommendation.",
         )
-    if scores.of_engines(k, "popularity_influence") and not scores.of_engines(k, "widening"):
-        reason = scores.reason(scores.engines[0], k, "widening") or "only some source items were scored"
+
+
+def _weak_metrics(data: Data, scores: Scores, k: int) -> Iterator[Paragraph]:
+    if tied := _where(scores, k, "tied_share", lambda share: share >= MANY_TIES):
+        rule = "Ties were drawn at random, which spreads recommendations; compare with --ties popular."
+        if data["settings"].get("ties") == "popular":
+            rule = "Ties went to the more popular item, which favours the head; compare with --ties random."
         yield Paragraph(
-            f"It is unknown here: {reason.rstrip('.')}.", "The catalogue's reach is not measured."
+            f"For {_names(scores, tied)}, {_span(tied)} of the lists could as well have held another item "
+            f"of the same score. {rule}",
+            "Ties decide many lists.",
         )
+    if full := _where(scores, k, "second_degree_confirmation", lambda share: share >= SATURATED):
+        random = scores.get("random", k, "second_degree_confirmation")
+        if random and random.value >= 0.5:
+            yield Paragraph(
+                f"Readers link so many categories that it is {_span(full)} for {_names(scores, full)}, and "
+                f"{percent(random.value)} even for random picks. Read the strong second degree instead.",
+                "Second-degree confirmation is saturated.",
+            )
+    longest = scores.cutoffs[-1]
+    answers = ((ask(scores, k), ask(scores, longest)) for ask in (_category, _head, _families))
+    if changed := " ".join(
+        late.lead for early, late in answers if early and late and early.lead != late.lead
+    ):
+        yield Paragraph(f"They then read: “{changed}”", f"With lists of {longest}, the findings change.")
 
 
-def _where(scores: Scores, k: int, metric: str, holds: Callable[[float], bool]) -> dict[str, Score]:
+def _that_are(verdict: int, group: Group, other: Score) -> Group:
+    return {engine: score for engine, score in group.items() if score.against(other) == verdict}
+
+
+def _where(scores: Scores, k: int, metric: str, holds: Callable[[float], bool]) -> Group:
     return {engine: score for engine, score in scores.of_engines(k, metric).items() if holds(score.value)}
 
 
-def _each(scores: Scores, group: Mapping[str, Score], things: str) -> str:
-    names: Sequence[str] = [scores.name(engine) for engine in group]
+def _names(scores: Scores, engines: Collection[str]) -> str:
+    if len(engines) == len(scores.engines) > 1:
+        return "every engine"
+    if len(engines) > MOST_NAMED:
+        return f"{len(engines)} of the {len(scores.engines)} engines"
+    return listed([scores.name(engine) for engine in engines])
+
+
+def _members(scores: Scores, family: str) -> str:
+    names = [scores.name(engine) for engine in scores.engines if scores.families[engine] == family]
+    return listed(names) if len(names) <= MOST_NAMED else counted(len(names), "engine")
+
+
+def _who(scores: Scores, group: Group, verb: str) -> str:
+    """A sentence's start: "Cosine keeps", "9 of the 14 engines keep", "No engine clearly keeps"."""
+    singular = verb + ("es" if verb.endswith(("sh", "ch")) else "s")
+    if not group:
+        return f"No engine clearly {singular}"
     if len(group) == len(scores.engines) > 1:
-        names = ["every engine"]
-    elif len(group) > 4:
-        names = [f"{len(group)} engines"]
-    return f"{_span(group)} of the {things} of {listed(names)}"
+        return f"Every engine {singular}"
+    return f"{_names(scores, group)} {singular if len(group) == 1 else verb}"
+
+
+def _span(group: Group, spell: Callable[[float], str] = percent) -> str:
+    values = [score.value for score in group.values()]
+    return " to ".join(dict.fromkeys([spell(min(values)), spell(max(values))]))
+
+
+def _times(lift: float) -> str:
+    return f"{lift:,.0f}" if lift >= 10 else f"{lift:.2f}" if lift < 1.5 else f"{lift:.1f}"

@@ -1,5 +1,7 @@
 """A document as one HTML page that loads nothing, or as a fragment for a notebook."""
 
+import re
+
 import jinja2
 from markupsafe import Markup
 
@@ -16,6 +18,10 @@ _templates = jinja2.Environment(
     finalize=lambda value: value if isinstance(value, Markup) else visible(value),
 )
 _templates.filters["kind"] = lambda block: type(block).__name__
+# Long ids and paths wrap at their separators, rather than in the middle of a word.
+_templates.filters["wrapping"] = lambda text: Markup("<wbr>").join(
+    re.split(r"(?<=\w[._/])(?=[^\W\d])", visible(text))
+)
 _templates.filters["images"] = lambda chart: [Markup(svg) for svg in style.inline(chart)]
 
 

@@ -75,6 +75,15 @@ METRICS = {
         "The share of recommendations between two items that readers have already visited one after the "
         "other.",
     ),
+    "serendipity": Metric(
+        "Serendipity",
+        "Seren.",
+        "The share of recommendations that leave the source's category for an item that readers have "
+        "already linked to it, among those with a category at both ends.",
+    ),
+    "intra_list_diversity": Metric(
+        "Diversity in a list", "Divers.", "The share of couples of items in a list that share no category."
+    ),
     "source_coverage": Metric("Source coverage", "Has\nlist", "The share of items that get a list."),
     "categorised_share": Metric(
         "Categorised", "Categ.", "The share of recommendations with a category at both ends."
@@ -86,7 +95,12 @@ METRICS = {
     ),
 }
 
-_SPELLINGS = {"common_neighbors": "Common neighbours", "adamic_adar": "Adamic-Adar", "rp3beta": "RP3beta"}
+_SPELLINGS = {
+    "user_item_cosine": "User-item cosine",
+    "common_neighbors": "Common neighbours",
+    "adamic_adar": "Adamic-Adar",
+    "rp3beta": "RP3beta",
+}
 
 
 def metric(name: str) -> Metric:
@@ -102,9 +116,9 @@ class Score:
     low: float
     high: float
 
-    def above(self, other: "Score") -> bool:
-        """Whether the intervals are clear of each other, which is safe however the two are correlated."""
-        return self.low > other.high + 1e-9
+    def against(self, other: "Score", margin: float = 1e-9) -> int:
+        """1 if above, -1 if below, 0 if the intervals meet: a test that is safe however the two correlate."""
+        return (self.low > other.high + margin) - (other.low > self.high + margin)
 
 
 class Scores:
@@ -114,6 +128,8 @@ class Scores:
         self._rows = {(row["engine"], row["k"], row["metric"]): row for row in data["metrics"]}
         self.families: dict[str, str] = {name: about["family"] for name, about in data["engines"].items()}
         self.engines = list(self.families)
+        self.nodes: int = data["graph"]["nodes"]
+        self.by_traffic = data["settings"].get("weight") == "traffic"
         self.references = [name for name in REFERENCES if any(key[0] == name for key in self._rows)]
         self.cutoffs: list[int] = sorted({k for _, k, _ in self._rows})
         self.metrics: list[str] = list(dict.fromkeys(name for _, _, name in self._rows))

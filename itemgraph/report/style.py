@@ -100,7 +100,8 @@ def _styled(salt: str) -> Any:
 def _drawn(chart: Chart, panels: Sequence[Panel]) -> Figure:
     rows = -(-len(panels) // chart.columns)
     columns = -(-len(panels) // rows)
-    drawn = Figure((PAGE_INCHES / chart.columns * columns, chart.height * rows), layout="constrained")
+    width = chart.width or PAGE_INCHES / chart.columns
+    drawn = Figure((width * columns, chart.height * rows), layout="constrained")
     grid = drawn.add_gridspec(rows, columns, wspace=0.05, hspace=0.06)
     for position, panel in enumerate(panels):
         axes = drawn.add_subplot(grid[position])

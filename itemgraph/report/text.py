@@ -32,6 +32,22 @@ def shorten(text: str, width: int) -> str:
     return f"{text[: _fitting(text, start)]}…{text[len(text) - _fitting(text[::-1], width - start - 1) :]}"
 
 
+def short_names(names: Sequence[str], width: int) -> list[str]:
+    """Fit names to a width by the start of a path's last level, if that still tells them apart.
+
+    >>> short_names(["Art", "subject.Science.Space_Astronomy"], 12)
+    ['Art', 'Space_Astro…']
+    """
+
+    def cut(name: str) -> str:
+        if _fitting(name, width) < len(name):
+            name = re.split(r"(?<=\w\w)(?:[./]| > )(?=\w\w)", name)[-1]
+        return name if _fitting(name, width) == len(name) else f"{name[: _fitting(name, width - 1)]}…"
+
+    short = [cut(name) for name in names]
+    return short if len(set(short)) == len(names) else [shorten(name, width) for name in names]
+
+
 def _fitting(text: str, width: int) -> int:
     for position, letter in enumerate(text):
         width -= 2 if unicodedata.east_asian_width(letter) in "WF" else 1

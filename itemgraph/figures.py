@@ -1,0 +1,41 @@
+"""Each figure of an audit's report, as a matplotlib Figure to show, restyle or save."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from itemgraph.common.errors import ItemgraphError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from itemgraph.api.result import AuditResult
+
+__all__ = ["deciles", "exposure", "flows", "popularity", "results"]
+
+
+def results(result: AuditResult) -> Figure:
+    """The main metrics of each engine with their intervals, beside readers and random picks."""
+    return result.figure("results")
+
+
+def popularity(result: AuditResult) -> Figure:
+    """Views by rank, and their Pareto curve: figure 1 of Blot et al."""
+    return result.figure("popularity")
+
+
+def exposure(result: AuditResult) -> Figure:
+    """How many lists each item is in: figure 2 of Blot et al."""
+    return result.figure("exposure")
+
+
+def deciles(result: AuditResult) -> Figure:
+    """The share of recommendations that each tenth of the items gets, from the most viewed."""
+    return result.figure("deciles")
+
+
+def flows(result: AuditResult) -> Figure:
+    """From which category to which the readers go, and each engine leads."""
+    if not result.data["details"]["categories"]:
+        raise ItemgraphError("Category flows need categories, and this audit had none.")
+    return result.figure("flows")

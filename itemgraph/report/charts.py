@@ -1,0 +1,225 @@
+"""The audit's figures. Each function gives a chart of panels, and draws nothing until it is rendered."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
+
+from itemgraph.report import style
+from itemgraph.report.document import Chart, Panel
+from itemgraph.report.metrics import Data, Scores, metric
+from itemgraph.report.tables import RESULTS, depth
+from itemgraph.report.text import percent, short_names, visible
+
+_FAMILIES = ("link prediction", "collaborative filtering", "sequence", "baseline", "own lists")
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", "#7fb6d9", "#003f66"])
+
+
+def results(data: Data) -> Chart:
+    scores = Scores(data)
+    first, last = scores.cutoffs[0], scores.cutoffs[-1]
+    engines = scores.engines + scores.references
+
+    def draw(name: str, axes: Axes) -> None:
+        for row, engine in enumerate(engines):
+            colour = _colour(scores, engine)
+            # A reference that does not depend on the length of the list gets one dot.
+            dots = {scores.get(engine, last, name): "white", scores.get(engine, first, name): colour}
+            for score, fill in dots.items():
+                if score:
+                    level = row + (len(dots) - 1) * (0.16 if fill == "white" else -0.16)
+                    axes.plot([score.low, score.high], [level, level], color=colour, linewidth=1.3)
+                    axes.plot(score.value, level, "o", color=colour, mfc=fill, markersize=5.5, clip_on=False)
+        for reference, dashes in zip(scores.references, ("-", ":"), strict=False):
+            if score := scores.get(reference, first, name):
+                axes.axvline(score.value, color=style.GREY, linestyle=dashes, linewidth=0.8, zorder=1)
+        axes.set_yticks(range(len(engines)), [style.label(scores.name(one), 20) for one in engines])
+        axes.set(ylim=(len(engines) - 0.5, -0.6), xlim=(0, None if name == "confirmation_lift" else 1))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(axis="y", labelcolor=style.INK, pad=6, labelleft=_is_leftmost(axes))
+        axes.grid(axis="x", visible=False)
+        axes.set_xlabel(f"● top {first}" + f" \N{EM SPACE} ○ top {last}" * (last > first))
+
+    shown = [name for name in RESULTS if name != "novelty" and scores.of_engines(first, name)]
+    return Chart(
+        "results",
+        "Engines beside readers and random picks",
+        "Bars are 95% intervals, often narrower than the dot. The solid line marks readers, the dotted line "
+        "random picks, and colour an engine's family.",
+        [Panel(metric(name).label, partial(draw, name)) for name in shown],
+        height=0.85 + 0.25 * len(engines),
+    )
+
+
+def popularity(data: Data) -> Chart:
+    curve, nodes = data["details"]["popularity"], data["graph"]["nodes"]
+
+    def draw_views(axes: Axes) -> None:
+        axes.plot(curve["rank"], curve["views"], marker="o" * (nodes <= 30), clip_on=False)
+        _count_axes(axes, nodes, curve["views"][0])
+        axes.axvspan(0, 0.2 * nodes, color=style.COLOURS[0], alpha=0.08, linewidth=0)
+        axes.set(xlabel="Items, from the most viewed (log scale)", ylabel="Views (log scale)")
+
+    def draw_share(axes: Axes) -> None:
+        axes.plot(np.array([0, *curve["rank"]]) / nodes, [0, *curve["cumulative_share"]], clip_on=False)
+        axes.plot([0, 1], [0, 1], ":", color=style.GREY, linewidth=0.8)
+        axes.axvspan(0, 0.2, color=style.COLOURS[0], alpha=0.08, linewidth=0)
+        axes.plot(0.2, head, "o", color=style.COLOURS[0], clip_on=False)
+        axes.annotate(f"Head: {percent(head)} of views", (0.2, head), (8, -12), textcoords="offset points")
+        axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Items, from the most viewed", ylabel="Share of all views")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1, 0))
+
+    head = curve["head_share"]
+    return Chart(
+        "popularity",
+        "How views are spread over items",
+        f"The head (shaded) is the most viewed fifth of the items, and has {percent(head)} of the views. "
+        "After figure 1 of Blot et al.",
+        [Panel("Views of each item", draw_views), Panel("Pareto curve", draw_share)],
+        columns=2,
+        width=4.4,
+    )
+
+
+def exposure(data: Data) -> Chart:
+    scores, engines = Scores(data), data["details"]["engines"]
+    most = max(max(about["exposure"]["lists"], default=1) for about in engines.values())
+
+    def draw(group: list[str], axes: Axes) -> None:
+        lines = []
+        for dashes, engine in zip(style.DASHES, group, strict=False):
+            curve = engines[engine]["exposure"]
+            (line,) = axes.plot(curve["rank"], curve["lists"], marker="o" * (len(curve["rank"]) < 10))
+            line.set(color=_colour(scores, engine), linestyle=dashes, clip_on=False)
+            lines.append(line)
+        _count_axes(axes, data["graph"]["nodes"], most)
+        axes.legend(lines, [style.label(scores.name(engine)) for engine in group], loc="upper right")
+        axes.set(xlabel="Items, from the most recommended (log scale)", ylabel="Lists that hold the item")
+
+    return Chart(
+        "exposure",
+        "How often items are recommended",
+        f"Counting {depth(data['details']['k'])} of each list. A curve that starts high and ends early puts "
+        f"a few items everywhere and the rest nowhere. After figure 2 of Blot et al.{_sampled(data)}",
+        [Panel(family.capitalize(), partial(draw, group)) for family, group in _by_family(scores)],
+        columns=2,
+        width=4.4,
+    )
+
+
+def deciles(data: Data) -> Chart:
+    scores, details = Scores(data), data["details"]
+    shares = {name: about["deciles"] for name, about in _readers_first(details).items() if about["deciles"]}
+    tenths = np.arange(1, 11)
+
+    def draw(engine: str, axes: Axes) -> None:
+        bars = axes.bar(tenths, shares[engine], color=_colour(scores, engine), linewidth=0)
+        for bar in bars[2:]:
+            bar.set_alpha(0.5)
+        if engine != "readers":
+            marks = axes.hlines(shares["readers"], tenths - 0.45, tenths + 0.45, style.INK, linewidth=1.2)
+            axes.legend([marks], ["Readers"], loc="upper right", handlelength=1.3)
+        axes.set(xticks=tenths, ylim=(0, 1.15 * max(map(max, shares.values()))))
+        axes.set_ylabel("Next clicks" if engine == "readers" else "Recommendations")
+        axes.set_xlabel("Tenth of items, from the most viewed")
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+        axes.grid(axis="x", visible=False)
+
+    return Chart(
+        "deciles",
+        "Exposure by popularity",
+        f"Where {depth(details['k'])} and readers' next clicks go. The two darker bars are the head, and add "
+        f"up to popularity influence. Random picks would give each bar 10%.{_sampled(data)}",
+        [Panel(scores.name(engine), partial(draw, engine)) for engine in shares],
+        height=2.1,
+    )
+
+
+def flows(data: Data) -> Chart:
+    scores, categories = Scores(data), data["details"]["categories"]
+    tables = {name: about["flows"] for name, about in _readers_first(data["details"]).items()}
+    count = len(tables["readers"])
+    names = short_names([visible(one["category"]) for one in categories["largest"][:count]], 19)
+    others = categories["count"] > count
+    # Long names do not fit under the columns, so rows and columns share a number.
+    numbered = max(map(len, names)) * count > 24
+    across = [str(place) for place in range(1, count + 1)] if numbered else names
+    down = [f"{name}  {place}" for name, place in zip(names, across, strict=True)] if numbered else names
+
+    def draw(engine: str, axes: Axes) -> None:
+        shares = np.array(tables[engine], float)[:, : count + others]
+        filled = np.argwhere(shares[:, :count] >= 0.005)
+        squares = filled[:, None, ::-1] + np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+        colours = _SHADES(shares[*filled.T] ** 0.7)
+        axes.add_collection(PolyCollection(list(squares), facecolors=colours, edgecolors="white", lw=0.5))
+        for row, column in np.argwhere(shares >= (0.095 if count > 6 else 0.005)):
+            colour = style.GREY if column == count else "white" if shares[row, column] > 0.6 else style.INK
+            look = {"ha": "center", "va": "center", "size": 7 if count > 6 else 9, "color": colour}
+            axes.text(column + 0.5, row + 0.5, f"{100 * shares[row, column]:.0f}", look, in_layout=False)
+        axes.set_yticks(np.arange(count) + 0.5, down, size=8, color=style.INK)
+        axes.set_xticks(np.arange(count + others) + 0.5, [*across, *"+" * others], size=8)
+        axes.set(xlim=(0, count + others), ylim=(count, 0), xlabel="From the row to the column, in %")
+        axes.tick_params(labelleft=_is_leftmost(axes))
+        axes.spines[:].set(visible=True, color=style.FAINT)
+        axes.grid(visible=False)
+
+    shown = f" Shown are the {count} most viewed of {categories['count']:,} categories; + is all the others."
+    return Chart(
+        "flows",
+        "Category flows",
+        f"From items of each row's category, where readers' next clicks and {depth(data['details']['k'])} "
+        f"go. A dark diagonal keeps people in their category; a dark column draws everyone to one. "
+        "An item in several categories is split among them." + shown * others,
+        [Panel(scores.name(engine), partial(draw, engine)) for engine in tables],
+        height=min(2.6, 1.3 + 0.22 * count),
+    )
+
+
+def _colour(scores: Scores, engine: str) -> str:
+    family = scores.families.get(engine)
+    return style.COLOURS[_FAMILIES.index(family)] if family in _FAMILIES else style.GREY
+
+
+def _by_family(scores: Scores) -> Iterator[tuple[str, list[str]]]:
+    """Each family's engines, no more at a time than there are dash patterns."""
+    for family in dict.fromkeys(scores.families.values()):
+        engines = [engine for engine in scores.engines if scores.families[engine] == family]
+        for start in range(0, len(engines), len(style.DASHES)):
+            yield family, engines[start : start + len(style.DASHES)]
+
+
+def _is_leftmost(axes: Axes) -> bool:
+    """Panels side by side in one figure name their rows once."""
+    place = axes.get_subplotspec()
+    return place is None or place.is_first_col()
+
+
+def _readers_first(details: Data) -> Data:
+    return {"readers": details["readers"], **details["engines"]}
+
+
+def _sampled(data: Data) -> str:
+    sources = data["details"]["sources"]
+    return f" From a sample of {sources:,} source items." * (sources < data["graph"]["nodes"])
+
+
+def _count_axes(axes: Axes, width: int, height: int) -> None:
+    """Logarithmic axes from 1, with ticks that read as counts."""
+    axes.set(xscale="log", yscale="log", xlim=(0.9, max(width, 2) * 1.1), ylim=(0.8, max(height, 2) * 1.5))
+    for axis, end in ((axes.xaxis, width), (axes.yaxis, height)):
+        _count_ticks(axis, end)
+
+
+def _count_ticks(axis: Axis, end: int) -> None:
+    steps = (1, 2, 5) if end < 100 else (1,)
+    axis.set_major_locator(FixedLocator([step * 10**power for power in range(13) for step in steps]))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda x, _: f"{x / 1e6:,.0f}M" if x >= 1e6 else f"{x:,.0f}"))

@@ -1,0 +1,96 @@
+"""The audit's tables of single categories and items."""
+
+from collections.abc import Iterator
+
+from itemgraph.report.document import Cell, Paragraph, Section, Table
+from itemgraph.report.metrics import Data, Scores
+from itemgraph.report.text import MISSING, counted, listed, percent, shorten
+
+ENGINES_ACROSS = 7
+NAME_WIDTH = 70
+
+_BY_CATEGORY = {
+    "confirmation": ("Confirmation", "Of what is recommended from a category's items, the share that stays."),
+    "popularity_influence": (
+        "Popularity influence",
+        "Of what is recommended from a category's items, the share that goes to the head.",
+    ),
+    "received": ("Exposure", "Of all that is recommended, the share that goes to a category's items."),
+}
+
+
+def category_tables(data: Data) -> Iterator[Table]:
+    scores, details = Scores(data), data["details"]
+    largest, count = details["categories"]["largest"], details["categories"]["count"]
+    heads = [[shorten(one["category"], NAME_WIDTH), f"{one['items']:,}"] for one in largest]
+    everyone = {"readers": details["readers"], **details["engines"]}
+    shown = f" These are the {len(largest)} most viewed of {count:,} categories." * (count > len(largest))
+    for key, (title, meaning) in _BY_CATEGORY.items():
+        for start in range(0, len(scores.engines), ENGINES_ACROSS):
+            engines = ["readers", *scores.engines[start : start + ENGINES_ACROSS]]
+            columns = [map(_share, everyone[engine]["by_category"][key]) for engine in engines]
+            yield Table(
+                f"{title} by category" + ", continued" * bool(start),
+                ["Category", "Items", *map(scores.name, engines)],
+                [[*head, *cells] for head, *cells in zip(heads, *columns, strict=True)],
+                note=f"{meaning} At k = {details['k']}.{shown}",
+            )
+
+
+def overexposed(data: Data) -> Table:
+    scores, details = Scores(data), data["details"]
+    rows = {
+        engine: [
+            Cell(_name(data, one), f"{percent(one['share'])} against {percent(one['readers_share'])}")
+            for one in about["overexposed"]
+        ]
+        for engine, about in details["engines"].items()
+    }
+    note = (
+        f"Under each item is its share of recommendations (at k = {details['k']}), against its share of "
+        "readers' next clicks. The largest excess comes first."
+    )
+    return _ranked("The most over-exposed items", scores, rows, note)
+
+
+def examples(data: Data) -> Section:
+    scores, tables = Scores(data), []
+    for source in data["details"]["examples"]:
+        rows = {
+            engine: [Cell(_name(data, one), _traits(one)) for one in targets]
+            for engine, targets in source["lists"].items()
+        }
+        note = f"{counted(source['views'], 'view')}, rank {source['rank']:,} of {data['graph']['nodes']:,}."
+        if categories := [shorten(name, NAME_WIDTH) for name in source["categories"]]:
+            note += f" In {listed(categories)}."
+        tables.append(_ranked(f"After “{_name(data, source)}”", scores, rows, note))
+    about = Paragraph(
+        "What each engine offers after an item, and where readers most often went next. The items are "
+        "picked by their rank in views alone, from the most viewed down into the tail."
+    )
+    return Section("Example lists", [about, *tables])
+
+
+def _ranked(title: str, scores: Scores, rows: dict[str, list[Cell]], note: str) -> Table:
+    width = max([1, *map(len, rows.values())])
+    filled = [(cells or [Cell("", "none")]) + [Cell("")] * width for cells in rows.values()]
+    return Table(
+        title,
+        ["Engine", *map(str, range(1, width + 1))],
+        [[scores.name(engine), *cells[:width]] for engine, cells in zip(rows, filled, strict=True)],
+        left=width + 1,
+        note=note,
+        references="readers" in rows,
+    )
+
+
+def _name(data: Data, entry: Data) -> str:
+    return shorten(data["details"]["titles"].get(entry["item"], entry["item"]), NAME_WIDTH)
+
+
+def _traits(target: Data) -> str:
+    return ", ".join(["head"] * target["head"] + ["same category"] * target["same_category"])
+
+
+def _share(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.3f}"
