@@ -99,7 +99,7 @@ class Store:
             groups = [
                 part.load(_returnable)[0].view(np.uint32) for part in _parts(self._fresh, self.dtype, GROUP)
             ]
-            self._held.append(Run(groups, sum(run.bounds for run in self._fresh)))
+            self._held.append(Run(groups, _bounds_of(self._fresh)))
             self._fresh, self._held_bytes, self._fresh_bytes = [], self._held_bytes + self._fresh_bytes, 0
 
     def spill(self) -> None:
@@ -126,7 +126,7 @@ class Store:
         if self.spilled:
             self.spill()
         runs, workers = self.spilled or self._held + self._fresh, self.able(workers)
-        step, bounds = self._buckets_in_a_part(workers), np.sum([run.bounds for run in runs], axis=0)
+        step, bounds = self._buckets_in_a_part(workers), _bounds_of(runs)
         results = workers.map(function, _parts(runs, self.dtype, step), *shared)
         for stop, result in zip(range(step, BUCKETS + 1, step), results, strict=True):
             advance(int(bounds[stop] - bounds[stop - step]))
@@ -156,7 +156,11 @@ def saved(
             change(records)
         with spilling(folder), path.open("wb") as file:
             file.write(records.view(np.uint8).data)
-    return Run(paths, np.sum([run.bounds for run in runs], axis=0))
+    return Run(paths, _bounds_of(runs))
+
+
+def _bounds_of(runs: list[Run]) -> np.ndarray:
+    return np.sum([run.bounds for run in runs], axis=0)
 
 
 def _parts(runs: list[Run], dtype: np.dtype, step: int) -> Iterator[Part]:

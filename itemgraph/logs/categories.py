@@ -55,10 +55,12 @@ def read_claims(source: Any, encoding: str | None, item_column: str) -> Claims:
     pieces = [
         claims for table in tables_of(source, roles, encoding) for claims in _claims_in(table, roles, seen)
     ]
+    if not any(len(claims.items) for claims in pieces):
+        raise ItemgraphError("The table of categories gives no item a category.")
     return Claims(
         joined([claims.items for claims in pieces]),
         joined([claims.categories for claims in pieces]),
-        np.concatenate([[], *(claims.confidence for claims in pieces)]),
+        np.concatenate([claims.confidence for claims in pieces]),
     )
 
 

@@ -111,7 +111,7 @@ class File:
 class Pipe(File):
     """Standard input, or another stream that flows once. Its start is kept, to be read again."""
 
-    kept: list[bytes] = field(default_factory=list, compare=False)
+    kept: list[bytes | CutOff] = field(default_factory=list, compare=False)
     flow: list[Iterator[bytes]] = field(default_factory=list, compare=False)
 
     @property
@@ -129,15 +129,22 @@ class Pipe(File):
             self.flow.append(super().unpacked(8 * HEAD_BYTES))
         held = 0
         for number in itertools.count():
-            if number < len(self.kept):
-                chunk = self.kept[number]
-            elif not (chunk := next(self.flow[0], b"")):
-                return
-            elif held < REPLAY_BYTES:
+            chunk = self.kept[number] if number < len(self.kept) else self._next()
+            if number == len(self.kept) and held < REPLAY_BYTES:
                 self.kept.append(chunk)
+            if isinstance(chunk, CutOff):
+                raise chunk
+            if not chunk:
+                return
             held += len(chunk)
             advance(len(chunk))
             yield chunk
+
+    def _next(self) -> bytes | CutOff:
+        try:
+            return next(self.flow[0], b"")
+        except CutOff as error:
+            return error
 
 
 def files_at(path: Path, encoding: str | None) -> list[File]:

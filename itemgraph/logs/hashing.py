@@ -98,9 +98,10 @@ class Vocabulary:
 
 def joined(pieces: list[pa.Array]) -> pa.Array:
     """One array, of the pieces' own type if they agree on one and else of text."""
-    if len({piece.type for piece in pieces}) != 1:
-        pieces = [pa.array([], pa.string()), *map(as_text, pieces)]
-    return pa.concat_arrays(pieces)
+    kinds = {piece.type for piece in pieces} - {pa.null()}
+    if len(kinds) == 1:
+        return pa.concat_arrays([piece.cast(*kinds) for piece in pieces])
+    return pa.concat_arrays([pa.array([], pa.string()), *map(as_text, pieces)])
 
 
 @bare_kernel

@@ -11,6 +11,7 @@ NULL_MARKERS = ("", "\\n", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "
 # Fewer, because a page may really be called None or NaN.
 NO_ITEM = ("", "\\N", "NULL", "null", "(not set)")
 
+_TYPESET = {"\u00a0": " ", "\u2019": "'", " \u2013 ": " - "}
 _WHOLE_WITH_POINT = r"^(-?\d+)\.0+$"
 
 
@@ -59,11 +60,15 @@ def trimmed(ids: Any) -> pa.Array:
 
 
 def plain_spelling(ids: Any) -> pa.Array:
-    """One spelling for each id, whatever exports did to it: padding, a float's `.0`, accents set apart."""
+    """One spelling for each id, whatever befell it: padding, a float's `.0`, typesetting, loose accents."""
     text = trimmed(ids)
     if pc.any(pc.ends_with(pc.ascii_rtrim(text, "0"), ".")).as_py():
         text = pc.replace_substring_regex(text, _WHOLE_WITH_POINT, r"\1")
-    return text if pc.all(pc.string_is_ascii(text)).as_py() else pc.utf8_normalize(text, "NFD")
+    if pc.string_is_ascii(text).false_count:
+        for typeset, typed in _TYPESET.items():
+            text = pc.replace_substring(text, typeset, typed)
+        return pc.utf8_normalize(text, "NFD")
+    return text
 
 
 def distinct(values: pa.Array) -> tuple[np.ndarray, pa.Array]:

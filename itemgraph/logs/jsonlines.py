@@ -15,14 +15,21 @@ from itemgraph.logs.table import Block, Columns, leaf_paths, leaves
 from itemgraph.logs.text import Text, shown
 
 
+class NotLines(ItemgraphError):
+    """JSON, but not a record on each line."""
+
+    def __init__(self, file: File) -> None:
+        super().__init__(f"{file.name} is not JSON lines. Write it with one whole {{...}} on each line.")
+
+
 class JsonLines(Text):
     kind = "JSON lines"
 
     def __init__(self, file: File, head: bytes, start: int) -> None:
         super().__init__(file, start)
         records = [record for _, _, record in _records(head[start:]) if record is not None]
-        if not records:
-            raise ItemgraphError(f"{file.name} is not JSON lines, which has one whole {{...}} on each line.")
+        if not any(records):
+            raise NotLines(file)
         self.schema = _table(records, dict.fromkeys(key for record in records for key in record)).schema
         self.paths = leaf_paths(self.schema)
         self.names = [".".join(path) for path in self.paths]

@@ -14,13 +14,14 @@ from itemgraph.common.errors import ItemgraphError
 from itemgraph.logs.columnar import Parquet
 from itemgraph.logs.delimited import Delimited, rows_of
 from itemgraph.logs.files import HEAD_BYTES, WORKBOOK, File, Pipe
-from itemgraph.logs.jsonlines import JsonLines
+from itemgraph.logs.jsonlines import JsonLines, NotLines
 from itemgraph.logs.table import Table
 from itemgraph.logs.text import count_lines, head_of, not_utf8
 
 SEPARATORS = ("\t", "::", ";", ",", "|", " ")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 HEADER_WITHIN = 100
+MAX_COLUMNS = 10_000
 
 Row = tuple[int, int, list[str]]
 # How many of the wanted columns a row names.
@@ -74,13 +75,15 @@ def _open_text(file: File, recognise: Recogniser, separator: str | None) -> Tabl
         raise not_utf8(f"{file.name}, line 1")
     if not text.strip():
         raise Empty(f"{file.name} is empty.")
-    if re.match(r'\s*\{\s*"', text):
-        return JsonLines(file, head, start)
-    if re.match(r"\s*\[\s*\{", text):
-        raise ItemgraphError(f"{file.name} is one JSON array. Write it as JSON lines, a record on each line.")
+    if match := re.match(rb'((?:[ \t]*(?:(?:#|//|```).*)?\r?\n)*+)\s*(\[\s*)?\{\s*"', head[start:]):
+        if match[2]:
+            raise NotLines(file)
+        return JsonLines(file, head, start + match.end(1))
     lines = [line.decode() for line in head[start:].splitlines(keepends=True)[: 10 * HEADER_WITHIN]]
     separators = [SEPARATOR_NAMES.get(separator, separator)] if separator else SEPARATORS
     separator, line, names, has_header = _find_header(lines, separators, recognise)
+    if len(names) > MAX_COLUMNS:
+        raise ItemgraphError(f"{file.name} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
     return Delimited(file, start + len("".join(lines[:line]).encode()), separator, names, has_header)
 
 

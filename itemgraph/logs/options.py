@@ -36,7 +36,9 @@ class ReadOptions(Options):
     user: str | None = option(None, str, "The column that says who clicked.", metavar="COLUMN")
     item: str | None = option(None, str, "The column that says what was clicked.", metavar="COLUMN")
     time: str | None = option(None, str, "The column that says when.", metavar="COLUMN")
-    category: str | None = option(None, str, "The column with the item's category.", metavar="COLUMN")
+    category: str | None = option(
+        None, str, "The column with the item's category, or '' for none.", metavar="COLUMN"
+    )
     ordered: bool = option(False, bool, "Take input order for time order.")
     session_gap: Any = option(
         None, str, "Link no events further apart than this, such as 30m.", metavar="DURATION"

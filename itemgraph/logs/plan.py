@@ -1,8 +1,8 @@
-"""How each table of a log is read: its layout, its columns and its clock."""
+"""How each table of a log is read: its layout and its columns."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +11,17 @@ import pyarrow.compute as pc
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.logs import layouts
 from itemgraph.logs.conditions import Condition, condition_of
-from itemgraph.logs.dates import NO_TIME, day_month_pairs
-from itemgraph.logs.files import HEAD_BYTES, REPLAY_BYTES, File, Pipe
-from itemgraph.logs.ids import as_text, is_null_marker, trimmed
+from itemgraph.logs.dates import NO_TIME
+from itemgraph.logs.files import HEAD_BYTES, File
+from itemgraph.logs.ids import as_text, trimmed
 from itemgraph.logs.layouts import LAYOUTS, USUAL, Layout, key, named, only, usual
 from itemgraph.logs.opening import open_table
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.table import Block, Columns, Table
-from itemgraph.logs.times import Clock, clock_of
+from itemgraph.logs.text import shown
+from itemgraph.logs.times import Clock
 
 ROLES = ("user", "item", "time", "category")
-SAMPLE_ROWS = 1000
 _MILLISECONDS = Clock(numeric=True, unit="ms")
 
 
@@ -131,8 +131,6 @@ def plan_of(table: Table, options: ReadOptions) -> Plan:
     layout = layout_of(table, options)
     wanted = {role: getattr(options, role) for role in ROLES}
     wanted = {role: getattr(layout, role) if name is None else name for role, name in wanted.items()}
-    if options.categories is not None:
-        wanted["category"] = None
     taken = [column for name in wanted.values() if name is not None for column in named(table, name)]
 
     def find(role: str) -> list[int]:
@@ -151,8 +149,9 @@ def plan_of(table: Table, options: ReadOptions) -> Plan:
             time = tuple(choose("time", named(table, part)) for part in wanted["time"].split("+", 1))
         else:
             time = _with_date(table, choose("time", find("time")))
-    categories = [] if options.categories is not None else find("category")
-    category = choose("category", categories) if categories or options.category is not None else None
+    category = None
+    if options.categories is None and options.category != "" and (find("category") or options.category):
+        category = choose("category", find("category"))
     return Plan(table, layout, user, item, time, category, _conditions(table, layout, options))
 
 
@@ -166,19 +165,38 @@ def _remedy(table: Table, role: str) -> str:
         return "Name it with --user or, if this is a category file, give it with --categories."
     if not table.has_header:
         return "Name the columns with --user, --item and --time. Without a header, give numbers or --format."
-    ordered = ", or give --ordered if the rows are in time order" if role == "time" else ""
-    return f"Name it with --{role}{ordered}."
+    without = {"time": ", or give --ordered if the rows are in time order", "category": ", or '' for none"}
+    return f"Name it with --{role}{without.get(role, '')}."
 
 
 def _with_date(table: Table, time: int) -> tuple[int, ...]:
     """A time of day takes the date from the column beside it."""
     dates = usual(table, USUAL["time"][1:], [time])
-    if len(dates) == 1:
-        block = next(table.blocks([time], HEAD_BYTES), None)
-        first = trimmed(table.read(block, [time], True)[0][time]) if block else pa.array([], pa.string())
-        if pc.any(pc.match_substring_regex(first, r"^\d\d?:\d\d")).as_py():
-            return dates[0], time
+    if len(dates) == 1 and _mostly(_first_values(table, [time])[time], r"^\d\d?:\d\d"):
+        return dates[0], time
     return (time,)
+
+
+def refuse_rounded(plan: Plan) -> None:
+    """A spreadsheet saves a long number as 1.23457E+13, which would merge users, items and moments."""
+    for column, values in _first_values(plan.table, [plan.user, plan.item, *plan.time]).items():
+        if _mostly(values, r"^\d[.,]\d{1,5}E\+[12]\d$"):
+            raise ItemgraphError(
+                f"In {plan.table.name}, a spreadsheet has rounded the column {plan.table.names[column]!r} to "
+                f"values like {shown(values[0])}. Export it again, with that column as text."
+            )
+
+
+def _first_values(table: Table, columns: Sequence[int]) -> Columns:
+    columns = sorted(set(columns))
+    block = next(table.blocks(columns, HEAD_BYTES), None)
+    read = table.read(block, columns, True)[0] if block else dict.fromkeys(columns, pa.nulls(0))
+    return {column: trimmed(values[:100]) for column, values in read.items()}
+
+
+def _mostly(values: pa.Array, pattern: str) -> bool:
+    matches = pc.match_substring_regex(values.filter(pc.not_equal(values, "")), pattern)
+    return matches.true_count > matches.false_count
 
 
 def _conditions(table: Table, layout: Layout, options: ReadOptions) -> tuple[tuple[int, Condition], ...]:
@@ -192,70 +210,3 @@ def _conditions(table: Table, layout: Layout, options: ReadOptions) -> tuple[tup
         for column in set(named(table, name)[:1]) - {column for column, _ in conditions}:
             conditions.insert(0, (column, Condition(name, "=", tuple(values), "not_a_view", any_case=True)))
     return tuple(conditions)
-
-
-def with_clocks(plans: Sequence[Plan], options: ReadOptions) -> list[Plan]:
-    """Give each plan a clock, such that ticks compare across tables."""
-    timed = [plan for plan in plans if plan.time]
-    if not timed:
-        return list(plans)
-    if len(timed) < len(plans):
-        untimed = next(plan for plan in plans if not plan.time)
-        raise ItemgraphError(
-            f"{timed[0].table.name} has times and {untimed.table.name} has none. Give --ordered."
-        )
-    day_first = cache(partial(_day_first, plans))
-    samples = [_sample(plan) for plan in plans]
-    clocks = [_clock(plan, sample, options, day_first) for plan, sample in zip(plans, samples, strict=True)]
-    if not all(clock.in_nanoseconds for clock in clocks):
-        if not all(clock.numeric for clock, sample in zip(clocks, samples, strict=True) if len(sample)):
-            raise ItemgraphError(
-                "Some files have dates, and others numbers of no evident unit. Convert one kind."
-            )
-        pooled = pa.concat_arrays([as_text(sample) for sample in samples])
-        clocks = [_clock(plans[0], pooled, options, day_first)] * len(plans)
-    return [replace(plan, clock=clock) for plan, clock in zip(plans, clocks, strict=True)]
-
-
-def _clock(plan: Plan, sample: pa.Array, options: ReadOptions, day_first: Callable[[], bool | None]) -> Clock:
-    layout = plan.layout
-    own_column = options.time is None or key(options.time) == key(layout.time)
-    expected = Clock(True, layout.unit, origin=layout.origin * 10**6) if layout.unit and own_column else None
-    return clock_of(sample, options.time_unit, options.time_format, day_first, expected)
-
-
-def _times(plan: Plan) -> Iterator[pa.Array]:
-    """The time column from its start, as far as the table can be read and still be read again."""
-    passed = 0
-    for block in plan.table.blocks(plan.time, HEAD_BYTES):
-        yield plan.time_column(plan.table.read(block, plan.time, True)[0])
-        if isinstance(plan.table.file, Pipe) and (passed := passed + len(block.data)) > REPLAY_BYTES // 2:
-            return
-
-
-def _sample(plan: Plan) -> pa.Array:
-    """The first times that are not empty."""
-    sample = pa.array([], pa.string())
-    for times in _times(plan):
-        if len(sample := times.filter(~is_null_marker(times))):
-            break
-    return sample[:SAMPLE_ROWS]
-
-
-def _day_first(plans: Sequence[Plan]) -> bool | None:
-    """Read on until a date shows which of its numbers is the day. None if that makes no difference."""
-    example = None
-    for plan in plans:
-        for times in _times(plan):
-            pairs = day_month_pairs(as_text(times))
-            day_first, month_first = ((pairs > 12) & (pairs <= 31) & (pairs[:, ::-1] <= 12)).sum(axis=0)
-            if day_first or month_first:
-                return bool(day_first > month_first)
-            if example is None and (pairs[:, 0] != pairs[:, 1]).any():
-                example = f"{plan.table.name} has dates like {times.drop_null()[0].as_py()!r}"
-    if example:
-        raise ItemgraphError(
-            f"{example}, and none shows whether the day or the month comes first. "
-            "Say so with --time-format, as in '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'."
-        )
-    return None

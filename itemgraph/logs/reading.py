@@ -161,8 +161,8 @@ def _check(log: Log, claims: Claims | Inline | None, excluded: pa.Array, loaded:
     # The log's own items come first among those with categories.
     if isinstance(claims, Claims) and kept is not None and (locate(log.ids, kept["item"][:1]) < 0).all():
         raise ItemgraphError(
-            "The categories match none of the log's items. They are for "
-            f"{_examples(claims.items.unique()) or 'nothing'}; the log has {_examples(log.ids)}."
+            f"The categories match none of the log's items. They are for {_examples(claims.items.unique())}; "
+            f"the log has {_examples(log.ids)}."
         )
     if len(excluded) and len(absent := excluded.filter(locate(loaded.items, excluded) < 0)):
         log.description["notes"].append(f"To be excluded, but not in the log: {_examples(absent)}.")
@@ -174,4 +174,4 @@ def _check(log: Log, claims: Claims | Inline | None, excluded: pa.Array, loaded:
 
 
 def _examples(ids: Any) -> str:
-    return ", ".join(map(shown, as_text(ids[:3]).to_pylist())) + (", ..." if len(ids) > 3 else "")
+    return ", ".join(map(shown, as_text(ids[:3]).to_pylist())) + (" and more" if len(ids) > 3 else "")

@@ -11,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.progress import notes
 from itemgraph.common.tables import unguard
 from itemgraph.logs.columnar import Frame, is_frame
 from itemgraph.logs.delimited import Delimited
 from itemgraph.logs.files import File
 from itemgraph.logs.hashing import joined
-from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, trimmed
+from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, is_null_marker, trimmed
 from itemgraph.logs.layouts import USUAL, names_of, only, roles_named, usual
 from itemgraph.logs.opening import open_table, paths_of
 from itemgraph.logs.sources import files_in
@@ -52,17 +53,21 @@ _TITLES: Roles = {
 
 def read_lists(source: Any, encoding: str | None = None) -> pd.DataFrame:
     """`source`, `target` and, where they are given, `rank` and `score`. A row without both ids is no pair."""
-    pieces = []
+    pieces, unpaired = [], 0
     for table in tables_of(source, _LISTS, encoding):
         found = columns_of(table, _LISTS, required=("source", "target"))
         for block, columns in read_blocks(table, list(found.values())):
             piece = {role: ids_of(table, columns[found[role]]) for role in ("source", "target")}
-            paired = ~(
-                is_among(trimmed(piece["source"]), NO_ITEM) | is_among(trimmed(piece["target"]), NO_ITEM)
-            )
+            paired = ~np.any([is_among(trimmed(ids), NO_ITEM) for ids in piece.values()], axis=0)
+            unpaired += int(np.count_nonzero(~paired))
             for role in found.keys() - piece.keys():
-                piece[role] = pa.array(numbers_of(table, block, columns, found[role], paired))
+                needed = paired
+                if role == "score" and "rank" in found:  # Ranks order a list, so scores may be missing.
+                    needed = paired & ~is_null_marker(columns[found[role]])
+                piece[role] = pa.array(numbers_of(table, block, columns, found[role], needed))
             pieces.append({role: piece[role].filter(paired) for role in found})
+    if unpaired:
+        notes.info(f"Rows of the lists that lack a source or a target, and are left out: {unpaired:,}.")
     lists = _frame(pieces, ("source", "target"))
     if "rank" in lists and (lists["rank"] % 1 == 0).all():
         lists["rank"] = lists["rank"].astype(np.int64)

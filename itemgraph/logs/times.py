@@ -23,6 +23,8 @@ UNITS = {"d": (864, 11), "s": (1, 9), "ms": (1, 6), "us": (1, 3), "ns": (1, 0)}
 SPREADSHEET_DAY_0 = -25569 * 86400 * 10**9
 # From 1989 to 2033. Beyond lie numbers like 2024013112, which are dates run together.
 EVIDENT_SECONDS = 6e8, 2e9
+# Outbrain's milliseconds look like epoch seconds in its second week, but they end below this.
+OWN_ORIGIN_BELOW = 1.4e9
 NUMBER = r"^[+-]?(\d{1,20}\.?\d{0,17}|\.\d{1,17})([eE][+-]?[01]?\d)?$"
 
 _SECONDS = {
@@ -136,8 +138,7 @@ def clock_of(
     if unit:
         clock = Clock(True, unit, origin=SPREADSHEET_DAY_0 if unit == "d" else 0)
         return expected if expected and expected.unit == unit and evident != unit else clock
-    # Milliseconds since a layout's own origin look like epoch seconds after a week.
-    if expected and evident in (None, "s" if expected.origin else None):
+    if expected and (not evident or (expected.origin and numbers.min() < OWN_ORIGIN_BELOW)):
         return expected
     if evident or np.all(numbers % 1 == 0):
         return Clock(True, evident)

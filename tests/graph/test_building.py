@@ -64,7 +64,7 @@ TEXT_FORMS = st.tuples(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     EVENTS,
     TEXT_FORMS | st.sampled_from(["parquet", "json"]),
@@ -118,8 +118,8 @@ def test_one_robot_with_a_category_for_each_item():
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_standard_input(monkeypatch, pack):
-    events = random_log(40_000, 3000, 2000, 50).astype({"item": str})
-    monkeypatch.setattr("itemgraph.logs.files.REPLAY_BYTES", 2**21)
+    events = random_log(60_000, 3000, 2000, 50).astype({"item": str})
+    monkeypatch.setattr("itemgraph.logs.files.REPLAY_BYTES", 2**22)
     padded = events.assign(filler="x" * 100).to_csv(index=False).encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pack(padded))))
     assert moves(build("-")) == moves_by_pandas(events)

@@ -8,6 +8,7 @@ import pytest
 from log_helpers import build, categories, steps
 
 from itemgraph import ItemgraphError, read_log
+from itemgraph.common.output import LEDGER
 from itemgraph.logs.layouts import LAYOUTS
 from itemgraph.logs.options import FORMATS
 
@@ -174,6 +175,31 @@ def test_outbrain_times_count_from_its_own_origin(write):
     assert steps(graph) == "2>3"
 
 
+def test_outbrain_columns_may_hold_epoch_seconds(write):
+    path = write("uuid,document_id,timestamp\nu,1,1710000000\nu,2,1710000060\nu,3,1710009000\n")
+    assert steps(build(path, session_gap="1h")) == "1>2"
+
+
+def test_a_folder_with_categories_twice_and_other_things(write, tmp_path):
+    write("user,item,time,category\nu,A,1,x\nu,B,2,x\nu,A,3,y\n", "clicks.2024-01-31")
+    write("item,category\nA,z\n", "sections.csv")
+    write("source,target\nA,B\n", "lists.csv")
+    write(b"\x89PNG", "plot.png")
+    write("{}", f"out/{LEDGER}")
+    write("user,item,time\nv,C,1\nv,D,2\n", "out/simulated.csv")
+    graph = build([tmp_path, tmp_path / "clicks.2024-01-31"])
+    assert (steps(graph), categories(graph)) == ("A>B B>A", {"A": ["z"]})
+    assert "lists.csv, plot.png" in graph.log["notes"][0]
+    assert build(tmp_path, category="").item_categories is None
+
+
+def test_one_log_in_two_formats_is_not_read_twice(write, tmp_path):
+    write("user,item,time\nu,A,1\nu,B,2\n", "clicks.csv")
+    write("user\titem\ttime\nu\tA\t1\nu\tB\t2\n", "clicks.tsv")
+    with pytest.raises(ItemgraphError, match="may hold the same rows"):
+        build(tmp_path)
+
+
 def test_outbrain_clicks_point_to_page_views(write):
     with pytest.raises(ItemgraphError, match="page_views"):
         build(write(CLICKS, "clicks_train.csv"))
@@ -197,7 +223,7 @@ def test_a_damaged_part_of_a_folder_is_not_left_out(write, tmp_path, damaged):
 def test_json_lines_with_nested_keys_and_changing_types(write):
     rows = [{"who": {"id": 7}, "page": 1, "ts": 1}, {"who": {"id": "7"}, "page": "B", "ts": 2}, {"page": "C"}]
     lines = "".join(json.dumps(row) + "\n" for row in rows)
-    graph = build(write(lines), user="who.id")
+    graph = build(write("// Exported today\n" + lines), user="who.id")
     assert (steps(graph), graph.log["skipped"]) == ("1>B", {"no_user": 1})
     with pytest.raises(ItemgraphError, match=r"line 4: .*not a JSON record"):
         build(write(lines + '{"page": \n'), user="who.id")

@@ -87,6 +87,12 @@ def test_nulls_in_frames():
         assert (moves(graph), graph.log["skipped"]) == ({(5, 2**62 + 1): 1}, {"no_item": 1, "no_user": 1})
 
 
+def test_a_block_of_nulls_does_not_change_the_type_of_ids(monkeypatch):
+    monkeypatch.setattr("itemgraph.logs.loading.BLOCK_BYTES", 1)
+    log = pd.DataFrame({"user": 1, "item": pd.Series([1, None, 2], dtype=object), "time": 1})
+    assert moves(build(log)) == {(1, 2): 1}
+
+
 def test_unusual_frames():
     one, two = uuid.UUID(int=1), uuid.UUID(int=2)
     log = pd.DataFrame({"user": [one, one], "item": [one, two], "time": [1, 2], "notes": [{}, len]})

@@ -59,6 +59,11 @@ def test_items_are_text_and_case_sensitive(write):
     assert steps(build(write(HEADER + "u,007,1\nu,7,2\nu,a,3\nu,A,4\n"))) == "007>7 7>a a>A"
 
 
+def test_typesetting_makes_no_second_item(write):
+    graph = build(write(HEADER + "u,it's a - b,1\nu,it\u2019s\u00a0a \u2013 b,2\nu,1\u20132,3\nu,1-2,4\n"))
+    assert steps(graph) == "1\u20132>1-2 it's a - b>1\u20132"
+
+
 def test_spellings_of_one_id_are_one(write):
     first = write(HEADER + "17850.0,12.0,1\n17850.0,caf\u00e9,3\nZo\u00eb,2.0,1\n", "a.csv")
     second = write(HEADER + "17850,12,2\n17850,cafe\u0301,4\nZoe\u0308,12,2\n", "b.csv")
@@ -160,6 +165,12 @@ def test_a_cut_off_archive_is_an_error(write, suffix, rows):
         build(write(PACKERS[suffix](data)[:-30], f"log.csv.{suffix}"))
 
 
+def test_a_cut_off_pipe_is_an_error(run):
+    result = run("inspect", "-", stdin=gzip.compress(CLEAN.encode())[:-6])
+    assert result.exit_code == 2
+    assert "cut off" in result.stderr
+
+
 def test_what_there_is_of_an_archive_can_be_read(write):
     data = (HEADER + "".join(f"u,{row},{row}\n" for row in range(5000))).encode()
     graph = build(write(gzip.compress(data)[:-300], "log.csv.gz"), skip_bad_rows=True)
@@ -193,6 +204,10 @@ def test_other_encodings_must_be_named(write, encoding, filler):
         (CLEAN, {"ordered": True, "session_gap": "1h"}, "--session-gap needs times"),
         (CLEAN, {"encoding": "klingon"}, "Unknown --encoding"),
         ("u,A,1\nu,B,2\n", {}, "--format"),
+        ("Kunde;Ware;Zeit\nu;A;1\n", {}, "Kunde, Ware, Zeit.*--user"),
+        (HEADER + "1.23457E+13,A,1\n1.23457E+13,B,2\n", {}, "spreadsheet has rounded the column 'user'"),
+        (HEADER + "u,A,1.46588E+12\nu,B,1.46588E+12\n", {}, "spreadsheet has rounded the column 'time'"),
+        pytest.param("user,item,time" + ",x" * 10_000, {}, "10,003 columns", id="wide"),
         ('[{"user": 1}]', {}, "JSON lines"),
         (zipped("<Types/>", "[Content_Types].xml"), {}, "workbook.*CSV"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "workbook.*CSV"),

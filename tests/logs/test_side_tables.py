@@ -57,6 +57,7 @@ def test_a_category_column_counts_every_row():
         ("item,category\n001,a\n002,a\n", "match none.*'001', '002'.*'1', '2', '3'"),
         ("item,category,confidence\n1,a,0.5\n2,a,high\n", "line 3: the confidence 'high'"),
         ("item,category\n1,a\n2,a,b\n", r"line 3.*3 fields, not 2\. Mend it\.$"),
+        ("item,category\n1,\n", "gives no item a category"),
         ("item,colour,size\n1,a,b\n", "no category column"),
         ("item,category\n" + "".join(f"1,c{number}\n" for number in range(101)), "101 categories"),
     ],
@@ -90,6 +91,10 @@ def test_our_own_lists_come_back(tmp_path, name):
 )
 def test_usual_names_in_lists(write, rows):
     assert read_lists(write(rows)).to_dict("records") == [{"source": "A", "target": "B", "score": 0.5}]
+
+
+def test_ranked_lists_need_no_scores(write):
+    assert read_lists(write("source,target,rank,score\nA,B,1,\n"))["rank"].tolist() == [1]
 
 
 def test_lists_keep_their_types():

@@ -1,0 +1,85 @@
+"""Find out how a log's tables write their times, from as few rows as will tell."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import pyarrow as pa
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.logs.dates import day_month_pairs
+from itemgraph.logs.files import HEAD_BYTES, REPLAY_BYTES, Pipe
+from itemgraph.logs.ids import as_text, is_null_marker
+from itemgraph.logs.layouts import key
+from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.plan import Plan
+from itemgraph.logs.times import Clock, clock_of
+
+SAMPLE_ROWS = 1000
+
+
+def with_clocks(plans: Sequence[Plan], options: ReadOptions) -> list[Plan]:
+    """Give each plan a clock, such that ticks compare across tables."""
+    timed = [plan for plan in plans if plan.time]
+    if not timed:
+        return list(plans)
+    if len(timed) < len(plans):
+        untimed = next(plan for plan in plans if not plan.time)
+        raise ItemgraphError(
+            f"{timed[0].table.name} has times and {untimed.table.name} has none. Give --ordered."
+        )
+    day_first = cache(partial(_day_first, plans))
+    samples = [_sample(plan) for plan in plans]
+    clocks = [_clock(plan, sample, options, day_first) for plan, sample in zip(plans, samples, strict=True)]
+    if not all(clock.in_nanoseconds for clock in clocks):
+        if not all(clock.numeric for clock, sample in zip(clocks, samples, strict=True) if len(sample)):
+            raise ItemgraphError(
+                "Some files have dates, and others numbers of no evident unit. Convert one kind."
+            )
+        pooled = pa.concat_arrays([as_text(sample) for sample in samples])
+        clocks = [_clock(plans[0], pooled, options, day_first)] * len(plans)
+    return [replace(plan, clock=clock) for plan, clock in zip(plans, clocks, strict=True)]
+
+
+def _clock(plan: Plan, sample: pa.Array, options: ReadOptions, day_first: Callable[[], bool | None]) -> Clock:
+    layout = plan.layout
+    own_column = options.time is None or key(options.time) == key(layout.time)
+    expected = Clock(True, layout.unit, origin=layout.origin * 10**6) if layout.unit and own_column else None
+    return clock_of(sample, options.time_unit, options.time_format, day_first, expected)
+
+
+def _times(plan: Plan) -> Iterator[pa.Array]:
+    """The time column from its start, as far as the table can be read and still be read again."""
+    passed = 0
+    for block in plan.table.blocks(plan.time, HEAD_BYTES):
+        yield plan.time_column(plan.table.read(block, plan.time, True)[0])
+        if isinstance(plan.table.file, Pipe) and (passed := passed + len(block.data)) > REPLAY_BYTES // 8:
+            return
+
+
+def _sample(plan: Plan) -> pa.Array:
+    """The first times that are not empty."""
+    sample = pa.array([], pa.string())
+    for times in _times(plan):
+        if len(sample := times.filter(~is_null_marker(times))):
+            break
+    return sample[:SAMPLE_ROWS]
+
+
+def _day_first(plans: Sequence[Plan]) -> bool | None:
+    """Read on until a date shows which of its numbers is the day. None if that makes no difference."""
+    example = None
+    for plan in plans:
+        for times in _times(plan):
+            pairs = day_month_pairs(as_text(times))
+            day_first, month_first = ((pairs > 12) & (pairs <= 31) & (pairs[:, ::-1] <= 12)).sum(axis=0)
+            if day_first or month_first:
+                return bool(day_first > month_first)
+            if example is None and (pairs[:, 0] != pairs[:, 1]).any():
+                example = f"{plan.table.name} has dates like {times.drop_null()[0].as_py()!r}"
+    if example:
+        raise ItemgraphError(
+            f"{example}, and none shows whether the day or the month comes first. "
+            "Say so with --time-format, as in '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'."
+        )
+    return None
