@@ -18,10 +18,12 @@ from itemgraph.report.document import Document
 from itemgraph.report.options import SaveOptions
 from itemgraph.simulation import catalogue
 from itemgraph.simulation.claims import estimate, feedback_claims, paper_claims
+from itemgraph.simulation.feedback import feedback_world
 from itemgraph.simulation.options import EXPERIMENT_OPTIONS, PAPER_STUDIES, STUDIES, ExperimentOptions, Model
 from itemgraph.simulation.studies import Outcome, Plan, study_world
 
 FORMAT = 1
+PLOTTED_USERS = 300
 
 
 class ExperimentResult(Result):
@@ -92,9 +94,7 @@ def experiment(name: str = "all", **options: Any) -> ExperimentResult:
 
 
 def _run_worlds(plan: Plan, run: RunOptions) -> list[Outcome]:
-    study = study_world
-    if "feedback" in plan.studies:
-        from itemgraph.simulation.feedback import feedback_world as study
+    study = feedback_world if "feedback" in plan.studies else study_world
     outcomes, needed = [], plan.memory_needed()
     with start_workers(run) as workers, stage("Simulating", plan.worlds, "worlds") as advance:
         catalogue.refuse_too_large(needed, workers)
@@ -107,13 +107,14 @@ def _run_worlds(plan: Plan, run: RunOptions) -> list[Outcome]:
 
 
 def _samples(plan: Plan, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """What figures 2 and 8 draw."""
+    """What figures 2 and 8 draw: samples, so that a report stays small."""
     samples: dict[str, Any] = {}
     if "utility" in plan.studies:
         samples["utility_matrix"] = outcomes[0].utility_matrix.round(2).tolist()
     if "homogenization" in plan.studies:
+        each = -(-PLOTTED_USERS // plan.worlds)
         samples["users"] = {
-            name: [[round(float(x), 3) for x in user] for world in outcomes for user in world.users[name]]
+            name: [user for world in outcomes for user in world.users[name][:each].round(3).tolist()]
             for name in outcomes[0].users
         }
     return samples

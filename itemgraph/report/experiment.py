@@ -7,10 +7,10 @@ from itemgraph.report.metrics import Data
 
 _QUESTIONS = {
     "utility": "A recommender learns from clicks that its own lists brought about. Does it still serve "
-    "people better than lists in random order? Effects are in a user's total utility, less that under random.",
-    "evaluation": "Does a test on held-out clicks favour the recommender that shaped those clicks? Effects "
-    "are differences in nDCG between mf and social; the shift is the lead of mf on its own log, less its "
-    "lead on the log of social.",
+    "people better than lists in random order? Effects are in a user's total utility, less random's.",
+    "evaluation": "Does a test on held-out clicks favour the recommender that shaped those clicks? "
+    "Effects are differences in nDCG between mf and social; the shift is the lead of mf on its own log, "
+    "less its lead on the log of social.",
     "homogenization": "Do people end up with more of the same items than they would under ideal "
     "recommendations? Effects are in the Jaccard index of two users' clicks, less that of the same two under "
     "ideal. A user's neighbour is whoever the recommender takes to be most alike, or a stranger if it has no "
@@ -21,7 +21,9 @@ _QUESTIONS = {
     "to the user's last five. Confirmation is the share of items in the category of the user's last click, "
     "popularity influence the share in the most viewed fifth of items, and widening the share of items that "
     "appear at all. To tell amplification from an engine's own bias, it is also fitted on the clicks of the "
-    "same people under random lists, and the difference is put down to following it.",
+    "same people under random lists, and the difference is put down to following it. "
+    "That takes in both what it learns and what its users have clicked; ideal learns nothing, and so shows "
+    "the second alone. Less widening counts as more bias.",
 }
 
 

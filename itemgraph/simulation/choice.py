@@ -119,7 +119,7 @@ def click(
             for place in range(rules.new_items):
                 deck[place] = step * rules.new_items + place
             new_left, old_left = rules.new_items, trained if rules.keep_slots else trained - consumed
-            best, best_slot, best_mean, best_value, doubt = -1, -1, 0.0, -1.0, 0.0
+            best, best_slot, best_mean, best_value, doubt = np.int64(-1), -1, 0.0, -1.0, 0.0
             cursor = 0
 
             for slot in range(new_left + old_left):
@@ -170,7 +170,7 @@ def click(
                 rules.threshold
                 and attention[best_slot] * known_utility(best_mean, utility_key, best) < rules.threshold
             ):
-                best, best_slot = -1, -1
+                best, best_slot = np.int64(-1), -1
             items[row, step], positions[row, step] = best, best_slot + 1
             if 0 <= best < trained:
                 clicked_by[best] = row

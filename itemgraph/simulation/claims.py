@@ -65,7 +65,7 @@ def feedback_claims(plan: Plan) -> list[Claim]:
     names = [
         run.recommender for run in plan.runs() if run.recommender not in ("random", "ideal", "popularity")
     ]
-    claims = []
+    between, claims = [], []
     for metric, side, harm in [
         ("confirmation", ABOVE, "stay in a category more"),
         ("popularity_influence", ABOVE, "favour popular items more"),
@@ -79,12 +79,16 @@ def feedback_claims(plan: Plan) -> list[Claim]:
         for name in names:
             own, random = _at(plan, name, clicks), _at(plan, "random", clicks)
             claims.append(Claim("feedback", f"Clicks {harm} than under random", name, side, own, random))
-        links, filters = (
-            [key for name in family for key in _at(plan, name, amplified)]
-            for family in (LINK_PREDICTION, FILTERING)
-        )
-        text = "Link prediction amplifies more than collaborative filtering"
-        claims.append(Claim("feedback", text, metric.replace("_", " "), side, links, filters, 1 / len(links)))
+        for text, compared in [
+            ("Link prediction amplifies more than collaborative filtering", amplified),
+            ("Clicks end up more biased under link prediction", clicks),
+        ]:
+            links, filters = (
+                [_at(plan, name, compared)[0] for name in one] for one in (LINK_PREDICTION, FILTERING)
+            )
+            between.append(
+                Claim("feedback", text, metric.replace("_", " "), side, links, filters, 1 / len(links))
+            )
     for name in names:
         own, random = _at(plan, name, "utility"), _at(plan, "random", "utility")
         claims.append(Claim("feedback", "It gives more utility than random", name, ABOVE, own, random))
@@ -93,7 +97,7 @@ def feedback_claims(plan: Plan) -> list[Claim]:
                 "feedback", "It homogenises everyone", name, ABOVE, _at(plan, name, "global_homogenization")
             )
         )
-    return claims
+    return between + claims
 
 
 def _at(plan: Plan, name: str, metric: str, training: str = "repeated", weighted: bool = False) -> list[Key]:

@@ -1,6 +1,6 @@
 """The paper's studies (sections 4 and 5), a world at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -23,8 +23,7 @@ LINK_PREDICTION, FILTERING = ("common_neighbors", "adamic_adar"), ("cosine", "pe
 # Homogenisation is measured on every pair of users.
 MOST_USERS = 5_000
 
-# What figures 2 and 8 draw is a sample, so that a report stays small.
-PICTURED_USERS, PICTURED_ITEMS, PLOTTED_USERS = 40, 100, 300
+PICTURED_USERS, PICTURED_ITEMS = 40, 100
 
 ALONE = Workers(threads=1, memory=2**30)
 
@@ -47,10 +46,10 @@ class Key(NamedTuple):
 
 @dataclass
 class Outcome:
-    """What a world gave: its numbers, and the samples that figures draw."""
+    """What a world gave: its numbers, each user's point in figure 8, and the utilities of figure 2."""
 
     values: dict[Key, float] = field(default_factory=dict)
-    users: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    users: dict[str, np.ndarray] = field(default_factory=dict)
     utility_matrix: Any = None
 
 
@@ -141,7 +140,9 @@ def study_world(number: int, plan: Plan) -> Outcome:
                 measures.partners(community.recommender.preferences() if trained else None, strangers)
             )
         ideal = ideals.setdefault(run.training, community)
-        _measure(outcome, run, community, ideal, dict(zip(steps, partners, strict=True)), plan)
+        found = measure(run, community, ideal, steps, partners)
+        outcome.values |= found.values
+        outcome.users |= found.users
         if "evaluation" in plan.studies and run.recommender in _contestants(plan) and not run.weighted:
             for metric, value in _held_out(community, plan):
                 outcome.values[Key(*run, metric, steps[-1])] = value
@@ -151,34 +152,33 @@ def study_world(number: int, plan: Plan) -> Outcome:
     return outcome
 
 
-def _measure(
-    outcome: Outcome,
-    run: Run,
-    community: Community,
-    ideal: Community,
-    partners: dict[int, np.ndarray],
-    plan: Plan,
-) -> None:
-    world, steps = community.world, list(partners)
+def measure(
+    run: Run, community: Community, ideal: Community, steps: list[int], partners: Sequence[np.ndarray] = ()
+) -> Outcome:
+    """Utility and homogenisation after each of `steps`; that of neighbours too, given partners for each."""
+    world, outcome = community.world, Outcome()
     utility, everyone = world.utility(community.items), np.arange(world.size.users)
-    overlaps = (measures.jaccards(one.items, world.size.items, steps) for one in (community, ideal))
-    for since, step, own, best in zip([0, *steps], steps, *overlaps, strict=False):
-        excess = own - best
-        with_partner = excess[everyone, partners[step]]
+    overlaps = zip(
+        *(measures.jaccards(one.items, world.size.items, steps) for one in (community, ideal)), strict=True
+    )
+    for place, (own, best) in enumerate(overlaps):
+        since, step, excess = [0, *steps][place], steps[place], own - best
         values = {
             "step_utility": utility[:, since:step].mean(),
             "utility": utility[:, :step].sum(axis=1).mean(),
-            "neighbor_homogenization": with_partner.mean(),
             "global_homogenization": measures.mean_over_pairs(excess),
         }
+        if partners:
+            with_partner = excess[everyone, partners[place]]
+            values["neighbor_homogenization"] = with_partner.mean()
         outcome.values |= {Key(*run, metric, step): value for metric, value in values.items()}
 
-    if run == Run(run.recommender) and community is not ideal:
+    if partners and run == Run(run.recommender) and community is not ideal:
         gain = utility.sum(axis=1) - world.utility(ideal.items).sum(axis=1)
         outcome.values[Key(*run, "loss_correlation", step)] = measures.correlation(gain, with_partner)
         outcome.values[Key(*run, "loss_slope", step)] = measures.slope(gain, with_partner)
-        sample = slice(-(-PLOTTED_USERS // plan.worlds))
-        outcome.users[run.recommender] = list(zip(gain[sample], with_partner[sample], strict=True))
+        outcome.users[run.recommender] = np.column_stack([gain, with_partner])
+    return outcome
 
 
 def _contestants(plan: Plan) -> list[str]:

@@ -1,6 +1,8 @@
 import json
+import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.spatial import distance
@@ -10,6 +12,7 @@ from itemgraph.common.workers import local_workers
 from itemgraph.simulation import measures
 from itemgraph.simulation.catalogue import recipe_for
 from itemgraph.simulation.claims import ABOVE, BELOW, Claim, estimate
+from itemgraph.simulation.feedback import Judge
 from itemgraph.simulation.options import PAPER_STUDIES, Model
 from itemgraph.simulation.studies import Outcome, Plan, study_world
 
@@ -177,18 +180,49 @@ def test_impossible_experiments_are_refused(name, options, message):
         ig.experiment(name, **options)
 
 
-def test_worlds_on_a_cluster_equal_those_on_one_machine(everything):
+def test_feedback_measures_equal_a_plain_count(community):
+    people = community("cosine").advance()
+    judge, categories = Judge(people.clicks()), people.world.categories
+    head = pd.Series(judge.graph.head, judge.graph.ids)
+
+    def counted(sources, targets):
+        pairs = pd.DataFrame({"confirmation": categories[sources] == categories[targets]})
+        pairs["popularity_influence"] = head.reindex(targets, fill_value=0).to_numpy()
+        return {**pairs.groupby(sources).mean().mean(), "widening": head.index.isin(targets).mean()}
+
+    moves = people.items[:, 19:-1].ravel(), people.items[:, 20:].ravel()
+    assert judge.pairs(*judge.clicks.moves(since=20)) == pytest.approx(counted(*moves))
+
+    recommender = recipe_for(newest).make(people.world, people.model, people.workers)
+    recommender.fit(judge.clicks)
+    listed = np.ravel([np.setdiff1d(np.arange(120), row)[-10:] for row in people.items])
+    assert not np.isin(listed, head.index).all()
+    expected = counted(people.items[:, -1].repeat(10), listed)
+    assert judge.lists(recommender, np.random.default_rng(0)) == pytest.approx(expected)
+
+
+def test_nothing_is_amplified_before_the_first_training():
+    amplified = ig.experiment("feedback", **SMALL).metrics.query("metric.str.startswith('amplified')")
+    assert (amplified.query("step <= 6 or recommender == 'random'").value == 0).all()
+    assert (amplified.query("step == 12 and recommender == 'cosine'").value != 0).all()
+
+
+def test_a_cluster_gives_the_results_of_one_machine_though_a_worker_dies(everything, tmp_path):
     distributed = pytest.importorskip("distributed")
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster:
+    fuse, here = tmp_path / "fuse", os.getpid()
+
+    def fatal_once(clicks):
+        if os.getpid() != here and not fuse.exists():
+            fuse.touch()
+            os._exit(1)
+        return -clicks.matrix.sum(axis=0)
+
+    expected = ig.experiment("feedback", recommender=fatal_once, **SMALL).data
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback) as cluster:
         assert ig.experiment("all", scheduler=cluster.scheduler_address, **SMALL).data == everything.data
-        own = {"recommender": lambda clicks: -clicks.matrix.sum(axis=0), **SMALL}
         with distributed.Client(cluster) as client:
             assert (
-                ig.experiment("feedback", scheduler=client, **own).data
-                == ig.experiment("feedback", **own).data
+                ig.experiment("feedback", recommender=fatal_once, scheduler=client, **SMALL).data == expected
             )
+    assert fuse.exists()
