@@ -75,8 +75,12 @@ def details(
         engines[engine]["exposure"] = _exposure(offered, len(graph))
         engines[engine]["overexposed"] = _overexposed(offered, received, clicked)
 
-    asked = np.sort(min((one.sources for one in lists.values()), key=len))
-    picked = dict.fromkeys(asked[int(depth * len(asked))] for depth in EXAMPLES)
+    asked = min((one.sources for one in lists.values()), key=len)
+    answered = np.zeros(len(graph), bool)
+    for one in lists.values():
+        answered[one.sources] |= one.targets[:, 0] >= 0
+    ranking = np.sort(asked[answered[asked]] if answered[asked].any() else asked)
+    picked = dict.fromkeys(ranking[int(depth * len(ranking))] for depth in EXAMPLES)
     examples = [_example(graph, source, lists, offers | {"readers": moves}) for source in picked]
     named = [one for about in engines.values() for one in about["overexposed"]] + examples
     named += [one for example in examples for targets in example["lists"].values() for one in targets]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from string import ascii_uppercase
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -125,8 +126,8 @@ def deciles(data: Data) -> Chart:
             bar.set_alpha(0.5)
         if engine != "readers":
             marks = axes.hlines(shares["readers"], tenths - 0.45, tenths + 0.45, style.INK, linewidth=1.2)
-            axes.legend([marks], ["Readers"], loc="upper right", handlelength=1.3)
-        axes.set(xticks=tenths, ylim=(0, 1.15 * max(map(max, shares.values()))))
+            axes.legend([marks], ["Readers"], loc="upper right", handlelength=1.3, borderaxespad=0)
+        axes.set(xticks=tenths, ylim=(0, 1.2 * max(map(max, shares.values()))))
         axes.set_ylabel("Next clicks" if engine == "readers" else "Recommendations")
         axes.set_xlabel("Tenth of items, from the most viewed")
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -147,12 +148,12 @@ def flows(data: Data) -> Chart:
     scores, categories = Scores(data), data["details"]["categories"]
     tables = {name: about["flows"] for name, about in _readers_first(data["details"]).items()}
     count = len(tables["readers"])
-    names = short_names([visible(one["category"]) for one in categories["largest"][:count]], 19)
+    names = short_names([visible(one["category"]) for one in categories["largest"][:count]], 18)
     others = categories["count"] > count
-    # Long names do not fit under the columns, so rows and columns share a number.
-    numbered = max(map(len, names)) * count > 24
-    across = [str(place) for place in range(1, count + 1)] if numbered else names
-    down = [f"{name}  {place}" for name, place in zip(names, across, strict=True)] if numbered else names
+    # Long names do not fit under the columns, so rows and columns share a letter.
+    lettered = max(map(len, names)) * count > 24
+    across = list(ascii_uppercase[:count]) if lettered else names
+    down = [f"{name} · {key}" for name, key in zip(names, across, strict=True)] if lettered else names
 
     def draw(engine: str, axes: Axes) -> None:
         shares = np.array(tables[engine], float)[:, : count + others]
@@ -166,7 +167,7 @@ def flows(data: Data) -> Chart:
             axes.text(column + 0.5, row + 0.5, f"{100 * shares[row, column]:.0f}", look, in_layout=False)
         axes.set_yticks(np.arange(count) + 0.5, down, size=8, color=style.INK)
         axes.set_xticks(np.arange(count + others) + 0.5, [*across, *"+" * others], size=8)
-        axes.set(xlim=(0, count + others), ylim=(count, 0), xlabel="From the row to the column, in %")
+        axes.set(xlim=(0, count + others), ylim=(count, 0), xlabel="% going to the column")
         axes.tick_params(labelleft=_is_leftmost(axes))
         axes.spines[:].set(visible=True, color=style.FAINT)
         axes.grid(visible=False)

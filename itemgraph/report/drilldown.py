@@ -7,7 +7,7 @@ from itemgraph.report.metrics import Data, Scores
 from itemgraph.report.text import MISSING, counted, listed, percent, shorten
 
 ENGINES_ACROSS = 7
-NAME_WIDTH = 70
+NAME_WIDTH = 110
 
 _BY_CATEGORY = {
     "confirmation": ("Confirmation", "Of what is recommended from a category's items, the share that stays."),
@@ -62,7 +62,7 @@ def examples(data: Data) -> Section:
         }
         note = f"{counted(source['views'], 'view')}, rank {source['rank']:,} of {data['graph']['nodes']:,}."
         if categories := [shorten(name, NAME_WIDTH) for name in source["categories"]]:
-            note += f" In {listed(categories)}."
+            note += f" {'Categories' if categories[1:] else 'Category'}: {listed(categories)}."
         tables.append(_ranked(f"After “{_name(data, source)}”", scores, rows, note))
     about = Paragraph(
         "What each engine offers after an item, and where readers most often went next. The items are "

@@ -55,11 +55,12 @@ def _category(scores: Scores, k: int) -> Paragraph | None:
         return None
     keepers = _that_are(MORE, lifts, CHANCE)
     lead = f"{_who(scores, keepers, 'keep')} people in a category beyond what popularity explains."
-    stay = f"Recommendations stay in the source's category {_span(scores.of_engines(k, 'confirmation'))} of the time"
+    shares = scores.of_engines(k, "confirmation")
+    stay = f"Recommendations stay in the source's category {_span(shares)} of the time"
     shuffled = f", {_span(lifts, _times)} times as often as they would if shuffled"
     said = [f"{stay}{shuffled if any(lift.value for lift in lifts.values()) else ''}."]
     if readers := scores.get("readers", k, "confirmation"):
-        tighter = _that_are(MORE, scores.of_engines(k, "confirmation"), readers)
+        tighter = _that_are(MORE, shares, readers)
         said.append(f"Readers themselves stay {percent(readers.value)} of the time.")
         said.append(f"{_who(scores, tighter, 'stay')} more often than they do.")
     return Paragraph(" ".join(said), lead)
@@ -124,6 +125,8 @@ def _families(scores: Scores, k: int) -> Paragraph | None:
     if not ours:
         return None
     lead = "; ".join(f"{family} {listed(claims)}" for family, claims in ahead.items() if claims)
+    if len(behind := [family for family in FAMILIES if not ahead[family]]) == 1:
+        lead += f" than {behind[0]}"
     first, second = (f"{family} ({_members(scores, family)})" for family in FAMILIES)
     return Paragraph(
         f"{sentence(f'{first} {listed(ours)}')} For {second} it is {listed(theirs)}.",

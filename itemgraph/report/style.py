@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
@@ -20,7 +21,7 @@ from itemgraph.report.text import shorten, visible
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+DASHES = ("-", "--", ":", "-.")
 MARKERS = "os^Dv<>"
 INK, GREY, FAINT = "#1d2430", "#667080", "#e4e7ec"
 
@@ -39,6 +40,7 @@ _STYLE = {
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
+    "axes.titley": 1.0,
     "font.sans-serif": [FONT],
     "font.size": 9,
     "grid.color": FAINT,
@@ -115,7 +117,8 @@ def _svg(chart: Chart, panels: Sequence[Panel], salt: str) -> str:
     with _styled(salt), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        _drawn(chart, panels).savefig(image, format="svg", metadata=unsigned)
+        # Unlike savefig, this draws only once.
+        FigureCanvasSVG(_drawn(chart, panels)).print_svg(image, metadata=unsigned)
     return image.getvalue()
 
 
@@ -153,6 +156,6 @@ def _spell_out(axes: Axes, spelling: dict[int, str]) -> None:
     for axis in (axes.xaxis, axes.yaxis):
         # Ticks take their text from the axis at each drawing.
         if any(spelled(tick) != tick.get_text() for tick in axis.get_ticklabels()):
-            axis.set_ticklabels([spelled(tick) for tick in axis.get_ticklabels()])
+            axis.set_ticks(axis.get_ticklocs(), [spelled(tick) for tick in axis.get_ticklabels()])
     for text in axes.findobj(Text):
         text.set_text(spelled(text))

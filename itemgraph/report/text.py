@@ -39,12 +39,14 @@ def short_names(names: Sequence[str], width: int) -> list[str]:
     ['Art', 'Space_Astro…']
     """
 
-    def cut(name: str) -> str:
-        if _fitting(name, width) < len(name):
-            name = re.split(r"(?<=\w\w)(?:[./]| > )(?=\w\w)", name)[-1]
+    paths = [re.split(r"(?<=\w\w)(?:[./]| > )(?=\w\w)", name) for name in names]
+    one_root = len({path[0] for path in paths}) == 1 < len(names)
+
+    def cut(name: str, last: str) -> str:
+        name = last if one_root or _fitting(name, width) < len(name) else name
         return name if _fitting(name, width) == len(name) else f"{name[: _fitting(name, width - 1)]}…"
 
-    short = [cut(name) for name in names]
+    short = [cut(name, path[-1]) for name, path in zip(names, paths, strict=True)]
     return short if len(set(short)) == len(names) else [shorten(name, width) for name in names]
 
 

@@ -1,0 +1,104 @@
+"""The HTML report in a real browser."""
+
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from itemgraph.report import style
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+
+PHONE, DESKTOP, A4_WITHIN_MARGINS = 360, 1280, 695
+
+LAYOUT = """() => {
+    const all = selector => [...document.querySelectorAll(selector)];
+    const box = element => element.getBoundingClientRect();
+    const outside = (inner, outer) => inner.left < outer.left - 1 || inner.right > outer.right + 1
+        || inner.top < outer.top - 2 || inner.bottom > outer.bottom + 2;
+    const size = element => parseFloat(getComputedStyle(element).fontSize);
+    const scale = svg => box(svg).width / svg.viewBox.baseVal.width;
+    return {
+        width: document.documentElement.scrollWidth,
+        smallest: Math.min(
+            ...all("svg text").map(text => size(text) * scale(text.ownerSVGElement)),
+            ...all("p, li, td, th, small").map(size)),
+        clipped: all("svg text").filter(text => outside(box(text), box(text.ownerSVGElement)))
+            .map(text => text.textContent),
+        scrolling: all(".ig-scroll, .ig-panels").filter(one => one.scrollWidth > one.clientWidth + 1).length,
+        panels: all("svg").length,
+    };
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def page(browser):
+    # With the page's own policy bypassed, anything that it tried to load would be seen.
+    with browser.new_context(offline=True, bypass_csp=True) as context:
+        yield context.new_page()
+
+
+@pytest.mark.parametrize("name", ["4 categories", "128 categories", "no categories", "five rows", "odd text"])
+def test_a_report_loads_nothing_and_fits_phone_desktop_and_paper(page, saved, name):
+    address, requests, complaints = (saved(name) / "report.html").as_uri(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.goto(address)
+    for media, width in [("screen", PHONE), ("screen", DESKTOP), ("print", A4_WITHIN_MARGINS)]:
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        layout = page.evaluate(LAYOUT)
+        assert layout["width"] <= width
+        assert layout["smallest"] >= 8  # Pixels, which print as 6 points.
+        assert layout["clipped"] == []
+        assert layout["scrolling"] == 0 or width == PHONE
+        assert layout["panels"] >= 9
+    assert (requests, complaints) == ([address], [])
+
+
+def test_users_text_is_text_on_the_page_and_in_its_figures(page, saved, odd):
+    page.goto((saved("odd text") / "report.html").as_uri())
+    cells = page.locator("tbody th").all_inner_texts()
+    drawn = [text.split(" · ")[0] for text in page.locator("svg text").all_text_contents()]
+    assert set(odd) <= set(cells)
+    assert {*odd, "_$x_1$<b>"} <= set(drawn)
+    assert page.locator("script, b").count() == 0
+
+
+def test_a_notebook_keeps_its_own_look(page, audited):
+    cell = "<h1>a</h1><p>b</p><table><tr><td>c</td></tr></table><svg><path d='M0 0h9'/><text>d</text></svg>"
+    look = """() => [document.body, ...document.querySelectorAll("#cell *")].map(element => {
+        const style = getComputedStyle(element);
+        return [...style].filter(name => !/height|size|origin/.test(name)).map(name => style[name]);
+    })"""
+    page.set_content(f"<div id='cell'>{cell}</div>")
+    before = page.evaluate(look)
+    page.set_content(f"<div id='cell'>{cell}</div>{audited('no categories')._repr_html_()}")
+    assert page.evaluate(look) == before
+    assert page.locator(".itemgraph.mathjax_ignore svg").first.is_visible()
+
+
+@pytest.mark.parametrize("deficiency", ["protanopia", "deuteranopia", "tritanopia"])
+def test_the_two_main_families_colours_stay_apart_for_the_colour_blind(page, deficiency):
+    page.set_viewport_size({"width": 10, "height": 20})
+    swatches = "".join(f"<div style='height: 10px; background: {one}'></div>" for one in style.COLOURS[:2])
+    page.set_content(f"<body style='margin: 0'>{swatches}")
+
+    def seen():
+        return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), float)[5::10, 5]
+
+    plain = seen()
+    page.context.new_cdp_session(page).send("Emulation.setEmulatedVisionDeficiency", {"type": deficiency})
+    altered = seen()
+    assert (altered != plain).any()
+    assert np.linalg.norm(altered[0] - altered[1]) > np.linalg.norm(plain[0] - plain[1]) / 2

@@ -1,0 +1,154 @@
+"""Sentences say what the intervals support, and no more."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import itemgraph as ig
+from itemgraph.report.findings import findings
+from itemgraph.report.metrics import Scores
+from itemgraph.report.tables import results_table, statistics_table
+
+FAMILIES = {"a": "link prediction", "b": "link prediction", "c": "collaborative filtering"}
+
+
+def data_of(settings=None, families=FAMILIES, **metrics):
+    """An audit's data at k = 1. A value is exact, and a pair is a value and its margin."""
+    rows = []
+    for metric, values in metrics.items():
+        for engine, value in values.items():
+            value, margin = value if isinstance(value, tuple) else (value, None)
+            interval = {} if margin is None else {"low": value - margin, "high": value + margin}
+            rows.append({"engine": engine, "k": 1, "metric": metric, "value": value, **interval})
+    return {
+        "settings": settings or {},
+        "graph": {"nodes": 1000},
+        "category_graph": {"nodes": 10},
+        "engines": {name: {"family": family} for name, family in families.items()},
+        "metrics": rows,
+    }
+
+
+def heads(a, b, c, readers=(0.5, 0.02), **others):
+    return findings(data_of(popularity_influence={"a": a, "b": b, "c": c, "readers": readers}, **others))
+
+
+def leads(paragraphs):
+    return [paragraph.lead for paragraph in paragraphs]
+
+
+def test_an_engine_pushes_the_head_only_if_its_interval_is_clear_of_the_readers():
+    found = heads((0.55, 0.02), (0.53, 0.02), (0.45, 0.02))
+    assert found.summary[0].lead == "A pushes popular items harder than readers do."
+    assert [one.text.split(", ")[1] for one in found.engines] == [
+        "more than readers' 50%.",
+        "not clearly different from readers' 50%.",
+        "less than readers' 50%.",
+    ]
+    assert heads((0.9, 0.4), (0.53, 0.02), (0.45, 0.02)).summary[0].lead.startswith("No engine clearly")
+
+
+@pytest.mark.parametrize(
+    ("b", "c", "lead"),
+    [
+        (0.8, 0.2, "Link prediction pushes popular items harder than collaborative filtering."),
+        (0.8, 0.95, "Collaborative filtering pushes popular items harder than link prediction."),
+        (
+            0.2,
+            0.2,
+            "Link prediction and collaborative filtering overlap: no gap holds for all their engines.",
+        ),
+        (0.8, 0.77, "Link prediction and collaborative filtering do not clearly differ."),
+    ],
+)
+def test_a_family_is_ahead_only_if_all_its_engines_are(b, c, lead):
+    assert heads((0.8, 0.02), (b, 0.02), (c, 0.02)).summary[-1].lead == lead
+
+
+def test_a_small_gap_in_widening_is_no_finding():
+    level = (0.5, 0.02)
+    close, far = ({"a": 0.4, "b": 0.4, "c": c} for c in (0.44, 0.46))
+    assert "do not clearly differ" in heads(level, level, level, widening=close).summary[-1].lead
+    assert "filtering reaches more" in heads(level, level, level, widening=far).summary[-1].lead
+
+
+def test_lift_has_the_interval_of_confirmation_over_its_expectation():
+    data = data_of(
+        popularity_influence={"a": 0.5},
+        confirmation={"a": (0.3, 0.05), "b": (0.3, 0.15)},
+        expected_confirmation={"a": 0.2, "b": 0.2},
+        confirmation_lift={"a": 1.5, "b": 1.5},
+    )
+    assert str(Scores(data).cell("a", 1, "confirmation_lift")) == "1.50\n1.25\N{EN DASH}1.75"
+    assert findings(data).summary[0].lead == "A keeps people in a category beyond what popularity explains."
+
+
+def test_lists_that_ignore_categories_are_seldom_accused(make_clicks):
+    graph, random = ig.build_graph(make_clicks(400, 6000, 4)), np.random.default_rng(0)
+    lists = {
+        f"blind {n}": pd.DataFrame({"source": graph.ids, "target": random.choice(graph.ids[:30], len(graph))})
+        for n in range(100)
+    }
+    found = findings(ig.audit(graph, engine="cosine", lists=lists, k=1).data)
+    accused = [one.lead for one in found.engines if " times the " in one.text]
+    assert accused[0] == "Cosine"
+    assert len(accused[1:]) <= 6  # 2.5 are to be expected at most.
+
+
+@pytest.mark.parametrize(
+    ("metric", "weak", "sound", "lead"),
+    [
+        ("tied_share", 0.5, 0.1, "Ties decide many lists."),
+        ("categorised_share", 0.6, 0.99, "Categories are missing."),
+        ("source_coverage", 0.6, 0.99, "Some items get no recommendation."),
+        ("second_degree_confirmation", 0.97, 0.6, "Second-degree confirmation is saturated."),
+    ],
+)
+def test_a_weak_number_is_pointed_out(metric, weak, sound, lead):
+    assert leads(findings(data_of(**{metric: {"a": weak, "random": weak}})).cautions) == [lead]
+    assert findings(data_of(**{metric: {"a": sound, "random": sound}})).cautions == []
+
+
+def test_small_uncategorised_and_sampled_audits_say_so(audited):
+    assert "The log is very small." in leads(findings(audited("five rows").data).cautions)
+    assert "There are no categories." in leads(findings(audited("no categories").data).cautions)
+    sampled = ig.audit(audited("4 categories").graph, sources=50)
+    found = findings(sampled.data)
+    assert "Only a sample of the items got lists." in leads(found.cautions)
+    assert not any("reach" in str(one) for one in found.summary + found.engines)
+    assert all("sample of 50" in chart.caption for chart in sampled.document().charts()[2:4])
+
+
+def test_a_log_with_one_link_still_gets_a_report():
+    result = ig.audit(pd.DataFrame({"user": 1, "item": ["a", "b"], "time": [1, 2], "category": "x"}))
+    assert "No engine has anything to recommend." in result._repr_html_()
+
+
+def test_many_engines_are_counted_and_not_named():
+    families = dict.fromkeys("abcdefghijklmn", "own lists")
+    shares = dict.fromkeys("abcdefghi", 0.9) | dict.fromkeys("jklmn", 0.1) | {"readers": 0.5}
+    found = findings(data_of(families=families, popularity_influence=shares))
+    assert leads(found.summary) == ["9 of the 14 engines push popular items harder than readers do."]
+
+
+def test_undefined_and_estimated_figures_are_marked_in_tables():
+    data = data_of(confirmation={"a": (0.3, 0.0123), "b": None})
+    data["metrics"][1]["reason"] = "no item has a list"
+    table = results_table(data, 1, compact=True)
+    assert table.rows == [["a", "0.300"], ["b", "n/a"], ["c", ""]]
+    assert (
+        table.note
+        == "The shares' 95% intervals lie within ±0.013. No confirmation for b: no item has a list."
+    )
+
+    data["graph"] |= {
+        "modularity": None,
+        "average_path_length": 3.456,
+        "reasons": {"modularity": "too large"},
+    }
+    data["graph"]["estimates"] = {"average_path_length": {"standard_error": 0.0123, "sample": 256}}
+    table = statistics_table(data)
+    assert ["Average path length", "3.46 ± 0.012", ""] in table.rows
+    assert ["Modularity", "n/a", ""] in table.rows
+    assert "too large" in table.note
+    assert "from 256 nodes" in table.note
