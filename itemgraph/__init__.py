@@ -19,6 +19,7 @@ _HOMES = {
     "ItemgraphError": "common.errors",
     "Log": "logs.log",
     "read_log": "logs.reading",
+    "demo": "api.demo",
     "experiment": "api.experiment",
     "simulate": "api.simulate",
 }
@@ -26,6 +27,7 @@ __all__ = sorted([*_HOMES, "figures"])
 
 if TYPE_CHECKING:
     from itemgraph.api.audit import audit as audit
+    from itemgraph.api.demo import demo as demo
     from itemgraph.api.experiment import experiment as experiment
     from itemgraph.api.graphs import build_graph as build_graph
     from itemgraph.api.graphs import stats as stats

@@ -1,11 +1,11 @@
 """`itemgraph experiment`"""
 
+from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from itemgraph.cli.options import Command, as_json, options_of
-from itemgraph.common.errors import ItemgraphError
 from itemgraph.report.options import SaveOptions
 from itemgraph.simulation.options import EXPERIMENT_OPTIONS
 
@@ -27,21 +27,17 @@ def command(name: str, out: str | None, as_json: bool, **options: Any) -> None:
     feedback        Do item-graph engines amplify bias once people follow them?
     """
     from itemgraph.api.experiment import ExperimentResult, experiment
-    from itemgraph.cli import terminal
-    from itemgraph.report.experiment_tables import claims_tables, outcome_tables, summary
+    from itemgraph.cli import showing
 
-    if out:
-        ExperimentResult.check(out, figures=options["figures"])
-    elif SaveOptions.among(options).changed():
-        raise ItemgraphError("--figures and --credit are for a report, which needs --out.")
-    result = experiment(name, **options)
-    report = result.save(out) if out else None
-    if as_json:
-        terminal.print_json(result.data)
-    else:
-        for table in [*outcome_tables(result.data), *claims_tables(result.data)]:
-            terminal.print_table(table.title, table.header, table.rows, table.left)
-        for paragraph in summary(result.data):
-            terminal.say(paragraph)
-    if report:
-        terminal.note(f"Report: {report}")
+    showing.check_report(ExperimentResult, out, options)
+    showing.deliver(experiment(name, **options), _show, out, as_json)
+
+
+def _show(data: Mapping[str, Any]) -> None:
+    from itemgraph.cli import showing, terminal
+    from itemgraph.report.experiment_tables import claims_table, outcome_tables, summary
+
+    for table in [*outcome_tables(data), *(claims_table(data, study) for study in data["studies"])]:
+        showing.table(table)
+    for paragraph in summary(data):
+        terminal.say(paragraph)

@@ -62,10 +62,6 @@ def _with_reach(row: Row) -> str:
     return MISSING if row["value"] is None else f"{row['value']:,.3f} ± {row['high'] - row['value']:.3f}"
 
 
-def claims_tables(data: Data) -> list[Table]:
-    return [claims_table(data, study) for study in data["studies"]]
-
-
 def claims_table(data: Data, study: str) -> Table:
     rows: list[Sequence[str | Cell]] = [
         [claim if not place else "", row["case"], row["verdict"], *_effect(row)]

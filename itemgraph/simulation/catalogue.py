@@ -7,8 +7,10 @@ from typing import Any
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import flag, unknown
 from itemgraph.common.workers import Workers
+from itemgraph.similarity.engines import ENGINES
 from itemgraph.simulation import own
 from itemgraph.simulation.base import Recommender
+from itemgraph.simulation.engines import GRAPH_ENGINES, GraphEngine
 from itemgraph.simulation.options import Model
 from itemgraph.simulation.recommenders import Content, Factorization, Ideal, Popularity, Random
 from itemgraph.simulation.social import Social
@@ -45,10 +47,13 @@ def recipe_for(recommender: Any) -> Recipe:
         return Recipe(recommender, BUILT_IN[recommender])
     if ":" in recommender:
         return recipe_for(own.load(recommender))
-    from itemgraph.simulation.engines import GRAPH_ENGINES, GraphEngine
-
-    if recommender not in GRAPH_ENGINES:
+    if recommender not in ENGINES:
         raise unknown("--recommender", recommender, [*BUILT_IN, *GRAPH_ENGINES])
+    if recommender not in GRAPH_ENGINES:
+        raise ItemgraphError(
+            f"{recommender} learns from whole visits, and the loop gives an engine only the graph. "
+            f"Choose from: {', '.join(GRAPH_ENGINES)}."
+        )
     return Recipe(recommender, GraphEngine, (recommender,))
 
 

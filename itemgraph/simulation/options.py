@@ -9,6 +9,7 @@ from itemgraph.common.options import Options, RunOptions, SeedOptions, option
 PAPER_RECOMMENDERS = ("popularity", "mf", "content", "social", "random", "ideal")
 PAPER_STUDIES = ("utility", "evaluation", "homogenization", "weighting")
 STUDIES = (*PAPER_STUDIES, "all", "feedback")
+DEMO_FOLDER = "itemgraph-demo"
 
 # A threshold network links about half of all pairs, so its cost grows with the square of the users.
 THRESHOLD_USERS = 500

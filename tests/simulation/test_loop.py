@@ -6,6 +6,7 @@ from scipy import stats
 
 from itemgraph.simulation import base, choice
 from itemgraph.simulation.chance import noisy
+from itemgraph.simulation.engines import GRAPH_ENGINES
 from itemgraph.simulation.options import PAPER_RECOMMENDERS
 
 EVERY = [*PAPER_RECOMMENDERS, "adamic_adar", "pearson"]
@@ -112,6 +113,12 @@ def test_pauses_blocks_and_threads_change_nothing(community, monkeypatch, name):
     monkeypatch.setattr(base, "BLOCK_CELLS", 300)
     split = community(name, retrain_every=5, threads=2).advance(3).advance(13).advance()
     assert (whole.items == split.items).all() and (whole.positions == split.positions).all()
+
+
+@pytest.mark.parametrize("name", GRAPH_ENGINES)
+def test_every_graph_engine_can_be_followed(community, name):
+    people = community(name, steps=8).advance()
+    assert people.recommender.scores(slice(0, 30)).max() > 0
 
 
 def test_ties_fall_evenly_and_afresh_for_each_user_and_training(community):

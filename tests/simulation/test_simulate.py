@@ -66,6 +66,7 @@ def test_a_real_log_is_never_replaced(run, tmp_path):
     ("words", "message"),
     [
         ("--recommender populrity", "Did you mean popularity?"),
+        ("--recommender rp3beta", "learns from whole visits"),
         ("--users 0", "--users must be at least 2"),
         ("--steps 1", "--steps must be at least 2"),
         ("--new-items 0", "--new-items must be at least 1"),

@@ -1,0 +1,15 @@
+import json
+from pathlib import Path
+
+import itemgraph as ig
+
+KEPT_LOG = Path(__file__).parents[2] / "data" / "demo"
+
+
+def test_the_demo_needs_nothing_and_can_be_run_again(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done, folder = run("demo"), tmp_path / "itemgraph-demo"
+    assert done.exit_code == 0 and "adamic_adar" in done.stdout and "report.html" in done.stderr
+    assert ig.demo().data["metrics"] == json.loads((folder / "report.json").read_text())["metrics"]
+    for name in ["page_views.csv", "documents_categories.csv"]:
+        assert (folder / "log" / name).read_text() == (KEPT_LOG / name).read_text()
