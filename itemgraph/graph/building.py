@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError
@@ -25,6 +26,7 @@ from itemgraph.logs.trails import Trails
 # A transition is its source in the upper half and its target in the lower, so sorting gives CSR order.
 PAIR = np.dtype(np.uint64)
 PAIRS_SHARE = 0.2
+FULL_PERCENT = 97
 INT32_MAX = 2**31 - 1
 
 _U = np.uint64
@@ -138,6 +140,11 @@ def _count(store: Store, linked: np.ndarray, workers: Workers) -> sparse.csr_arr
     with stage("Counting transitions", len(store), "transitions") as advance:
         for piece in store.map(_count_part, workers, advance, node_of, last_use=True):
             rows.add(*piece)
+            if 8 * rows.size > workers.memory and psutil.virtual_memory().percent > FULL_PERCENT:
+                raise ItemgraphError(
+                    f"The graph does not fit in memory: it has more than {rows.size:,} pairs of items, "
+                    "at 8 bytes each. Make it smaller with --min-views or --sample."
+                )
     return rows.matrix()
 
 
