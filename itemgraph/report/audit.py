@@ -1,15 +1,14 @@
 """The audit's report: its sections, in order."""
 
 from dataclasses import replace
-from pathlib import PurePath
 
-from itemgraph.report import charts, drilldown, method
+from itemgraph.report import accuracy, charts, drilldown, method
 from itemgraph.report.document import Block, Bullets, Document, Paragraph, Section, Table
 from itemgraph.report.findings import findings
-from itemgraph.report.metrics import METRICS, Data, Scores
+from itemgraph.report.metrics import Data, Scores
 from itemgraph.report.paper import PUBLISHED
 from itemgraph.report.tables import depth, results_table, statistics_table
-from itemgraph.report.text import counted, percent, shorten
+from itemgraph.report.text import counted, percent
 
 FURTHER = (
     "expected_confirmation",
@@ -27,6 +26,7 @@ def audit_document(data: Data) -> Document:
     sections = [
         _findings(data),
         _results(data),
+        *([accuracy.accuracy_section(data)] if "accuracy" in data else []),
         Section("Popularity", [charts.popularity(data), charts.exposure(data), charts.deciles(data)]),
     ]
     if data["details"]["categories"]:
@@ -37,14 +37,7 @@ def audit_document(data: Data) -> Document:
         method.definitions(data),
         method.how_to_repeat(data),
     ]
-    return Document(_title(data), _subtitle(data), sections)
-
-
-def _title(data: Data) -> str:
-    sources = data["settings"]["source"]
-    name = PurePath(sources[0]).name if len(sources) == 1 else ""
-    unnamed = name in ("", "-", "..") or name.startswith("<")
-    return "Recommender audit" if unnamed else f"Recommender audit of {shorten(name, 60)}"
+    return Document(method.title("Recommender audit", "of", data), _subtitle(data), sections)
 
 
 def _subtitle(data: Data) -> str:
@@ -70,6 +63,7 @@ def _findings(data: Data) -> Section:
     ]
     if found.cautions:
         blocks.append(Section("Read with care", [Bullets(found.cautions)]))
+    blocks += filter(None, [accuracy.requirements_table(data), accuracy.health_table(data)])
     return Section("Findings", blocks)
 
 
@@ -86,8 +80,7 @@ def _results(data: Data) -> Section:
         )
     blocks: list[Block] = [charts.results(data), Paragraph(text)]
     blocks += [*(results_table(data, k) for k in scores.cutoffs), PUBLISHED]
-    undeclared = [name for name in scores.metrics if name not in METRICS]
-    further = [results_table(data, k, names) for names in (FURTHER, undeclared) for k in scores.cutoffs]
+    further = [results_table(data, k, FURTHER) for k in scores.cutoffs]
     return Section(
         "Results", [*blocks, Section("Further measures", [one for one in further if one.header[1:]])]
     )

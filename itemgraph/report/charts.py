@@ -14,10 +14,18 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLoca
 from itemgraph.report import style
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.metrics import Data, Scores, metric
-from itemgraph.report.tables import RESULTS, depth
+from itemgraph.report.tables import depth
 from itemgraph.report.text import percent, short_names, visible
 
 _FAMILIES = ("link prediction", "collaborative filtering", "sequence", "baseline", "own lists")
+_GISTS = {
+    "confirmation": "Share in the same category",
+    "confirmation_lift": "Confirmation over chance",
+    "second_degree_confirmation": "Same or adjacent category",
+    "strong_second_degree_confirmation": "Same or strongly adjacent",
+    "popularity_influence": "Share in the top 20% by views",
+    "widening": "Share of items recommended",
+}
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", "#7fb6d9", "#003f66"])
 
 
@@ -25,6 +33,7 @@ def results(data: Data) -> Chart:
     scores = Scores(data)
     first, last = scores.cutoffs[0], scores.cutoffs[-1]
     engines = scores.engines + scores.references
+    key = f"● top {first}" + f" \N{EM SPACE} ○ top {last}" * (last > first)
 
     def draw(name: str, axes: Axes) -> None:
         for row, engine in enumerate(engines):
@@ -39,22 +48,22 @@ def results(data: Data) -> Chart:
         for reference, dashes in zip(scores.references, ("-", ":"), strict=False):
             if score := scores.get(reference, first, name):
                 axes.axvline(score.value, color=style.GREY, linestyle=dashes, linewidth=0.8, zorder=1)
-        axes.set_yticks(range(len(engines)), [style.label(scores.name(one), 20) for one in engines])
+        axes.set_yticks(range(len(engines)), [style.label(scores.name(one)) for one in engines])
         axes.set(ylim=(len(engines) - 0.5, -0.6), xlim=(0, None if name == "confirmation_lift" else 1))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.tick_params(axis="y", labelcolor=style.INK, pad=6, labelleft=_is_leftmost(axes))
         axes.grid(axis="x", visible=False)
-        axes.set_xlabel(f"● top {first}" + f" \N{EM SPACE} ○ top {last}" * (last > first))
+        axes.set_xlabel(f"{_GISTS[name]}\n{key}")
 
-    shown = [name for name in RESULTS if name != "novelty" and scores.of_engines(first, name)]
+    shown = [name for name in _GISTS if scores.of_engines(first, name)]
     return Chart(
         "results",
         "Engines beside readers and random picks",
         "Bars are 95% intervals, often narrower than the dot. The solid line marks readers, the dotted line "
         "random picks, and colour an engine's family.",
         [Panel(metric(name).label, partial(draw, name)) for name in shown],
-        height=0.85 + 0.25 * len(engines),
+        height=1 + 0.25 * len(engines),
     )
 
 
@@ -72,7 +81,10 @@ def popularity(data: Data) -> Chart:
         axes.plot([0, 1], [0, 1], ":", color=style.GREY, linewidth=0.8)
         axes.axvspan(0, 0.2, color=style.COLOURS[0], alpha=0.08, linewidth=0)
         axes.plot(0.2, head, "o", color=style.COLOURS[0], clip_on=False)
-        axes.annotate(f"Head: {percent(head)} of views", (0.2, head), (8, -12), textcoords="offset points")
+        note = axes.annotate(
+            f"Head: {percent(head)} of views", (0.2, head), (8, -12), textcoords="offset points"
+        )
+        note.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 1})
         axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Items, from the most viewed", ylabel="Share of all views")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1, 0))

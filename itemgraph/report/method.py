@@ -1,6 +1,7 @@
 """The end of a report: what was read, what the metrics mean, and how to repeat the run."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from itemgraph.report.document import Bullets, Code, Paragraph, Section, Table
@@ -18,6 +19,13 @@ _COUNTS = {
     "transitions": "Transitions from one item to another",
     "repeats": "Repeats of the same item",
 }
+
+
+def title(kind: str, joint: str, data: Data) -> str:
+    sources = data["settings"]["source"]
+    name = PurePath(sources[0]).name if len(sources) == 1 else ""
+    unnamed = name in ("", "-", "..") or name.startswith("<")
+    return kind if unnamed else f"{kind} {joint} {shorten(name, 60)}"
 
 
 def what_was_read(log: Data) -> Table:
@@ -50,15 +58,21 @@ def definitions(data: Data) -> Section:
         "One family is ahead of another only if all its engines are, and in widening by over "
         f"{100 * clear_reach(scores):.0f} points.",
     }
+    additions = "Readers, lift, the strong second degree and the intervals are additions"
+    source = Paragraph(f"The method is that of {CITATION}. {additions}.")
+    return Section("Definitions", [source, _glossary(terms), *glossaries(data).blocks])
+
+
+def glossaries(data: Data) -> Section:
+    scores = Scores(data)
     metrics = {f"{one.label}.": one.definition for name, one in METRICS.items() if name in scores.metrics}
     engines = {
         f"{scores.name(name)}.": f"{sentence(about['family'])} {sentence(about['description'])}"
         for name, about in data["engines"].items()
     }
-    additions = "Readers, lift, the strong second degree and the intervals are additions"
-    source = Paragraph(f"The method is that of {CITATION}. {additions}.")
-    parts = [Section("Metrics", [_glossary(metrics)]), Section("Engines", [_glossary(engines)])]
-    return Section("Definitions", [source, _glossary(terms), *parts])
+    return Section(
+        "Definitions", [Section("Metrics", [_glossary(metrics)]), Section("Engines", [_glossary(engines)])]
+    )
 
 
 def how_to_repeat(data: Data) -> Section:

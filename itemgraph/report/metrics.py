@@ -93,6 +93,25 @@ METRICS = {
         "Tied",
         "The share of lists whose last place ties with an item left out, so that the tie rule chose.",
     ),
+    "hit_rate": Metric(
+        "Hit rate",
+        "Hit\nrate",
+        "The share of later clicks that are in the list of the item before them; also called recall.",
+    ),
+    "precision": Metric(
+        "Precision", "Precision", "The hit rate, divided by the length of the list.", decimals=4
+    ),
+    "mrr": Metric(
+        "MRR", "MRR", "The mean over later clicks of 1 / their rank in the list, with 0 for a miss."
+    ),
+    "ndcg": Metric(
+        "nDCG", "nDCG", "The mean over later clicks of 1 / log2(1 + their rank), with 0 for a miss."
+    ),
+    "no_list_share": Metric(
+        "No list",
+        "No\nlist",
+        "The share of later clicks from an item that had no list. They count as misses.",
+    ),
 }
 
 _SPELLINGS = {

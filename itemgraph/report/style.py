@@ -9,7 +9,6 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib import font_manager
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -59,6 +58,15 @@ _STYLE = {
 }
 
 
+class _NotebookFigure(Figure):
+    """Shows itself in a notebook, which otherwise happens only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
 def label(text: object, width: int = LABEL_WIDTH) -> str:
     """Users' text, made fit for a tick or a legend."""
     return shorten(visible(text), width)
@@ -103,11 +111,14 @@ def _drawn(chart: Chart, panels: Sequence[Panel]) -> Figure:
     rows = -(-len(panels) // chart.columns)
     columns = -(-len(panels) // rows)
     width = chart.width or PAGE_INCHES / chart.columns
-    drawn = Figure((width * columns, chart.height * rows), layout="constrained")
+    drawn = _NotebookFigure((width * columns, chart.height * rows), layout="constrained")
     grid = drawn.add_gridspec(rows, columns, wspace=0.05, hspace=0.06)
     for position, panel in enumerate(panels):
-        axes = drawn.add_subplot(grid[position])
-        axes.set_title(label(panel.title, 90 // chart.columns))
+        axes, title = drawn.add_subplot(grid[position]), label(panel.title, 90 // chart.columns)
+        if len(panels) == 1:  # From the very edge, where long tick labels cannot push it out.
+            drawn.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
+        else:
+            axes.set_title(title)
         panel.draw(axes)
     return drawn
 
@@ -139,8 +150,7 @@ def _find_fonts(drawn: Figure) -> None:
         text.set_fontfamily(families)
     if lacking:
         notes.warning("No installed font has some letters of a figure, so they are spelled as code points.")
-        for axes in drawn.axes:
-            _spell_out(axes, {code: ascii(chr(code))[1:-1] for code in lacking})
+        _spell_out(drawn, {code: ascii(chr(code))[1:-1] for code in lacking})
 
 
 def _is_regular(font: font_manager.FontEntry) -> bool:
@@ -148,14 +158,14 @@ def _is_regular(font: font_manager.FontEntry) -> bool:
     return (font.weight, font.style) == (400, "normal") and not re.search("Last ?Resort|Emoji", font.name)
 
 
-def _spell_out(axes: Axes, spelling: dict[int, str]) -> None:
+def _spell_out(drawn: Figure, spelling: dict[int, str]) -> None:
     def spelled(text: Text) -> str:
         words = text.get_text()
         return words if words == words.translate(spelling) else label(words.translate(spelling))
 
-    for axis in (axes.xaxis, axes.yaxis):
+    for axis in [axis for axes in drawn.axes for axis in (axes.xaxis, axes.yaxis)]:
         # Ticks take their text from the axis at each drawing.
         if any(spelled(tick) != tick.get_text() for tick in axis.get_ticklabels()):
             axis.set_ticks(axis.get_ticklocs(), [spelled(tick) for tick in axis.get_ticklabels()])
-    for text in axes.findobj(Text):
+    for text in drawn.findobj(Text):
         text.set_text(spelled(text))

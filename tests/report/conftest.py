@@ -39,7 +39,8 @@ def odd_audit():
         categories=dict(zip(ODD, ODD, strict=True)),
         engine="cosine",
         lists={
-            name: pd.DataFrame({"source": ODD, "target": np.roll(ODD, 1)}) for name in ("=1+1", "_$x_1$<b>")
+            name: pd.DataFrame({"source": ODD, "target": np.roll(ODD, 1)})
+            for name in ("=1+1", "_$x_1$<b>", "a long name " * 9)
         },
         titles={item: f"On {item}" for item in ODD[::2]},
         credit=" ".join(ODD),

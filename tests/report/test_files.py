@@ -95,8 +95,8 @@ def test_without_a_font_for_them_letters_stay_in_svg_and_are_spelled_out_in_png(
     with warnings.catch_warnings(action="error"):
         Small("中é").save(tmp_path, figures=["svg", "png"])
     assert "中é" in (tmp_path / "report-bars.svg").read_text("utf-8")
-    axes = Small("中é").figure("bars").axes[0]
-    assert axes.get_yticklabels()[0].get_text() == axes.get_title("left") == "\\u4e2dé"
+    figure = Small("中é").figure("bars")
+    assert figure.axes[0].get_yticklabels()[0].get_text() == figure.get_suptitle() == "\\u4e2dé"
 
 
 def test_png_uses_an_installed_font_that_has_the_letters(tmp_path):
@@ -151,6 +151,7 @@ def test_each_figure_is_a_public_function(audited):
     assert sorted(chart.name for chart in result.document().charts()) == ig.figures.__all__
     figures = {name: getattr(ig.figures, name)(result) for name in ig.figures.__all__}
     assert all(isinstance(figure, Figure) for figure in figures.values())
+    assert figures["popularity"]._repr_png_().startswith(b"\x89PNG")
     bars = [bar.get_height() for bar in figures["deciles"].axes[3].patches]
     assert bars == result.data["details"]["engines"]["cosine"]["deciles"]
     with pytest.raises(ig.ItemgraphError, match="need categories"):
