@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `itemgraph --help` waits for neither pandas nor numba.
 _HOMES = {
+    "tune": "api.tune",
     "audit": "api.audit",
     "build_graph": "api.graphs",
     "stats": "api.graphs",
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from itemgraph.api.lists import recommend as recommend
     from itemgraph.api.lists import score_pairs as score_pairs
     from itemgraph.api.simulate import simulate as simulate
+    from itemgraph.api.tune import tune as tune
     from itemgraph.common.errors import ItemgraphError as ItemgraphError
     from itemgraph.graph.itemgraph import ItemGraph as ItemGraph
     from itemgraph.logs.log import Log as Log

@@ -1,11 +1,10 @@
 """The whole experiment of Blot et al., on anyone's log."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from itemgraph.api.lists import engines_of, log_wanted_by, own_lists, own_tables
+from itemgraph.api.lists import describe, engines_of, log_wanted_by, own_lists, own_tables
 from itemgraph.api.result import AuditResult
 from itemgraph.api.sources import SOURCE_OPTIONS, opened, paths_in, provenance
 from itemgraph.common.errors import ItemgraphError
@@ -20,8 +19,7 @@ from itemgraph.evaluation.requirements import Requirement
 from itemgraph.graph.statistics import graph_statistics, sample_of
 from itemgraph.logs.side_tables import read_titles
 from itemgraph.report.options import ReportOptions
-from itemgraph.similarity.engines import OWN, PAPER, Engine
-from itemgraph.similarity.lists import Lists
+from itemgraph.similarity.engines import PAPER
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
 
@@ -58,7 +56,7 @@ def audit(source: Any, **options: Any) -> AuditResult:
         graph, depth = evidence.graph, max(chosen.k)
         own = own_lists(tables, graph, depth)
         check_titles(titles, graph)
-        split = Split.of(evidence.log, evidence.workers) if evidence.log and chosen.accuracy else None
+        split = Split.of(evidence) if chosen.accuracy else None
         sources = sample_of(np.arange(len(graph)), chosen.sources or len(graph), seed)
         lists = (
             dict(zip(names, Ranker(evidence, depth, shaping, seed).each(engines, sources), strict=True)) | own
@@ -86,9 +84,3 @@ def audit(source: Any, **options: Any) -> AuditResult:
     data["requirements"] = [rule.check(data["metrics"]) for rule in rules]
     inputs = [*graph.inputs, *paths_in(chosen.lists), *paths_in(titled)]
     return AuditResult(data, graph=graph, lists=lists, evaluations=found, inputs=inputs)
-
-
-def describe(engines: Sequence[Engine], own: dict[str, Lists]) -> dict[str, dict[str, Any]]:
-    ours = {engine.name: {"family": engine.family, "description": engine.description} for engine in engines}
-    given = {"family": OWN, "description": "Lists made elsewhere."}
-    return ours | {name: given | {"health": lists.health} for name, lists in own.items()}

@@ -16,7 +16,7 @@ from itemgraph.evaluation.options import MetricOptions
 from itemgraph.evaluation.references import REFERENCES
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.side_tables import read_lists
-from itemgraph.similarity.engines import ENGINES, Engine, engine_of
+from itemgraph.similarity.engines import ENGINES, OWN, Engine, engine_of
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import LengthOptions, ListOptions
 from itemgraph.similarity.ranking import Ranker
@@ -103,6 +103,12 @@ def log_wanted_by(engines: Iterable[Engine]) -> str:
 def engines_of(chosen: Sequence[Any]) -> list[Engine]:
     names = [name for one in chosen for name in (ENGINES if one == "all" else [one])]
     return [engine_of(one) for one in dict.fromkeys(names)]
+
+
+def describe(engines: Sequence[Engine], own: Mapping[str, Lists]) -> dict[str, dict[str, Any]]:
+    ours = {engine.name: {"family": engine.family, "description": engine.description} for engine in engines}
+    given = {"family": OWN, "description": "Lists made elsewhere."}
+    return ours | {name: given | {"health": lists.health} for name, lists in own.items()}
 
 
 def own_tables(given: Sequence[Any], taken: Iterable[str] = ()) -> dict[str, pd.DataFrame]:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from itemgraph.cli import terminal
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.report.document import Table
+from itemgraph.report.accuracy import ACCURACY, accuracy_finding, health_table
+from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.findings import findings
 from itemgraph.report.metrics import Data, Scores
 from itemgraph.report.tables import results_table, statistics_table
 from itemgraph.report.text import counted
+from itemgraph.report.tune_findings import comparison, tune_findings
 
 if TYPE_CHECKING:
     from itemgraph.api.result import Result
@@ -56,8 +59,28 @@ def audit(data: Data) -> None:
     for k in Scores(data).cutoffs:
         table(results_table(data, k, compact=True))
     found = findings(data)
-    for paragraph in found.summary + found.cautions:
-        terminal.say(f"{paragraph}\n")
+    paragraphs(found.summary + found.cautions)
+    if health := health_table(data):
+        table(health)
+    if "accuracy" in data:
+        for k in Scores(data).cutoffs:
+            table(
+                replace(
+                    results_table(data, k, ACCURACY, compact=True), title=f"Next-click accuracy (k = {k})"
+                )
+            )
+        paragraphs([accuracy_finding(data)])
+
+
+def tuning(data: Data) -> None:
+    log(data["log"])
+    table(comparison(data, compact=True))
+    paragraphs(tune_findings(data))
+
+
+def paragraphs(texts: Iterable[Paragraph]) -> None:
+    for text in texts:
+        terminal.say(f"{text}\n")
 
 
 def requirements(data: Data) -> bool:

@@ -13,7 +13,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, is_jitted
+from numba.extending import intrinsic, is_jitted, register_jitable
+
+_FLAGS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_helpers: set[Callable[..., Any]] = set()
 
 
 def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:
@@ -21,7 +24,7 @@ def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:
 
     numba's own `parallel=True` is avoided because it breaks under fork and concurrent calls.
     """
-    flags = {"nogil": True, "error_model": "numpy", **extra}
+    flags = {"nogil": True, **_FLAGS, **extra}
     # numba names a cache after the function and checks only that function's file, so a change in a helper
     # elsewhere would go unnoticed.
     function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
@@ -38,7 +41,9 @@ def _fingerprint(name: str) -> int:
     for value in vars(module).values():
         if isinstance(value, ModuleType) and value.__name__.startswith("itemgraph."):
             homes.add(value.__name__)
-        elif is_jitted(value) or (isinstance(value, type) and issubclass(value, tuple)):
+        elif (
+            is_jitted(value) or hasattr(value, "_fields") or (inspect.isfunction(value) and value in _helpers)
+        ):
             homes.add(value.__module__)
     others = [_fingerprint(home) for home in sorted(homes - {name}) if home.startswith("itemgraph.")]
     return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + repr(others).encode())
@@ -50,8 +55,9 @@ def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a small helper into the kernels that call it."""
-    return numba.njit(nogil=True, error_model="numpy", forceinline=True)(function)
+    """Compile a small helper into the kernels that call it. It gets no code of its own to be called by."""
+    _helpers.add(function)
+    return register_jitable(forceinline=True, **_FLAGS)(function)
 
 
 @inline

@@ -11,12 +11,10 @@ import numpy as np
 import pandas as pd
 
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.workers import Workers
 from itemgraph.evaluation.metrics import Row
 from itemgraph.graph.building import graph_of_log
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import locate
-from itemgraph.logs.log import Log
 from itemgraph.logs.trails import Trails
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists
@@ -40,7 +38,9 @@ class Split:
     group: np.ndarray
 
     @classmethod
-    def of(cls, log: Log, workers: Workers) -> Split:
+    def of(cls, evidence: Evidence) -> Split:
+        log, workers = evidence.log, evidence.workers
+        assert log is not None, "the source was opened with its log"
         moment = log.moment(LEARNING_SHARE, workers)
         earlier = log.before(moment, workers)
         later = [np.concatenate(column) for column in zip(*log.map(_later, workers, moment), strict=True)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import Options, option
-from itemgraph.similarity.options import MOST_K
+from itemgraph.similarity.options import MOST_K, LengthOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,4 +51,33 @@ class AuditOptions(MetricOptions):
         "Exit with 1 unless this holds, such as 'cosine.widening@10>=0.4'.",
         many=True,
         metavar="RULE",
+    )
+
+
+def _share(help: str) -> Any:
+    return option(None, float, help, low=0, high=1, metavar="SHARE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AimOptions(Options):
+    heading = "The aim"
+
+    max_popularity: float | None = _share("The most popularity influence to accept.")
+    max_confirmation: float | None = _share("The most confirmation to accept.")
+    min_widening: float | None = _share("The least widening to accept.")
+    max_loss: float | None = _share(
+        "Seek the least bias that costs at most this share of the best hit rate.  [default: 0.1 if no other aim]"
+    )
+    bias: str = option(
+        "popularity",
+        str,
+        "The bias that --max-loss cuts.",
+        choices=("popularity", "confirmation", "widening"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneOptions(WeightOptions, LengthOptions):
+    engine: tuple[Any, ...] = option(
+        (), str, "An engine to try. May be repeated.  [default: all]", many=True, metavar="NAME"
     )

@@ -135,8 +135,17 @@ def sequential_rules(evidence: Evidence) -> Scorer:
 
 @_engine(SEQUENCE, needs_log=True)
 def blend(evidence: Evidence) -> Scorer:
-    """Transitions, sequential rules, both of them reversed, and two-step walks, mixed for the next click."""
-    raise NotImplementedError
+    """Transitions, sequential rules, both of them reversed, and two-step walks, mixed for the next click.
+
+    Each is counted in transitions, so walks decide for rare sources and hardly touch frequent ones. The
+    weights were chosen on the validation spans of Wikispeedia and eshop, where they sit on a plateau.
+    """
+    moves, rules = evidence.graph.moves.astype(float), evidence.rules / RULE_UNIT
+    direct = moves + 0.1 * moves.T + 0.05 * rules + 0.02 * rules.T
+    step = moves + 0.2 * moves.T
+    step.data /= np.repeat(row_sums(step), np.diff(step.indptr))
+    left = sparse.hstack([2 * step, sparse.eye_array(len(evidence.graph), format="csr")], format="csr")
+    return Scorer(left, sparse.vstack([step, direct], format="csr"), source_scale=1 / (row_sums(direct) + 2))
 
 
 @_engine(FILTERING, needs_log=True)

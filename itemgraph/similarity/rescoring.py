@@ -6,8 +6,7 @@ from itemgraph.common.jit import bare_kernel
 from itemgraph.similarity import ties
 from itemgraph.similarity.scorer import Formula, finish, least_scaled_dot
 from itemgraph.similarity.search import Search
-
-ROUNDING = 2.0**-22  # More than a float32 is off by.
+from itemgraph.similarity.ties import ROUNDING
 
 
 @bare_kernel

@@ -30,6 +30,7 @@ SWEEP_DENSITY = 1 / 40  # Entries a target from which a tile is swept.
 DENSE_SHARE = 1 / 48  # Share of the targets from which a hub is added densely.
 ENTRIES_PER_VISIT = 4  # What turning to one term in one tile costs.
 TIES_PER_PROBE = 4  # What looking a target up in one sparse term costs.
+HEAD_START_TERMS = 4  # The terms that set the first floor.
 AHEAD = 6  # Terms are fetched from memory this many turns before their own,
 LINES = 4  # and this many cache lines of each.
 
@@ -180,6 +181,32 @@ def _begin(job: Search, scratch: Scratch, node: int) -> None:
     source.terms, source.hubs, source.norm, source.largest = count, hubs, np.sqrt(squares), largest
     source.tile = source.walked = source.ties = 0
     source.floor, source.need = 0.0, 1e-300
+    for at in range(min(count, HEAD_START_TERMS)):
+        _set_floor(job, source, _assured(job, node, terms[at], len(scratch.heap)) * (1 - ties.ROUNDING))
+
+
+@inline
+def _assured(job: Search, node: int, term: np.record, k: int) -> float:
+    """A score that k targets reach through this term alone, judging by its least viewed ones.
+
+    Under a cosine or a discount those tend to be the best, and the tiles come to them last.
+    """
+    right, least = job.product.right, np.inf
+    for position in range(term.end - 1, max(term.cursor, term.end - 2 * k) - 1, -1):
+        target = np.int64(right.column[position])
+        if _allowed(job, node, target):
+            dot = term.weight * min(right.value[position], job.product.cap)
+            least, k = min(least, finish(job.product.formula, node, target, dot)), k - 1
+            if not k:
+                return least
+    return 0.0
+
+
+@inline
+def _allowed(job: Search, node: int, target: int) -> bool:
+    if target == node or not job.room[target]:
+        return False
+    return not (entry(job.barred, node, target) or share_a_category(job.member, node, target))
 
 
 @inline
@@ -300,17 +327,15 @@ def _complete(job: Search, scratch: Scratch, target: int, dot: float, missing: i
         if value == LOOK_UP:
             value = min(entry(product.right, term.row, target), product.cap)
         dot += term.weight * value
-    if dot * scale < source.need or target == source.node:
+    if dot * scale < source.need:
         return
     score, least = finish(product.formula, source.node, target, dot), ties.score_in(heap[0])
-    if score <= 0 or score < least or not job.room[target]:
+    if score <= 0 or score < least:
         return
     source.ties += score == least and not walking
     place = ties.place_of(target, source.key, job.bits)
     merit = ties.merit(score, place)
-    if merit <= heap[0] or place < source.walked:
-        return
-    if not (entry(job.barred, source.node, target) or share_a_category(job.member, source.node, target)):
+    if merit > heap[0] and place >= source.walked and _allowed(job, source.node, target):
         ties.replace_least(heap, len(heap), merit)
         _raise_floor(job, scratch)
 
@@ -322,7 +347,11 @@ def _raise_floor(job: Search, scratch: Scratch) -> None:
     if least:
         step = np.uint64(1 << 32)
         beside = least + step if ties.place_in(least) < source.walked else least - step
-        source.floor = (
-            (np.float64(ties.score_in(least)) + np.float64(ties.score_in(beside))) / 2 * (1 - 1e-11)
-        )
-        source.need = least_scaled_dot(job.product.formula, source.node, source.floor)
+        between = (np.float64(ties.score_in(least)) + np.float64(ties.score_in(beside))) / 2
+        _set_floor(job, source, between * (1 - 1e-11))
+
+
+@inline
+def _set_floor(job: Search, source: np.record, floor: float) -> None:
+    if floor > source.floor:
+        source.floor, source.need = floor, least_scaled_dot(job.product.formula, source.node, floor)

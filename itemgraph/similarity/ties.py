@@ -10,6 +10,7 @@ import numpy as np
 from itemgraph.common.jit import inline, mix
 
 ROUNDS = 4
+ROUNDING = 2.0**-22  # More than a float32 is off by.
 LOW_HALF = np.uint64(0xFFFFFFFF)
 
 

@@ -1,0 +1,107 @@
+"""What should we ship? Choose on a validation span, confirm on the test span, refit on everything."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from typing import Any
+
+import pandas as pd
+
+from itemgraph.api.lists import describe, engines_of
+from itemgraph.api.result import Result
+from itemgraph.api.sources import SOURCE_OPTIONS, opened, provenance
+from itemgraph.common.options import SeedOptions, refuse_others
+from itemgraph.common.output import AnyPath
+from itemgraph.evaluation.accuracy import Split
+from itemgraph.evaluation.aims import Aim
+from itemgraph.evaluation.metrics import Evaluator, metric_rows, metrics_frame
+from itemgraph.evaluation.options import AimOptions, TuneOptions
+from itemgraph.evaluation.tuning import Tuner
+from itemgraph.report.document import Document
+from itemgraph.report.options import SaveOptions
+from itemgraph.similarity.engines import PAPER
+from itemgraph.similarity.options import CandidateOptions, ListOptions
+from itemgraph.similarity.ranking import Ranker
+
+GROUPS = (TuneOptions, AimOptions, CandidateOptions, SaveOptions)
+CHOSEN = "chosen"
+
+
+class TuneResult(Result):
+    """What `tune` found.
+
+    Attributes:
+        lists: the chosen lists, refitted on the whole log.
+        chosen: the engine and mitigation, as keywords of `recommend`.
+        met: whether they met the aim on the validation span. If not, they came nearest.
+    """
+
+    table_files = ("metrics.csv", "trials.csv", "lists.csv")
+
+    def __init__(self, data: dict[str, Any], lists: pd.DataFrame, inputs: Iterable[AnyPath]) -> None:
+        super().__init__(data, inputs=inputs)
+        self.lists, self.chosen, self.met = lists, data[CHOSEN], data["met"]
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """The chosen setting and the paper's engines, on the test span."""
+        return metrics_frame(self.data["metrics"])
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """Every setting that was tried, on the validation span."""
+        return pd.DataFrame(self.data["trials"])
+
+    def tables(self) -> list[pd.DataFrame]:
+        return [self.metrics, self.trials, self.lists]
+
+    def document(self) -> Document:
+        from itemgraph.report.tune import tune_document
+
+        return tune_document(self.data)
+
+    def __repr__(self) -> str:
+        return f"<TuneResult: {self.chosen}, which {'meets' if self.met else 'misses'} the aim>"
+
+
+def tune(source: Any, **options: Any) -> TuneResult:
+    """Find the engine and mitigation that serve an aim, and make their lists.
+
+    Args:
+        source: a log, in any form that `read_log` takes, or a `Log`.
+        **options: those of `itemgraph tune`, such as `max_popularity=0.4`.
+    """
+    refuse_others(options, *GROUPS, *SOURCE_OPTIONS)
+    asked, aim = TuneOptions.among(options), Aim.of(AimOptions.among(options))
+    engines, paper = engines_of(asked.engine or ["all"]), engines_of(PAPER)
+    k, seed = asked.k, SeedOptions.among(options).seed
+    with opened(source, options, "Tuning") as evidence:
+        graph, plain = evidence.graph, Ranker(evidence, k, ListOptions.among(options), seed)
+        test = Split.of(evidence)
+        validation = Split.of(test.past)
+        tuner = Tuner(validation, replace(plain, evidence=validation.past), aim, asked.weight)
+        setting, met = tuner.run(engines)
+        tuned = replace(plain, options=setting.options)
+
+        (chosen,) = replace(tuned, evidence=test.past).each([setting.engine])
+        lists = {CHOSEN: chosen} | dict(
+            zip(PAPER, replace(plain, evidence=test.past).each(paper), strict=True)
+        )
+        evaluator = Evaluator(test.past.graph, asked.weight)
+        found = {(name, k): evaluator.lists(one, k) for name, one in lists.items()}
+        ranks = {name: test.ranks(test.past.graph, one) for name, one in lists.items()}
+        accuracy, differences = test.judge(ranks, [k], seed)
+        (final,) = tuned.each([setting.engine])
+
+    data = provenance("tune", source, graph, options, GROUPS) | {
+        "graph": {"nodes": len(graph)},
+        "aim": asdict(aim),
+        CHOSEN: setting.plain(),
+        "met": met,
+        "limits_hold_on_test": not aim.shortfall({name: found[CHOSEN, k][name] for name in aim.limits}),
+        "engines": describe([replace(setting.engine, name=CHOSEN), *paper], {}),
+        "metrics": accuracy + metric_rows(found),
+        "accuracy": test.describe() | {"differences": differences},
+        "validation": validation.describe() | {"best_hit_rate": tuner.best_hit_rate},
+        "trials": [one.plain() | dict(figures) for one, figures in tuner.trials.items()],
+    }
+    return TuneResult(data, final.frame(graph), graph.inputs)

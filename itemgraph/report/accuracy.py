@@ -1,0 +1,105 @@
+"""Next-click accuracy, the health of users' own lists, and requirements: as tables and sentences."""
+
+from itemgraph.report.document import Block, Cell, Paragraph, Section, Table
+from itemgraph.report.metrics import Data, Score, Scores, metric
+from itemgraph.report.tables import depth, results_table
+from itemgraph.report.text import counted, listed, number, percent
+
+ACCURACY = ("hit_rate", "precision", "mrr", "ndcg", "no_list_share")
+CONFOUNDED = (
+    "The log was shaped by whatever recommender was live, so this test favours engines that resemble it."
+)
+
+_FAULTS = {
+    "rows": "Rows",
+    "unknown_sources": "Rows whose source is not in the graph (dropped)",
+    "self_recommendations": "Self-recommendations (dropped)",
+    "duplicates": "Duplicates (dropped)",
+    "unknown_targets": "Rows whose target is not in the graph (kept, as long tail)",
+    "short_lists": "Lists shorter than the largest k",
+    "missing_lists": "Items without a list",
+}
+
+
+def accuracy_section(data: Data) -> Section:
+    scores = Scores(data)
+    tables = [results_table(data, k, ACCURACY) for k in scores.cutoffs]
+    blocks: list[Block] = [accuracy_finding(data), Paragraph(how_tested(data)), *tables]
+    if len(scores.engines) > 1:
+        blocks.append(differences_table(data, _leader(scores)))
+    return Section("Next-click accuracy", blocks)
+
+
+def accuracy_finding(data: Data) -> Paragraph:
+    scores = Scores(data)
+    k, leader = scores.cutoffs[-1], _leader(scores)
+    rivals = {one: difference(data, leader, one, k, "hit_rate") for one in scores.engines if one != leader}
+    level = [scores.name(one) for one, gap in rivals.items() if gap.low <= 0 or gap.low == gap.high]
+    hits = percent(scores.of_engines(k, "hit_rate")[leader].value)
+    text = f"{hits} of later clicks are in {depth(k)}."
+    if level:
+        text += f" It is not clearly ahead of {listed(level, 'or')}."
+    elif rivals:
+        text += " It is clearly ahead of every other engine."
+    if any("health" in about for about in data["engines"].values()):
+        text += " Lists made elsewhere are tested as given, which flatters them if they were made from later clicks."
+    lead = "has the highest hit rate." if rivals else "was tested on later clicks."
+    return Paragraph(f"{text} {CONFOUNDED}", f"{scores.name(leader)} {lead}")
+
+
+def how_tested(data: Data) -> str:
+    test = data["accuracy"]
+    return (
+        f"Engines learnt from the {counted(test['learning_events'], 'event')} before {test['split']}, and were "
+        f"asked for the {counted(test['test_transitions'], 'transition')} from then on. The 95% intervals come "
+        "from resampling users, the same ones for every engine."
+    )
+
+
+def difference(data: Data, one: str, other: str, k: int, name: str) -> Score:
+    """One engine's metric less another's, with its paired interval."""
+    row = next(
+        row
+        for row in data["accuracy"]["differences"]
+        if ({row["engine"], row["versus"]}, row["k"], row["metric"]) == ({one, other}, k, name)
+    )
+    sign = 1 if row["engine"] == one else -1
+    return Score(sign * row["value"], *sorted(sign * row.get(end, row["value"]) for end in ("low", "high")))
+
+
+def differences_table(data: Data, leader: str) -> Table:
+    scores, names = Scores(data), ("hit_rate", "mrr", "ndcg")
+    k = scores.cutoffs[-1]
+    rows = [
+        [scores.name(other), *(_signed(difference(data, leader, other, k, name)) for name in names)]
+        for other in scores.engines
+        if other != leader
+    ]
+    header = ["Against", *(metric(name).label for name in names)]
+    note = "A lead whose interval includes 0 may be chance."
+    return Table(f"The lead of {scores.name(leader)} (k = {k})", header, rows, note=note)
+
+
+def health_table(data: Data) -> Table | None:
+    health = {name: about["health"] for name, about in data["engines"].items() if "health" in about}
+    rows = [
+        [label, *(number(counts[fault]) for counts in health.values())] for fault, label in _FAULTS.items()
+    ]
+    return Table("Lists made elsewhere", ["What", *health], rows) if health else None
+
+
+def requirements_table(data: Data) -> Table | None:
+    rows = [
+        [one["rule"], number(one["value"]), "met" if one["met"] else "not met"]
+        for one in data["requirements"]
+    ]
+    return Table("Requirements", ["Rule", "Value", "Verdict"], rows) if rows else None
+
+
+def _leader(scores: Scores) -> str:
+    rates = scores.of_engines(scores.cutoffs[-1], "hit_rate")
+    return max(rates, key=lambda engine: rates[engine].value)
+
+
+def _signed(gap: Score) -> Cell:
+    return Cell(f"{gap.value:+.3f}", f"{gap.low:+.3f} to {gap.high:+.3f}" if gap.low < gap.high else "")

@@ -1,0 +1,136 @@
+"""The pruned search gives exactly what sorting every score would."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from graphs import PAPER, as_nodes, dense_scores, graph_of, graphs, random_graph, rankings
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import itemgraph as ig
+from itemgraph.common.jit import kernel
+from itemgraph.similarity import ranking, survey, ties
+
+ON_A_GRAPH = [*PAPER, "jaccard", "resource_allocation", "preferential_attachment", "most_popular", "markov"]
+
+# Several tiles, dense hubs, cells too large for a byte, sums too large for 16 bits, and crowds of ties.
+LARGER = [(1500, 30000, 1.0, 1000), (2000, 2500, 2.0, 1), (1500, 6000, 1.3, 5), (700, 60000, 0.0, 10**7)]
+
+
+@kernel
+def places(seed, source, nodes, bits):
+    key = ties.order_key(seed, source)
+    return np.array([ties.place_of(node, key, bits) for node in range(nodes)])
+
+
+def random_rankings(scores, seed):
+    scores, n = scores.astype(np.float32), len(scores)
+    np.fill_diagonal(scores, 0)
+    return [
+        np.lexsort([places(seed, source, n, ties.order_bits(n)), -row])[: np.count_nonzero(row > 0)].tolist()
+        for source, row in enumerate(scores)
+    ]
+
+
+@given(graphs(), st.sampled_from(ON_A_GRAPH), st.integers(1, 30), st.booleans(), st.sampled_from([0, 0.7]))
+def test_lists_are_the_exact_top(graph, engine, k, new_links_only, discount):
+    scores = dense_scores(graph, engine) * graph.views ** -float(discount)
+    if new_links_only:
+        scores[graph.weights.nonzero()] = 0
+    lists = ig.recommend(
+        graph, engine, k, ties="popular", new_links_only=new_links_only, popularity_discount=discount
+    )
+    assert as_nodes(graph, lists) == [row[:k] for row in rankings(scores)]
+
+
+@pytest.mark.parametrize("shape", LARGER)
+@pytest.mark.parametrize("engine", [*PAPER, "jaccard"])
+def test_every_path_of_the_search_is_exact(engine, shape):
+    graph = random_graph(0, *shape)
+    scores = dense_scores(graph, engine)
+    for rule, expected in (("popular", rankings(scores)), ("random", random_rankings(scores, 7))):
+        for k in (1, 10):
+            lists = ig.recommend(graph, engine, k, ties=rule, seed=7)
+            assert as_nodes(graph, lists) == [row[:k] for row in expected]
+
+
+@pytest.mark.parametrize("shape", LARGER)
+@pytest.mark.parametrize("options", [{}, {"new_links_only": True, "popularity_discount": 0.5}])
+def test_pearson_is_the_same_beside_cosine(shape, options):
+    graph = random_graph(1, *shape)
+    together = ig.audit(graph, engine=["cosine", "pearson"], **options).lists
+    for engine, lists in together.items():
+        pd.testing.assert_frame_equal(lists, ig.recommend(graph, engine, **options), check_exact=True)
+
+
+@pytest.mark.parametrize("engine", PAPER)
+def test_lists_do_not_depend_on_how_the_work_is_cut(engine, monkeypatch):
+    graph = random_graph(2, 1500, 6000, 1.3, 5)
+    whole = ig.recommend(graph, engine, threads=1)
+    alone = ig.recommend(graph, engine, items=graph.ids[-5])
+    pd.testing.assert_frame_equal(alone, whole[whole["source"] == graph.ids[-5]].reset_index(drop=True))
+    monkeypatch.setattr(ranking, "BATCH_TERMS", 100)
+    monkeypatch.setattr(survey, "WIDEST_TILE", survey.CHUNK)
+    monkeypatch.setattr(survey, "SHORTEST_HUB", 4)
+    pd.testing.assert_frame_equal(ig.recommend(graph, engine, threads=5), whole, check_exact=True)
+    assert not ig.recommend(graph, engine, seed=1).equals(whole)
+
+
+def star(leaves):
+    return graph_of(";".join(f"hub {leaf}" for leaf in range(leaves)))
+
+
+def test_the_leaves_of_a_hub_spread_their_recommendations():
+    graph = star(2000)
+    for rule, widening in (("random", 1 - 1 / np.e), ("popular", 2 / 2001)):
+        targets = ig.recommend(graph, "common_neighbors", 1, ties=rule)["target"]
+        assert targets.nunique() / len(graph) == pytest.approx(widening, rel=0.04)
+
+
+def test_every_order_of_a_few_tied_items_is_as_likely():
+    graph = star(5)
+    orders = Counter(
+        tuple(ig.recommend(graph, "cosine", items="0", seed=seed)["target"]) for seed in range(600)
+    )
+    assert len(orders) == 24
+    assert stats.chisquare(list(orders.values())).pvalue > 0.001
+
+
+def test_draws_from_many_tied_items_are_uniform_and_independent():
+    graph = star(6000)
+    lists = ig.recommend(graph, "adamic_adar", 20)
+    assert stats.chisquare(lists["target"].value_counts()).pvalue > 0.001
+    nodes = graph.ids.get_indexer(lists["target"]).reshape(-1, 20) % 16
+    for one, other in ((nodes[:, 0], nodes[:, 1]), (nodes[1:, 0], nodes[:-1, 0])):
+        assert stats.chisquare(np.bincount(16 * one + other)).pvalue > 0.001
+
+
+@given(
+    graphs(150, categories=st.integers(1, 4)),
+    st.sampled_from(ON_A_GRAPH),
+    st.integers(1, 8),
+    st.none() | st.integers(0, 3),
+    st.none() | st.integers(1, 9),
+)
+def test_limits_take_the_best_that_they_allow(graph, engine, k, most_same, cap):
+    categories, exposure, expected = [set(one) for one in graph.nodes["categories"]], Counter(), []
+    for source, candidates in enumerate(rankings(dense_scores(graph, engine))):
+        taken, same = [], 0
+        for target in candidates:
+            shared = bool(categories[source] & categories[target])
+            if len(taken) < k and exposure[target] != cap and not (shared and same == most_same):
+                taken.append(target)
+                same += shared
+        exposure.update(taken)
+        expected.append(taken)
+    limits = {"ties": "popular", "max_same_category": most_same, "max_exposure": cap}
+    assert as_nodes(graph, ig.recommend(graph, engine, k, **limits)) == expected
+    assert as_nodes(graph, ig.recommend(graph, engine, k, items=graph.ids[-1], **limits))[-1] == expected[-1]
+
+
+def test_a_category_limit_needs_categories():
+    with pytest.raises(ig.ItemgraphError, match="needs categories"):
+        ig.recommend(graph_of("A B C"), "cosine", max_same_category=1)
