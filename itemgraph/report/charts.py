@@ -38,8 +38,9 @@ def results(data: Data) -> Chart:
     def draw(name: str, axes: Axes) -> None:
         for row, engine in enumerate(engines):
             colour = _colour(scores, engine)
-            # A reference that does not depend on the length of the list gets one dot.
             dots = {scores.get(engine, last, name): "white", scores.get(engine, first, name): colour}
+            if scores.cell(engine, first, name) == scores.cell(engine, last, name):
+                dots = {scores.get(engine, first, name): colour}
             for score, fill in dots.items():
                 if score:
                     level = row + (len(dots) - 1) * (0.16 if fill == "white" else -0.16)
