@@ -186,4 +186,4 @@ class Scores:
         if score is None:
             return Cell(MISSING if (engine, k, name) in self._rows else "")
         value, low, high = (f"{end:,.{decimals}f}" for end in (score.value, score.low, score.high))
-        return Cell(value, f"{low}{DASH}{high}" if score.low < score.high else "")
+        return Cell(value, f"{low}{DASH}{high}" if low != high else "")

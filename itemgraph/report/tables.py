@@ -42,7 +42,7 @@ def statistics_table(data: Data) -> Table:
         [label, *(_statistic(graph, key) for graph in columns.values())] for key, label in STATISTICS.items()
     ]
     gaps = [
-        (STATISTICS.get(key, key), name.lower(), reason)
+        (STATISTICS.get(key, key), f"the {name.lower()}", reason)
         for name, graph in columns.items()
         for key, reason in graph.get("reasons", {}).items()
     ]
@@ -103,8 +103,8 @@ def _why(gaps: Iterable[tuple[str, str, str]]) -> list[str]:
     reasons: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
     for what, whose, reason in gaps:
         whats, whoses = reasons.setdefault(reason, ({}, {}))
-        whats[what.lower()] = whoses[whose] = None
+        whats[f"“{what}”"] = whoses[whose] = None
     return [
-        f"No {listed(list(whats), 'or')} for {listed(list(whoses))}: {reason.rstrip('.')}."
+        f"No value of {listed(list(whats), 'or')} for {listed(list(whoses))}: {reason.rstrip('.')}."
         for reason, (whats, whoses) in reasons.items()
     ]

@@ -133,12 +133,12 @@ def test_many_engines_are_counted_and_not_named():
 
 def test_undefined_and_estimated_figures_are_marked_in_tables():
     data = data_of(confirmation={"a": (0.3, 0.0123), "b": None})
-    data["metrics"][1]["reason"] = "no item has a list"
+    data["metrics"][1]["reason"] = "no lists"
     table = results_table(data, 1, compact=True)
     assert table.rows == [["a", "0.300"], ["b", "n/a"], ["c", ""]]
     assert (
         table.note
-        == "The shares' 95% intervals lie within ±0.013. No confirmation for b: no item has a list."
+        == "The shares' 95% intervals lie within ±0.013. No value of “Confirmation” for b: no lists."
     )
 
     data["graph"] |= {
