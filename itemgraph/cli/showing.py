@@ -12,7 +12,7 @@ from itemgraph.report.accuracy import ACCURACY, accuracy_finding, health_table
 from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.findings import findings
 from itemgraph.report.metrics import Data, Scores
-from itemgraph.report.tables import results_table, statistics_table
+from itemgraph.report.tables import depth, results_table, statistics_table
 from itemgraph.report.text import counted
 from itemgraph.report.tune_findings import comparison, tune_findings
 
@@ -59,6 +59,7 @@ def audit(data: Data) -> None:
     for k in Scores(data).cutoffs:
         table(results_table(data, k, compact=True))
     found = findings(data)
+    terminal.heading(f"Findings, for {depth(found.k)}")
     paragraphs(found.summary + found.cautions)
     if health := health_table(data):
         table(health)

@@ -36,6 +36,10 @@ def say(text: object = "") -> None:
     out.print(printable(text))
 
 
+def heading(text: str) -> None:
+    out.print(printable(text), style="bold")
+
+
 def print_json(data: Any) -> None:
     sys.stdout.write(json.dumps(data, indent=1, allow_nan=False) + "\n")
 
@@ -51,7 +55,7 @@ def print_table(
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    out.print(printable(title), style="bold")
+    heading(title)
     out.print(table)
     if footnote:
         out.print(printable(footnote), style="dim")

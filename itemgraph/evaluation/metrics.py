@@ -136,14 +136,15 @@ class Evaluator:
         if not len(categories.names):
             result.undefined(NO_CATEGORIES, "categorised_share")
 
-        if (confirmation := result["confirmation"]) is None:
+        if result["confirmation"] is None:
             result.undefined(uncategorised, "expected_confirmation", "confirmation_lift")
             return result
         alike = related_mass(categories, SAME, dealt)[sources]
         expected = min(1.0, (weighted[t.CATEGORISED] * alike).sum() / dealt.sum() ** 2)
         result.exact("expected_confirmation", expected)
         if expected:
-            result.exact("confirmation_lift", confirmation / expected)
+            share = result.figures["confirmation"]
+            result.figures["confirmation_lift"] = {end: value / expected for end, value in share.items()}
         else:
             result.undefined("no source shares a category with any target", "confirmation_lift")
         return result

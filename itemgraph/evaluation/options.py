@@ -66,7 +66,8 @@ class AimOptions(Options):
     max_confirmation: float | None = _share("The most confirmation to accept.")
     min_widening: float | None = _share("The least widening to accept.")
     max_loss: float | None = _share(
-        "Seek the least bias that costs at most this share of the best hit rate.  [default: 0.1 if no other aim]"
+        "Seek the least bias that costs at most this share of the best hit rate.  "
+        "[default: 0.1, if there is no other aim]"
     )
     bias: str = option(
         "popularity",

@@ -72,7 +72,7 @@ class Tuner:
                     setting = self._tighten(setting, mitigation, metrics, scorer)
 
     def _tighten(self, start: Setting, mitigation: str, metrics: set[str], scorer: Scorer) -> Setting:
-        """Step up a ladder until the limits hold or the loss is spent, then halve the last step a few times."""
+        """Step up a ladder until the limits hold or the loss is spent, then halve the last step."""
         spending = self.aim.loss is not None and self.aim.bias in metrics
 
         def enough(value: Any) -> bool:
@@ -82,14 +82,22 @@ class Tuner:
             return not self.aim.shortfall(figures, metrics)
 
         ladder, between = self._ladder(mitigation)
-        rung = next((at for at, value in enumerate(ladder) if enough(value)), None)
-        if not rung:
-            return start.at(mitigation, ladder[-1 if rung is None else 0])
-        loose, tight = ladder[rung - 1 : rung + 1]
+        loose = tight = ladder[0]
+        for value in ladder:
+            loose, tight = tight, value
+            if enough(tight):
+                break
+            if tight == ladder[-1] or self._is_beaten(self.trials[start.at(mitigation, tight)]):
+                return start.at(mitigation, tight)
         for _ in range(0 if loose is None else HALVINGS):
             middle = between(loose, tight)
             loose, tight = (loose, middle) if enough(middle) else (middle, tight)
         return start.at(mitigation, loose if spending else tight)
+
+    def _is_beaten(self, figures: Figures) -> bool:
+        """Whether a setting within the limits already has more hits, so that tightening would be in vain."""
+        hits = [one["hit_rate"] or 0 for one in self.trials.values() if not self.aim.shortfall(one)]
+        return self.aim.loss is None and max(hits, default=0) > (figures["hit_rate"] or 0)
 
     def _ladder(self, mitigation: str) -> tuple[list[Any], Callable[[Any, Any], Any]]:
         """A mitigation's values from none to the tightest, and how to find one between two."""

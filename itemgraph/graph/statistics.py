@@ -101,13 +101,18 @@ def _structure(weights: sparse.csr_array, middle: np.ndarray, workers: Workers, 
     )
 
     sources = sample_of(np.arange(n), n if n <= EXACT_PATH_NODES else PATH_SOURCES, seed)
-    blocks = np.split(sources, range(traversal.SOURCES_AT_ONCE, len(sources), traversal.SOURCES_AT_ONCE))
-    reached, hops = _collect("Path lengths", traversal.distances, blocks, workers, start, column)
+    reached, hops = path_totals(weights, sources, workers)
     figures.mean("average_path_length", hops, reached, n, "no two nodes are connected")
 
     sizes = traversal.component_sizes(start, column)
     figures.values |= {"components": len(sizes), "largest_component": int(sizes.max())}
     return figures
+
+
+def path_totals(weights: sparse.csr_array, sources: np.ndarray, workers: Workers) -> np.ndarray:
+    """How many other nodes each source reaches, and the hops to them all."""
+    blocks = np.split(sources, range(traversal.SOURCES_AT_ONCE, len(sources), traversal.SOURCES_AT_ONCE))
+    return _collect("Path lengths", traversal.distances, blocks, workers, *rows_of(weights)[:2])
 
 
 def _middles(weights: sparse.csr_array) -> np.ndarray:

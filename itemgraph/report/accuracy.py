@@ -42,7 +42,7 @@ def accuracy_finding(data: Data) -> Paragraph:
     elif rivals:
         text += " It is clearly ahead of every other engine."
     if any("health" in about for about in data["engines"].values()):
-        text += " Lists made elsewhere are tested as given, which flatters them if they were made from later clicks."
+        text += " Lists made elsewhere are tested as given, and are flattered if they saw the later clicks."
     lead = "has the highest hit rate." if rivals else "was tested on later clicks."
     return Paragraph(f"{text} {CONFOUNDED}", f"{scores.name(leader)} {lead}")
 
@@ -50,9 +50,9 @@ def accuracy_finding(data: Data) -> Paragraph:
 def how_tested(data: Data) -> str:
     test = data["accuracy"]
     return (
-        f"Engines learnt from the {counted(test['learning_events'], 'event')} before {test['split']}, and were "
-        f"asked for the {counted(test['test_transitions'], 'transition')} from then on. The 95% intervals come "
-        "from resampling users, the same ones for every engine."
+        f"Engines learnt from the {counted(test['learning_events'], 'event')} before {test['split']}, and "
+        f"were asked for the {counted(test['test_transitions'], 'transition')} from then on. The 95% "
+        "intervals come from resampling users, the same ones for every engine."
     )
 
 
@@ -70,7 +70,7 @@ def difference(data: Data, one: str, other: str, k: int, name: str) -> Score:
 def differences_table(data: Data, leader: str) -> Table:
     scores, names = Scores(data), ("hit_rate", "mrr", "ndcg")
     k = scores.cutoffs[-1]
-    rows = [
+    rows: list[list[str | Cell]] = [
         [scores.name(other), *(_signed(difference(data, leader, other, k, name)) for name in names)]
         for other in scores.engines
         if other != leader

@@ -165,12 +165,6 @@ class Scores:
             return None
         if row.get("low") is not None:
             return Score(value, row["low"], row["high"])
-        if name == "confirmation_lift":
-            share, expected = (
-                self.get(engine, k, part) for part in ("confirmation", "expected_confirmation")
-            )
-            if share and expected and expected.value:
-                return Score(value, share.low / expected.value, share.high / expected.value)
         return Score(value, value, value)
 
     def of_engines(self, k: int, name: str) -> dict[str, Score]:

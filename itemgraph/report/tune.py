@@ -1,6 +1,7 @@
 """The report of `tune`."""
 
 from functools import partial
+from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -18,9 +19,10 @@ def tune_document(data: Data) -> Document:
     validation = data["validation"]
     search = (
         f"Each setting learnt from the {counted(validation['learning_events'], 'event')} before "
-        f"{validation['split']}, and was judged on the {counted(validation['test_transitions'], 'transition')} "
-        "between then and the test span. Every engine was tried as it is, and the most accurate few with ever "
-        "stronger mitigation. lists.csv holds the chosen setting's lists, refitted on the whole log."
+        f"{validation['split']}, and was judged on the "
+        f"{counted(validation['test_transitions'], 'transition')} between then and the test span. Every "
+        "engine was tried as it is, and the most accurate few with ever stronger mitigation. "
+        "lists.csv holds the chosen setting's lists, refitted on the whole log."
     )
     sections = [
         Section("Findings", [Bullets(tune_findings(data), boxed=True)]),
@@ -46,8 +48,13 @@ def frontier(data: Data) -> Chart:
             ("Engine as it is", plain, {"color": style.GREY, "marker": "s"}),
             ("Chosen", chosen, {"color": style.COLOURS[1], "marker": "*", "markersize": 13}),
         ):
-            look = {"linestyle": "" if "marker" in look else "-", "markersize": 4, "clip_on": False, **look}
-            axes.plot([one[name] for one in group], [one["hit_rate"] for one in group], label=label, **look)
+            marks: dict[str, Any] = {
+                "linestyle": "" if "marker" in look else "-",
+                "markersize": 4,
+                "clip_on": False,
+                **look,
+            }
+            axes.plot([one[name] for one in group], [one["hit_rate"] for one in group], label=label, **marks)
         if name in data["aim"]["limits"]:
             axes.axvline(data["aim"]["limits"][name], color=style.COLOURS[1], linestyle=":", linewidth=1)
         better = "higher" if name == "widening" else "lower"

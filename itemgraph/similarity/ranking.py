@@ -148,11 +148,11 @@ def _search_block(sources: np.ndarray, job: Search, k: int, limits: tuple) -> Fo
 
 def _warn_if_long(name: str, job: Search, sources: np.ndarray, k: int, threads: int) -> None:
     """Time a few sources, to say before it starts that a search will be long."""
-    sample = sources[len(sources) // 128 :: len(sources) // 64]
+    sample = sources[len(sources) // 128 :: len(sources) // 64].copy()
     _search_block(sample[:0], job, k, ())  # Compiles.
-    began = time.perf_counter()
+    began = time.thread_time()
     _search_block(sample, job, k, ())
-    seconds = (time.perf_counter() - began) * len(sources) / len(sample) / threads
+    seconds = (time.thread_time() - began) * len(sources) / len(sample) / threads
     if seconds > LONG_SECONDS:
         notes.warning(
             f"The exact lists of {name} will take about {seconds / 3600:.1f} hours. For a quicker answer, "

@@ -1,0 +1,76 @@
+"""Time each feature through the command line and the API, on a log and on one ten times its size.
+
+uv run python benchmarks/features.py [--rows N]
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from peers import apart, as_process, timed
+from synthetic import write_log
+
+FEATURES = {
+    "build": ("build log --out graph", lambda ig, graph: ig.build_graph("log").save("graph")),
+    "stats": ("stats graph", lambda ig, graph: ig.stats(graph)),
+    "similar": (
+        "similar graph --engine cosine --out live.csv",
+        lambda ig, graph: ig.recommend(graph, "cosine"),
+    ),
+    "similar --item": (
+        "similar graph --engine cosine --item {item}",
+        lambda ig, graph: ig.recommend(graph, "cosine", items=graph.ids[9]),
+    ),
+    "export GraphML": ("export graph --out out.graphml", lambda ig, graph: graph.export("out.graphml")),
+    "export CSV": ("export graph --out out.csv", lambda ig, graph: graph.export("out.csv")),
+    "audit": ("audit log", lambda ig, graph: ig.audit("log")),
+    "audit --out": ("audit log --out report", lambda ig, graph: ig.audit("log").save("report")),
+    "audit --lists": ("audit log --lists live.csv", lambda ig, graph: ig.audit("log", lists="live.csv")),
+    "audit --accuracy": ("audit log --accuracy", lambda ig, graph: ig.audit("log", accuracy=True)),
+    "tune": (
+        "tune log --max-popularity 0.4 --out tuned",
+        lambda ig, graph: ig.tune("log", max_popularity=0.4).save("tuned"),
+    ),
+}
+
+
+def time_features(rows):
+    import itemgraph as ig
+
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        graph, seconds = ig.build_graph(write_log(Path("log"), rows, rows // 20)), {}
+        for name, (words, call) in FEATURES.items():
+            in_python = timed(lambda call=call: call(ig, graph), 1)[0]
+            seconds[name] = as_process(*words.format(item=graph.ids[9]).split())[0], in_python
+    return seconds
+
+
+def time_start():
+    with tempfile.TemporaryDirectory() as scratch:
+        words = "audit", write_log(Path(scratch, "log"), 42_000, 16_000, skew=1.1)
+        print(f"--help {timed(lambda: as_process('--help'), 5)[0]:.2f} s")
+        print(f"An audit of 42,000 rows: {timed(lambda: as_process(*words), 5)[0]:.2f} s", end="")
+        print(
+            f", or {as_process(*words, NUMBA_CACHE_DIR=scratch)[0]:.1f} s when it has to compile.", flush=True
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--rows", type=int, default=200_000)
+    rows = parser.parse_args().rows
+    time_start()
+    small, large = apart(time_features, rows), apart(time_features, 10 * rows)
+    print(
+        f"{'seconds':18}{f'{rows:,} rows':>18}{f'{10 * rows:,} rows':>18}\n{'':18}" + "  command      API" * 2
+    )
+    for name in FEATURES:
+        print(f"{name:18}" + "".join(f"{seconds:9.2f}" for seconds in (*small[name], *large[name])))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,148 @@
+import io
+import json
+import shlex
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from graphs import random_visits, visits
+
+import itemgraph as ig
+from itemgraph.cli.main import COMMANDS
+
+
+@pytest.fixture(autouse=True)
+def log(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = random_visits(0)
+    frame.assign(user="person" + frame["user"].astype(str), category=frame["item"] % 4).to_csv(
+        "log.csv", index=False
+    )
+
+
+def test_a_saved_graph_stands_in_for_its_log(run):
+    assert run("build", "log.csv", "--out", "graph").exit_code == 0
+    from_log, from_graph = (
+        json.loads(run("audit", source, "--json").stdout) for source in ("log.csv", "graph")
+    )
+    for part in ("log", "graph", "category_graph", "metrics"):
+        assert from_log[part] == from_graph[part]
+    assert json.loads(run("stats", "graph", "--json").stdout)["graph"] == from_log["graph"]
+    assert run("export", "graph", "--out", "edges.csv").exit_code == 0
+    assert len(pd.read_csv("edges.csv")) == from_log["graph"]["edges"]
+
+
+def test_the_printed_command_repeats_the_run(run):
+    words = (
+        "--k",
+        3,
+        "--seed",
+        4,
+        "--sample",
+        0.8,
+        "--engine",
+        "blend",
+        "--accuracy",
+        "--where",
+        "item!=2",
+        "--json",
+    )
+    first = run("audit", "log.csv", *words).stdout
+    assert run(*shlex.split(json.loads(first)["command"])[1:], "--json").stdout == first
+
+
+def test_lists_go_out_and_come_back_as_an_engine(run):
+    run("similar", "log.csv", "--engine", "cosine", "--out", "live.csv")
+    printed = run("similar", "log.csv", "--engine", "cosine", "--item", 7, "--item-column", "item").stdout
+    assert pd.read_csv(io.StringIO(printed)).equals(
+        pd.read_csv("live.csv").query("source == 7").reset_index(drop=True)
+    )
+    rows = pd.DataFrame(
+        json.loads(run("audit", "log.csv", "--lists", "live.csv", "--json").stdout)["metrics"]
+    )
+    table = rows[rows["metric"] != "tied_share"].pivot(
+        index=["k", "metric"], columns="engine", values="value"
+    )
+    assert table["live"].equals(table["cosine"])
+
+
+def test_the_terminal_fits_80_columns_and_no_output_names_a_user(run, tmp_path):
+    ig.recommend("log.csv", "markov").to_csv("live.csv", index=False)
+    shown = run("audit", "log.csv", "--engine", "all", "--accuracy", "--lists", "live.csv", "--out", "report")
+    assert max(map(len, shown.stdout.splitlines())) <= 80
+    assert "preferential_attachment" in shown.stdout and "Next-click accuracy" in shown.stdout
+    assert "Next-click accuracy" in (tmp_path / "report" / "report.md").read_text()
+    for text in [shown.stdout, shown.stderr, *(path.read_text() for path in (tmp_path / "report").iterdir())]:
+        assert "person1" not in text
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        ("cosine.widening@10>=0.4", 0),
+        ("cosine.widening@10 < .4", 1),
+        ("readers.second_degree_confirmation@1>=0", 1),
+    ],
+)
+def test_requirements_set_the_exit_status(run, rule, status):
+    result = run("audit", "log.csv", "--require", rule, "--json")
+    assert result.exit_code == status
+    assert json.loads(result.stdout)["requirements"][0]["met"] == (status == 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("audit nothing.csv", "nothing.csv"),
+        ("audit graph --session-gap 30m", "--session-gap is about reading a log"),
+        ("audit graph --accuracy", "--accuracy needs the log"),
+        ("audit graph log.csv", "cannot be joined"),
+        ("audit log.csv --k 0", "--k must be at least 1"),
+        ("audit log.csv --engine cosin", "Did you mean cosine"),
+        ("audit log.csv --memory lots", "such as 500MB"),
+        ("audit log.csv --figures svg", "needs --out"),
+        ("audit log.csv --out log.csv", "is a file"),
+        ("audit log.csv --require cosine.widening@10", "--require takes"),
+        ("audit log.csv --require cosine.widening@5>0", "@1, @10"),
+        ("audit log.csv --require markov.widening@1>0", "--engine"),
+        ("audit log.csv --require cosine.hit_rate@1>0", "--accuracy"),
+        ("tune graph --out out", "needs the log"),
+        ("similar graph --engine cosine --item 999", "'999' is not in the graph"),
+        ("similar log.csv --engine cosine --out log.csv", "is an input"),
+        ("export *.csv --out log.csv", "is an input"),
+        ("export graph --out graph.xyz", ".graphml"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_status_2(run, words, message):
+    run("build", "log.csv", "--out", "graph")
+    result = run(*words.split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr.splitlines()[-1]
+
+
+def test_the_terminal_obeys_nothing_in_the_data(run):
+    visits("a b c").to_csv("small.csv", index=False)
+    pd.DataFrame({"source": ["a"], "target": ["c"]}).to_csv("[red]\x1b[2J.csv", index=False)
+    result = run("audit", "small.csv", "--lists", "[red]\x1b[2J.csv")
+    assert "[red]\\x1b[2J" in result.stdout and "\x1b" not in result.stdout + result.stderr
+
+
+def modules_after(code):
+    script = f"import sys\n{code}\nprint(*sys.modules, file=sys.stderr)"
+    return set(
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True, check=True
+        ).stderr.split()
+    )
+
+
+def test_help_loads_nothing_heavy():
+    helps = [["--help"], *([name, "--help"] for name in COMMANDS)]
+    code = f"from itemgraph.cli.main import cli\nfor words in {helps}: cli(words, standalone_mode=False)"
+    assert not {"numpy", "pandas", "numba", "pyarrow"} & modules_after(code)
+
+
+def test_dask_is_not_loaded_without_a_scheduler():
+    loaded = modules_after("import itemgraph; itemgraph.audit('log.csv')")
+    assert "numba" in loaded and not {"dask", "distributed"} & loaded

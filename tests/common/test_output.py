@@ -1,0 +1,66 @@
+import errno
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from itemgraph import ItemgraphError
+from itemgraph.common.output import new_file, new_files
+from itemgraph.common.tables import guard, unguard
+
+
+def write(folder, **texts):
+    with new_files(folder) as drafts:
+        for name, text in texts.items():
+            (drafts / name).write_text(text)
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.name != ".itemgraph-digests"}
+
+
+def test_only_our_own_unedited_files_are_replaced(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    write(tmp_path, report="first")
+    write(tmp_path, report="second")
+    with pytest.raises(ItemgraphError, match="not written by itemgraph"):
+        write(tmp_path, report="third", notes="ours")
+    assert contents(tmp_path) == {"notes": "mine", "report": "second"}
+    (tmp_path / "report").write_text("edited")
+    with pytest.raises(ItemgraphError, match="has been edited"):
+        write(tmp_path, report="third")
+
+
+def test_an_input_is_not_replaced_under_another_name(tmp_path):
+    (tmp_path / "log.csv").write_text("clicks")
+    (tmp_path / "link.csv").symlink_to("log.csv")
+    with (
+        pytest.raises(ItemgraphError, match="is an input"),
+        new_file(tmp_path / "link.csv", [tmp_path / "log.csv"]),
+    ):
+        pass
+
+
+def test_a_full_disk_leaves_the_earlier_output(tmp_path):
+    write(tmp_path, report="first")
+    with pytest.raises(ItemgraphError, match="No space left"), new_files(tmp_path) as drafts:
+        (drafts / "report").write_text("sec")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert contents(tmp_path) == {"report": "first"}
+
+
+def test_runs_at_once_do_not_mix_their_files(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda run: write(tmp_path, a=str(run), b=str(run), c=str(run)), range(24)))
+    assert len(contents(tmp_path)) == 3 and len(set(contents(tmp_path).values())) == 1
+
+
+@given(st.lists(st.text("'=+-@\t\r a1.", max_size=4), min_size=20))
+def test_guarded_text_cannot_run_and_comes_back(cells):
+    guarded = guard(pa.array(cells))
+    assert unguard(guarded).to_pylist() == cells
+    for cell in guarded.to_pylist():
+        if cell.lstrip(" ").startswith(tuple("=+-@\t\r")):
+            assert cell == cell.strip() and abs(float(cell)) >= 0
