@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.logs.ids import as_text, distinct, is_among, plain_spelling
-from itemgraph.logs.times import as_numbers
+from itemgraph.logs.times import NUMBER, as_numbers
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -53,7 +53,7 @@ def condition_of(text: object) -> Condition:
     column, relation, value = match[1].strip(), match[2].replace("==", "="), match[3].strip()
     values = [value, *value.split(",")] if "," in value else [value]
     values = [re.sub(r"""^(['"])(.*)\1$""", r"\2", one.strip()) for one in values]
-    if relation in _COMPARISONS and not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", value):
+    if relation in _COMPARISONS and not re.match(NUMBER, value):
         raise ItemgraphError(
             f"--where {text!r} needs a number after {relation}. For times use --since and --until."
         )

@@ -94,17 +94,17 @@ class File:
 
     def unpacked(self, size: int, advance: Advance = unwatched) -> Iterator[bytes]:
         with self.open() as raw:
-            unpack, done = _unpacker(raw), 0
-            # Unlike read, read1 hands over what it has unpacked before it meets the damage.
-            read = unpack(raw).read1 if unpack else raw.read
             try:
+                unpack, done = _unpacker(raw), 0
+                # Unlike read, read1 hands over what it has unpacked before it meets the damage.
+                read = unpack(raw).read1 if unpack else raw.read
                 while chunk := read(size):
                     reached = raw.tell() if self.size and not raw.closed else done + len(chunk)
                     advance(reached - done)
                     done = reached
                     yield chunk
             except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-                raise CutOff(f"{self.name} is cut off or damaged ({error})") from None
+                raise CutOff(f"{self.name} is cut off or damaged: {error}.") from None
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def files_at(path: Path, encoding: str | None) -> list[File]:
         raise ItemgraphError(f"{path} is a cut-off or damaged zip archive. Fetch it again.") from None
     if {"[Content_Types].xml", "mimetype"} & {member.filename for member in members}:
         raise ItemgraphError(WORKBOOK.format(path))
-    members = [one for one in members if not one.is_dir() and not is_hidden(Path(one.filename))]
+    members = [one for one in members if not one.filename.endswith("/") and not is_hidden(Path(one.filename))]
     return [
         File(
             f"{path}/{one.filename}" if members[1:] else str(path),

@@ -56,7 +56,7 @@ def as_text(ids: Any) -> pa.Array:
 
 def trimmed(ids: Any) -> pa.Array:
     """As text without padding; empty where there is none."""
-    return pc.utf8_trim_whitespace(as_text(ids).fill_null(""))
+    return pc.utf8_trim_whitespace(pc.ascii_rtrim(as_text(ids).fill_null(""), "\0"))
 
 
 def plain_spelling(ids: Any) -> pa.Array:

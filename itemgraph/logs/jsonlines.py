@@ -78,6 +78,8 @@ def _records(data: bytes) -> Iterator[tuple[int, bytes, dict[str, Any] | None]]:
         if line.strip():
             try:
                 record = json.loads(line)
+                if b"\\u" in line:  # Half a surrogate pair passes for JSON, but is no text.
+                    json.dumps(record, ensure_ascii=False).encode()
             except (ValueError, RecursionError):
                 record = None
             yield number, line, record if isinstance(record, dict) else None

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.logs import dates
 from itemgraph.logs.dates import NO_TIME
-from itemgraph.logs.ids import as_arrow, as_text, is_null_marker, trimmed
+from itemgraph.logs.ids import as_text, is_null_marker, trimmed
 
 LATEST = 2**63 - 1
 # A unit is factor x 10^decimals nanoseconds.
@@ -25,17 +25,13 @@ SPREADSHEET_DAY_0 = -25569 * 86400 * 10**9
 EVIDENT_SECONDS = 6e8, 2e9
 # Outbrain's milliseconds look like epoch seconds in its second week, but they end below this.
 OWN_ORIGIN_BELOW = 1.4e9
-NUMBER = r"^[+-]?(\d{1,20}\.?\d{0,17}|\.\d{1,17})([eE][+-]?[01]?\d)?$"
-
-_SECONDS = {
-    "ms millisecond": "0.001",
-    "s sec second": 1,
-    "m min minute": 60,
-    "h hr hour": 3600,
-    "d day": 86400,
-    "w week": 604800,
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+# The numbers that a decimal of 76 digits holds, once digits far past the point are dropped.
+_DECIMAL = r"^[+-]?\d{0,20}(\.\d*)?([eE][+-]?0*1?\d)?$"
+_SECONDS = {"s sec second": 1, "m min minute": 60, "h hr hour": 3600, "d day": 86400, "w week": 604800}
+_DURATIONS = {"ms": 10**6} | {
+    name: count * 10**9 for names, count in _SECONDS.items() for name in names.split()
 }
-_DURATIONS = {name: Decimal(seconds) for names, seconds in _SECONDS.items() for name in names.split()}  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -164,17 +160,14 @@ def duration(value: Any, option: str) -> int:
         return pd.Timedelta(value).value
     term, text = r"(\d+\.?\d*) *([a-z]+) *", str(value).strip().lower()
     terms = re.findall(term, text) if re.fullmatch(f"(?:{term})+", text) else []
-    seconds = [_DURATIONS.get(unit) or _DURATIONS.get(unit.removesuffix("s")) for _, unit in terms]
-    if not terms or None in seconds:
+    steps = [
+        (count, _DURATIONS.get(unit) or _DURATIONS.get(unit.removesuffix("s"), 0)) for count, unit in terms
+    ]
+    if not steps or not all(step for _, step in steps):
         raise ItemgraphError(
             f"{option} takes a duration with a unit, such as 90s, 30m, 2h or 1d, not {value!r}."
         )
-    return min(
-        int(
-            sum(Decimal(count) * (each or 0) for (count, _), each in zip(terms, seconds, strict=True)) * 10**9
-        ),
-        LATEST,
-    )
+    return min(sum(int(Decimal(count) * step) for count, step in steps), LATEST)
 
 
 def needs_unit(what: str) -> ItemgraphError:
@@ -217,7 +210,10 @@ def _plain_numbers(text: pa.Array) -> pa.Array:
 def _decimal_steps(text: pa.Array, decimals: int, whole_only: bool) -> tuple[np.ndarray, np.ndarray]:
     """Numbers times 10^decimals, without passing through floats, and which of them could be read."""
     text = _plain_numbers(text)
-    exact = as_arrow(text.fill_null("0")).cast(pa.decimal256(76, 36))
+    if pc.any(pc.greater(pc.binary_length(text), 18)).as_py():
+        text = pc.replace_substring_regex(text, r"(\.\d{17})\d+", r"\1")
+    text = pc.if_else(pc.match_substring_regex(text, _DECIMAL), text, None)
+    exact = text.fill_null("0").cast(pa.decimal256(76, 36))
     cut = exact.cast(pa.decimal256(76, decimals), safe=False)
     words = np.frombuffer(cut.buffers()[1], np.int64, 4 * len(cut)).reshape(-1, 4)
     fits = text.is_valid().to_numpy(zero_copy_only=False) & (words[:, 1:] == words[:, :1] >> 63).all(axis=1)

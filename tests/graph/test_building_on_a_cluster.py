@@ -6,23 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from log_helpers import build, categories, content
 
 from itemgraph import ItemgraphError
 from itemgraph.logs import loading
 
 ROWS = 20_000
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture

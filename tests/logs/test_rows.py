@@ -143,6 +143,7 @@ def test_an_open_quote_does_not_swallow_rows(write, rest):
         CLEAN.replace("\n", ',"a, ""b""\nc"\n'),
         CLEAN.replace("\n", ',12" pizza\n'),
         CLEAN.replace("u,B", "\u00a0u\u00a0,B\u00a0"),
+        CLEAN.replace("u,B", "u\0\0,B\0"),
         "time,item,user\n1,A,u\n1,B,v\n2,B,u\n2,A,v\n3,C,u\n",
     ],
 )
@@ -211,6 +212,8 @@ def test_other_encodings_must_be_named(write, encoding, filler):
         ('[{"user": 1}]', {}, "JSON lines"),
         (zipped("<Types/>", "[Content_Types].xml"), {}, "workbook.*CSV"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "workbook.*CSV"),
+        (zipped(CLEAN)[:40] + b"\xff" + zipped(CLEAN)[41:], {}, "damaged"),
+        ('{"user":1,"item":"A","time":1}\n{"user":1,"item":"\\ud800","time":2}\n', {}, "line 2"),
         (b"PAR1\x15\x04", {}, "damaged"),
     ],
 )

@@ -51,6 +51,7 @@ def test_order(write, items, times, expected):
     [
         *((time, {}) for time in (1706718600, 1706718600000, 1706718600000000, 1706718600000000000)),
         ("1706718600.0", {}),
+        ("1706718600." + "0" * 50, {}),
         ("1.7067186E+12", {}),
         ("1,706,718,600", {}),
         ("45322.6875", {"time_unit": "d"}),
@@ -105,6 +106,12 @@ def test_dates_agree_with_the_standard_library(moments, pattern):
 def test_what_is_no_date_is_an_error(write, time):
     with pytest.raises(ItemgraphError, match=f"line 5: '{time}'.*--time-format"):
         build(write(log_of(["30/01/2024", "31/01/2024", "29/01/2024", time])))
+
+
+@pytest.mark.parametrize("time", ["9" * 19, "9" * 37 + "e19", "1e300", "1e-300", "1,234"])
+def test_what_is_no_usable_number_is_an_error(write, time):
+    with pytest.raises(ItemgraphError, match=r"line 4: .*cannot be read as a time"):
+        build(write(log_of([1, 2, time])), time_unit="s")
 
 
 def test_day_and_month_are_told_apart_by_the_whole_column(write):
