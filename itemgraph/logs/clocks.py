@@ -38,6 +38,9 @@ def with_clocks(plans: Sequence[Plan], options: ReadOptions) -> list[Plan]:
             )
         pooled = pa.concat_arrays([as_text(sample) for sample in samples])
         clocks = [_clock(plans[0], pooled, options, day_first)] * len(plans)
+    for plan, clock in zip(plans, clocks, strict=True):
+        if clock.numeric and len(plan.time) == 1 and plan.time[0] not in replace(plan, time=()).columns:
+            plan.table.integers = plan.time[0]
     return [replace(plan, clock=clock) for plan, clock in zip(plans, clocks, strict=True)]
 
 

@@ -55,23 +55,39 @@ class Delimited(Text):
 
     def read(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
         self.check(block, skip_bad)
-        table, misfits = self._parse(block, columns, skip_bad)
-        if self._may_hold_filler(table, columns):
-            table, _ = self._parse(block, range(len(self.names)), skip_bad)
-            table = table.filter(pc.invert(self._is_filler(table, range(len(self.names)))))
-        arrays = {column: table[str(column)] for column in columns}
-        return {column: as_arrow(array) for column, array in arrays.items()}, misfits + block.cut_off
+        table, misfits = self._parse_quickly(block, columns) or self._parse_with_care(
+            block, columns, skip_bad
+        )
+        return {column: as_arrow(table[str(column)]) for column in columns}, misfits + block.cut_off
 
     def place(self, block: Block, column: int, row: int, value: str) -> str:
         return self._line_of(
             block, value, lambda cells: "".join(cells[column : column + 1]).strip() == value.strip()
         )
 
-    def _parse(self, block: Block, columns: Iterable[int], skip_bad: bool) -> tuple[pa.Table, int]:
+    def _parse_quickly(self, block: Block, columns: Sequence[int]) -> tuple[pa.Table, int] | None:
+        """Rows that all have their integer hold no filler. At the first other row, this is given up."""
+        if (integers := self.integers) is not None:
+            with suppress(ItemgraphError):
+                return self._parse(block, columns, False, integers)
+            self.integers = None
+        return None
+
+    def _parse_with_care(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[pa.Table, int]:
+        table, misfits = self._parse(block, columns, skip_bad)
+        if self._may_hold_filler(table, columns):
+            table, _ = self._parse(block, range(len(self.names)), skip_bad)
+            table = table.filter(pc.invert(self._is_filler(table, range(len(self.names)))))
+        return table, misfits
+
+    def _parse(
+        self, block: Block, columns: Iterable[int], skip_bad: bool, integers: int | None = None
+    ) -> tuple[pa.Table, int]:
         data, separator = block.data, one_byte(self.separator)
         if separator != self.separator:
             data = data.replace(self.separator.encode(), separator.encode())
-        wanted, misfits, quoted = list(map(str, columns)), [], QUOTE in data
+        wanted = {str(column): pa.int64() if column == integers else pa.string() for column in columns}
+        misfits, quoted = [], QUOTE in data
 
         def on_misfit(row: Any) -> str:
             if not row.text.replace(separator, "").replace('"', "").strip():
@@ -94,7 +110,7 @@ class Delimited(Text):
                     invalid_row_handler=on_misfit,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+                    check_utf8=False, column_types=wanted, include_columns=list(wanted), null_values=[]
                 ),
             )
         except pa.ArrowInvalid as error:

@@ -35,6 +35,8 @@ class Table(ABC):
     size: int
     file: File | None = None
     has_header = True
+    # A column that `read` may give as integers, where that is quicker than text.
+    integers: int | None = None
 
     @abstractmethod
     def blocks(
