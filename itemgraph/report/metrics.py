@@ -137,7 +137,7 @@ class Score:
 
     def against(self, other: "Score", margin: float = 1e-9) -> int:
         """1 if above, -1 if below, 0 if the intervals meet: a test that is safe however the two correlate."""
-        return (self.low > other.high + margin) - (other.low > self.high + margin)
+        return int(self.low > other.high + margin) - int(other.low > self.high + margin)
 
 
 class Scores:
