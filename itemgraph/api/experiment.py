@@ -96,7 +96,7 @@ def experiment(name: str = "all", **options: Any) -> ExperimentResult:
 def _run_worlds(plan: Plan, run: RunOptions) -> list[Outcome]:
     study = feedback_world if "feedback" in plan.studies else study_world
     outcomes, needed = [], plan.memory_needed()
-    with start_workers(run) as workers, stage("Simulating", plan.worlds, "worlds") as advance:
+    with start_workers(run) as workers, stage("Simulating worlds", plan.worlds) as advance:
         catalogue.refuse_too_large(needed, workers)
         if not workers.remote:
             workers = replace(workers, threads=min(workers.threads, workers.memory // needed))

@@ -40,12 +40,14 @@ def experiment_document(data: Data) -> Document:
         )
         for study in data["studies"]
     ]
+    first = summary(data)
+    rest = [one for one in findings(data) if one not in first]
     return Document(
         "What following an engine does" if own else "The feedback loop: Chaney et al., measured again",
         f"{settings['worlds']:,} simulated worlds of {settings['users']:,} users, "
         f"{settings['steps']:,} steps and {settings['new_items']:,} new items a step",
         [
-            Section("Findings", [Bullets(summary(data), boxed=True), Bullets(list(findings(data)))]),
+            Section("Findings", [Bullets(first, boxed=True), Bullets(rest)]),
             Section("Outcomes", outcome_tables(data)),
             *studies,
             _method(data),

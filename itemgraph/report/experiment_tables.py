@@ -94,7 +94,9 @@ def _grouped(data: Data, study: str) -> dict[str, list[Row]]:
 
 
 def summary(data: Data) -> list[Paragraph]:
-    """A line for each study: how its claims fared."""
+    """How each study's claims fared; for `feedback`, how the two families compare."""
+    if "feedback" in data["studies"]:
+        return list(findings(data))[:2]
     lines = []
     for study in data["studies"]:
         verdicts = Counter(row["verdict"] for row in data["claims"] if row["study"] == study)

@@ -61,7 +61,10 @@ def paper_claims(plan: Plan) -> list[Claim]:
 
 
 def feedback_claims(plan: Plan) -> list[Claim]:
-    """Suspicions about the engines, put as claims so that they are judged like the paper's."""
+    """Suspicions about the engines, put as claims so that they are judged like the paper's.
+
+    Those that compare the two families come first, and head the report.
+    """
     names = [
         run.recommender for run in plan.runs() if run.recommender not in ("random", "ideal", "popularity")
     ]
@@ -74,7 +77,13 @@ def feedback_claims(plan: Plan) -> list[Claim]:
         amplified, clicks = f"amplified_{metric}", f"clicks_{metric}"
         for name in names:
             claims.append(
-                Claim("feedback", f"Once followed, its lists {harm}", name, side, _at(plan, name, amplified))
+                Claim(
+                    "feedback",
+                    f"Once followed, an engine's lists {harm}",
+                    name,
+                    side,
+                    _at(plan, name, amplified),
+                )
             )
         for name in names:
             own, random = _at(plan, name, clicks), _at(plan, "random", clicks)
@@ -91,10 +100,14 @@ def feedback_claims(plan: Plan) -> list[Claim]:
             )
     for name in names:
         own, random = _at(plan, name, "utility"), _at(plan, "random", "utility")
-        claims.append(Claim("feedback", "It gives more utility than random", name, ABOVE, own, random))
+        claims.append(Claim("feedback", "An engine gives more utility than random", name, ABOVE, own, random))
         claims.append(
             Claim(
-                "feedback", "It homogenises everyone", name, ABOVE, _at(plan, name, "global_homogenization")
+                "feedback",
+                "An engine homogenises everyone",
+                name,
+                ABOVE,
+                _at(plan, name, "global_homogenization"),
             )
         )
     return between + claims
@@ -106,9 +119,9 @@ def _at(plan: Plan, name: str, metric: str, training: str = "repeated", weighted
 
 def _utility(plan: Plan) -> Iterator[Claim]:
     for text, training, side, names in [
-        ("Retrained, it gives more utility than random", "repeated", ABOVE, ["content", "social"]),
-        ("Retrained, it gives less utility than random", "repeated", BELOW, ["mf", "popularity"]),
-        ("Trained once, it gives more utility than random", "single", ABOVE, ["content", "social", "mf"]),
+        ("A retrained recommender gives more utility than random", "repeated", ABOVE, ["content", "social"]),
+        ("A retrained recommender gives less utility than random", "repeated", BELOW, ["mf", "popularity"]),
+        ("One trained once gives more utility than random", "single", ABOVE, ["content", "social", "mf"]),
     ]:
         for name in names:
             own, random = (_at(plan, one, "utility", training) for one in (name, "random"))
@@ -124,7 +137,7 @@ def _evaluation(plan: Plan) -> Iterator[Claim]:
             own, other = ndcg(name, name, training), ndcg(rival, name, training)
             yield Claim(
                 "evaluation",
-                "It wins held-out nDCG on its own log",
+                "A recommender wins held-out nDCG on its own log",
                 f"{name} ({training})",
                 ABOVE,
                 own,
@@ -144,9 +157,11 @@ def _homogenization(plan: Plan) -> Iterator[Claim]:
         repeated, single = _at(plan, name, near), _at(plan, name, near, "single")
         early = [single[0]._replace(step=soon)]
         yield Claim(study, "Retraining homogenises neighbours", name, ABOVE, repeated)
-        yield Claim(study, "It does so more than one training", name, ABOVE, repeated, single)
+        yield Claim(
+            study, "Retraining homogenises neighbours more than one training", name, ABOVE, repeated, single
+        )
         yield Claim(study, "One training homogenises neighbours at first", name, ABOVE, early)
-        yield Claim(study, "That effect then fades", name, BELOW, single, early)
+        yield Claim(study, "Later after one training, homogenisation falls", name, BELOW, single, early)
         yield Claim(study, "Retraining homogenises everyone", name, ABOVE, _at(plan, name, everyone))
         losers = _at(plan, name, "loss_correlation")
         yield Claim(study, "Users who lose utility are more homogenised", name, BELOW, losers)
