@@ -96,8 +96,9 @@ class File:
         with self.open() as raw:
             try:
                 unpack, done = _unpacker(raw), 0
-                # Unlike read, read1 hands over what it has unpacked before it meets the damage.
-                read = unpack(raw).read1 if unpack else raw.read
+                # Unlike read, read1 hands over what it has unpacked before it meets the damage, and does not
+                # sit out a signal while a pipe is slow.
+                read = (unpack(raw) if unpack else raw).read1
                 while chunk := read(size):
                     reached = raw.tell() if self.size and not raw.closed else done + len(chunk)
                     advance(reached - done)

@@ -60,14 +60,18 @@ def trimmed(ids: Any) -> pa.Array:
 
 
 def plain_spelling(ids: Any) -> pa.Array:
-    """One spelling for each id, whatever befell it: padding, a float's `.0`, typesetting, loose accents."""
+    """One spelling for each id, whatever befell it: padding, a float's `.0`, loose accents."""
     text = trimmed(ids)
     if pc.any(pc.ends_with(pc.ascii_rtrim(text, "0"), ".")).as_py():
         text = pc.replace_substring_regex(text, _WHOLE_WITH_POINT, r"\1")
-    if pc.string_is_ascii(text).false_count:
-        for typeset, typed in _TYPESET.items():
-            text = pc.replace_substring(text, typeset, typed)
-        return pc.utf8_normalize(text, "NFD")
+    return pc.utf8_normalize(text, "NFD") if pc.string_is_ascii(text).false_count else text
+
+
+def _as_typed(ids: pa.Array) -> pa.Array:
+    """Also without an editor's typesetting. Within one table, ids that differ so are different ids."""
+    text = plain_spelling(ids)
+    for typeset, typed in _TYPESET.items() if pc.string_is_ascii(text).false_count else ():
+        text = pc.replace_substring(text, typeset, typed)
     return text
 
 
@@ -97,7 +101,7 @@ def locate(known_ids: Any, wanted_ids: Any) -> np.ndarray:
     found = _positions(known, wanted)
     missing = np.flatnonzero(found < 0)
     if len(missing) and pa.types.is_string(known.type):
-        found[missing] = _positions(plain_spelling(known), plain_spelling(wanted.take(missing)))
+        found[missing] = _positions(_as_typed(known), _as_typed(wanted.take(missing)))
     return found
 
 

@@ -59,9 +59,14 @@ def test_items_are_text_and_case_sensitive(write):
     assert steps(build(write(HEADER + "u,007,1\nu,7,2\nu,a,3\nu,A,4\n"))) == "007>7 7>a a>A"
 
 
-def test_typesetting_makes_no_second_item(write):
-    graph = build(write(HEADER + "u,it's a - b,1\nu,it\u2019s\u00a0a \u2013 b,2\nu,1\u20132,3\nu,1-2,4\n"))
-    assert steps(graph) == "1\u20132>1-2 it's a - b>1\u20132"
+def test_typesetting_tells_items_apart_but_does_not_keep_a_category_from_one(write):
+    log = write(HEADER + "u,it's,1\nu,it\u2019s,2\nu,a - b,3\n")
+    graph = build(log, categories={"it's": "x", "it\u2019s": "y", "a \u2013 b": "z"})
+    assert graph.nodes.to_numpy().tolist() == [
+        ["a - b", 1, ["z"]],
+        ["it's", 1, ["x"]],
+        ["it\u2019s", 1, ["y"]],
+    ]
 
 
 def test_spellings_of_one_id_are_one(write):

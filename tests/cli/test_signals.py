@@ -1,0 +1,40 @@
+"""A real process, stopped while it is spilling."""
+
+import contextlib
+import signal
+import subprocess
+import sys
+
+import pytest
+from graphs import graph_of, random_visits
+
+import itemgraph as ig
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+
+
+@pytest.mark.parametrize(("stop", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+def test_the_earlier_graph_survives(stop, status, tmp_path):
+    graph_of("A B C").save(tmp_path / "graph")
+    (spill := tmp_path / "spill").mkdir()
+    header, rows = random_visits(0, events=100_000).to_csv(index=False).encode().split(b"\n", 1)
+    words = ["build", "-", "--out", tmp_path / "graph", "--memory", "1MB", "--temp-dir", spill]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "itemgraph", *words],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    process.stdin.write(header + b"\n")
+    for _ in range(2000):
+        process.stdin.write(rows)
+        if any(spill.glob("*/*")):
+            break
+    assert any(spill.glob("*/*"))
+    process.send_signal(getattr(signal, stop))
+    assert process.wait(60) == status
+    with contextlib.suppress(BrokenPipeError):
+        process.stdin.close()
+    assert b"Traceback" not in process.stderr.read()
+    assert ig.build_graph(tmp_path / "graph").ids.tolist() == ["A", "B", "C"]
+    assert stop == "SIGKILL" or not any(spill.iterdir())
