@@ -27,3 +27,16 @@ def run():
         return CliRunner().invoke(cli, [str(word) for word in words], input=stdin, catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A Dask cluster of two worker processes, which listen on loopback only."""
+    from distributed import Client, LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
