@@ -36,7 +36,8 @@ def edges_duckdb(log, threads):
         database.register("events", pyarrow.table(log))
     query = """
         SELECT least(a, b) AS source, greatest(a, b) AS target, count(*) AS weight
-        FROM (SELECT document_id AS b, lag(document_id) OVER (PARTITION BY uuid ORDER BY timestamp) AS a FROM events)
+        FROM (SELECT document_id AS b, lag(document_id) OVER (PARTITION BY uuid ORDER BY timestamp) AS a
+              FROM events)
         WHERE a <> b GROUP BY ALL"""
     return lambda: database.sql(query).to_arrow_table(), lambda table: table.to_pandas().to_dict("series")
 
@@ -132,7 +133,8 @@ def lists_networkit(graph, engine, k, rows, threads):
 
     networkit.setNumberOfThreads(threads)
     net = networkit.Graph(len(graph))
-    net.addEdges(tuple(end.astype(np.uint64) for end in sparse.triu(graph.weights).coords))
+    for one, other in zip(*(end.tolist() for end in sparse.triu(graph.weights).coords), strict=True):
+        net.addEdge(one, other)
     index = {"common_neighbors": "CommonNeighborsIndex", "adamic_adar": "AdamicAdarIndex"}[engine]
     predictor = getattr(networkit.linkprediction, index)(net)
     return _by_pairs(graph, k, rows, lambda pairs: [(*pair, score) for pair, score in predictor.runOn(pairs)])

@@ -12,7 +12,7 @@ from itemgraph.api.sources import SOURCE_OPTIONS, opened, provenance
 from itemgraph.common.options import SeedOptions, refuse_others
 from itemgraph.common.output import AnyPath
 from itemgraph.evaluation.accuracy import Split
-from itemgraph.evaluation.aims import Aim
+from itemgraph.evaluation.aims import BIASES, Aim
 from itemgraph.evaluation.metrics import Evaluator, metric_rows, metrics_frame
 from itemgraph.evaluation.options import AimOptions, TuneOptions
 from itemgraph.evaluation.tuning import Tuner
@@ -91,6 +91,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
         ranks = {name: test.ranks(test.past.graph, one) for name, one in lists.items()}
         accuracy, differences = test.judge(ranks, [k], seed)
         (final,) = tuned.each([setting.engine])
+        shipped = Evaluator(graph, asked.weight).lists(final, k)
 
     data = provenance("tune", source, graph, options, GROUPS) | {
         "graph": {"nodes": len(graph)},
@@ -98,6 +99,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
         CHOSEN: setting.plain(),
         "met": met,
         "limits_hold_on_test": not aim.shortfall({name: found[CHOSEN, k][name] for name in aim.limits}),
+        "refitted": {name: shipped[name] for name in BIASES.values()},
         "engines": describe([replace(setting.engine, name=CHOSEN), *paper], {}),
         "metrics": accuracy + metric_rows(found),
         "accuracy": test.describe() | {"differences": differences},

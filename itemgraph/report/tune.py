@@ -9,7 +9,7 @@ from itemgraph.report import method, style
 from itemgraph.report.accuracy import differences_table, how_tested
 from itemgraph.report.document import Bullets, Chart, Document, Panel, Paragraph, Section, Table
 from itemgraph.report.metrics import Data, metric
-from itemgraph.report.text import counted, number
+from itemgraph.report.text import MISSING, counted
 from itemgraph.report.tune_findings import CHOSEN, comparison, setting_in_words, tune_findings
 
 BIASES = ("popularity_influence", "confirmation", "widening")
@@ -86,7 +86,7 @@ def _trials_table(data: Data) -> Table:
     rows = [
         [
             setting_in_words(one) if _is_mitigated(one) else one["engine"],
-            *(number(one[name]) for name in names),
+            *(MISSING if one[name] is None else f"{one[name]:.3f}" for name in names),
         ]
         for one in sorted(shown, key=lambda one: -one["hit_rate"])
     ]

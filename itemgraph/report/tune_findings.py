@@ -52,6 +52,7 @@ def tune_findings(data: Data) -> list[Paragraph]:
     text += f". There the chosen lists have {_figures(watched, tested)}."
     if data["met"] and not data["limits_hold_on_test"]:
         text += " That is past the aim, so leave a margin if it is strict."
+    text += f" Refitted on the whole log, they have {_figures(watched, data['refitted'])}."
     found.append(Paragraph(text, f"The lists held {percent(rates[CHOSEN].value)} of the test span's clicks."))
     return [*found, Paragraph(CONFOUNDED, "Confirm it live.")]
 
