@@ -1,0 +1,58 @@
+"""What the docs promise: their examples run, their links lead somewhere, and imports go one way."""
+
+import ast
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import itemgraph as ig
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("*/README.md"))]
+LAYERS = ["common", "logs", "graph", "similarity", "evaluation", "simulation", "report", "api", "cli"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/engines.md", "docs/reports.md"])
+def test_the_examples_run(page, run, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    ran = 0
+    for language, code in re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", (ROOT / page).read_text("utf-8")):
+        if language == "python":
+            exec(code, {})
+            ran += 1
+        for line in re.findall(r"(?m)^(?:uv run )?itemgraph (.*)", code):
+            result = run(*shlex.split(line, comments=True))
+            assert result.exit_code == 0, (line, result.stderr)
+            ran += 1
+    assert ran > 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
+
+
+def test_every_public_name_loads_and_is_in_the_reference():
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    for name in ig.__all__:
+        assert getattr(ig, name) is not None and re.search(rf"`(ig\.)?{name}\b", reference), name
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-1])
+def test_imports_go_one_way_and_only_the_command_line_prints_or_exits(layer):
+    later = "|".join(LAYERS[LAYERS.index(layer) + 1 :])
+    for file in (ROOT / "itemgraph" / layer).glob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not re.search(rf"itemgraph\.({later})\b|\b(click|rich)\b", ast.unparse(node)), file
+            elif isinstance(node, ast.Call):
+                assert ast.unparse(node.func) not in ("print", "exit", "sys.exit"), file
