@@ -140,7 +140,7 @@ class Evaluator:
             result.undefined(uncategorised, "expected_confirmation", "confirmation_lift")
             return result
         alike = related_mass(categories, SAME, dealt)[sources]
-        expected = min(1.0, (weighted[t.CATEGORISED] * alike).sum() / dealt.sum() ** 2)
+        expected = min(1.0, float((weighted[t.CATEGORISED] * alike).sum() / dealt.sum() ** 2))
         result.exact("expected_confirmation", expected)
         if expected:
             share = result.figures["confirmation"]

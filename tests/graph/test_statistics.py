@@ -94,3 +94,9 @@ def test_a_large_graph_gets_estimates(monkeypatch):
     for key in ("average_clustering", "average_path_length"):
         error = found["estimates"][key]["standard_error"]
         assert 0 < abs(found[key] - exact[key]) < 3 * error < 0.2 * exact[key]
+
+
+def test_a_graph_that_cannot_fit_is_refused_before_the_work(monkeypatch):
+    monkeypatch.setattr("itemgraph.graph.itemgraph.BYTES_TO_MIRROR", 10**15)
+    with pytest.raises(ig.ItemgraphError, match="--min-views"):
+        ig.audit(graph_of("A B C"))
