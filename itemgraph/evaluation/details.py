@@ -1,7 +1,6 @@
 """What lies behind an audit's means, as plain data whose size does not depend on the log's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.evaluation.metrics import SHARES, Evaluation, Evaluator
+from itemgraph.evaluation.offers import Offers
 from itemgraph.graph.categories import Categories
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import blocks_of
@@ -24,29 +24,6 @@ ITEMS = 5
 EXAMPLES = (0, 0.05, 0.4)
 
 
-@dataclass(frozen=True, eq=False)
-class _Offers:
-    """An engine's lists or the readers' moves: a row of counts for each source, a column for each item."""
-
-    sources: np.ndarray
-    counts: sparse.csr_array
-    categories: Categories
-    ids: pd.Index
-
-    @classmethod
-    def of(cls, graph: ItemGraph, lists: Lists, k: int) -> "_Offers":
-        ids, categories, targets = graph.ids, graph.categories, lists.targets[:, :k]
-        if len(lists.outsiders):
-            ids = ids.append(lists.outsiders)
-            categories = categories.with_outsiders(lists.outsiders, graph.item_categories)
-        listed, starts = targets[targets >= 0], np.append(0, np.cumsum((targets >= 0).sum(axis=1)))
-        counts = sparse.csr_array((np.ones(len(listed), np.int32), listed, starts), (len(targets), len(ids)))
-        return cls(lists.sources, counts, categories, ids)
-
-    def name(self, item: int) -> str:
-        return as_text(self.ids[item : item + 1])[0].as_py()
-
-
 def details(
     evaluator: Evaluator,
     lists: Mapping[str, Lists],
@@ -58,18 +35,18 @@ def details(
     graph, member = evaluator.graph, evaluator.graph.categories.member
     largest = np.argsort(-(member.T @ graph.views), kind="stable")[:CATEGORIES]
 
-    def describe(engine: str, offers: _Offers) -> tuple[np.ndarray, dict[str, Any]]:
+    def describe(engine: str, offers: Offers) -> tuple[np.ndarray, dict[str, Any]]:
         received, flows = _follow(offers, evaluator.weights(offers.sources), largest[:CATEGORIES_IN_FLOWS])
         about: dict[str, Any] = {"deciles": _deciles(received, graph.views)}
         if len(largest):
             by_category = _by_category(evaluator, evaluations[engine, k], largest)
-            by_category["received"] = _plain((received @ _split(offers.categories))[largest])
+            by_category["received"] = _plain((received @ offers.categories.split)[largest])
             about |= {"flows": _plain(flows), "by_category": by_category}
         return received, about
 
-    moves = _Offers(np.arange(len(graph)), graph.moves, graph.categories, graph.ids)
+    moves = Offers.of_readers(graph)
     clicked, readers = describe("readers", moves)
-    offers, engines = {engine: _Offers.of(graph, one, k) for engine, one in lists.items()}, {}
+    offers, engines = {engine: Offers.of_lists(graph, one, k) for engine, one in lists.items()}, {}
     for engine, offered in offers.items():
         received, engines[engine] = describe(engine, offered)
         engines[engine]["exposure"] = _exposure(offered, len(graph))
@@ -104,10 +81,9 @@ def check_titles(titles: pd.DataFrame | None, graph: ItemGraph) -> None:
         )
 
 
-def _follow(offers: _Offers, weights: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _follow(offers: Offers, weights: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each item's share of what is offered, and each shown category's shares to each and to others."""
-    split = _split(offers.categories)
-    into = split[:, shown]
+    into = offers.categories.split[:, shown]
     known = sparse.csr_array(offers.categories.known[:, None].astype(float))
     ends = sparse.hstack([into, known], format="csr")
     received, flows = np.zeros(len(offers.ids)), np.zeros((len(shown), len(shown) + 1))
@@ -121,11 +97,6 @@ def _follow(offers: _Offers, weights: np.ndarray, shown: np.ndarray) -> tuple[np
     flows[:, -1] = np.maximum(flows[:, -1] - flows[:, :-1].sum(axis=1), 0)
     with np.errstate(invalid="ignore"):
         return received / received.sum(), flows / totals
-
-
-def _split(categories: Categories) -> sparse.csr_array:
-    """Items x categories, with each item divided evenly among its own."""
-    return sparse.diags_array(1 / np.maximum(np.diff(categories.member.indptr), 1)) @ categories.member
 
 
 def _deciles(received: np.ndarray, views: np.ndarray) -> list[float] | None:
@@ -164,7 +135,7 @@ def _popularity(graph: ItemGraph) -> dict[str, Any]:
     }
 
 
-def _exposure(offers: _Offers, nodes: int) -> dict[str, list[int]]:
+def _exposure(offers: Offers, nodes: int) -> dict[str, list[int]]:
     """How many lists hold each node, from the most recommended to the last that is."""
     counts = np.bincount(offers.counts.indices, minlength=nodes)[:nodes]
     counts = np.sort(counts[counts > 0])[::-1]
@@ -180,33 +151,33 @@ def _ranks(count: int) -> np.ndarray:
     return np.unique(np.round(spaced).astype(int))
 
 
-def _overexposed(offers: _Offers, received: np.ndarray, clicked: np.ndarray) -> list[dict[str, Any]]:
+def _overexposed(offers: Offers, received: np.ndarray, clicked: np.ndarray) -> list[dict[str, Any]]:
     clicked = np.pad(clicked, (0, len(received) - len(clicked)))
     excess = np.round(received - clicked, 12)
     over = np.flatnonzero(excess > 0)
     return [
-        {"item": offers.name(item), "share": _plain(received[item]), "readers_share": _plain(clicked[item])}
+        {"item": _name(offers, item), "share": _plain(received[item]), "readers_share": _plain(clicked[item])}
         for item in over[np.argsort(-excess[over], kind="stable")[:ITEMS]]
     ]
 
 
 def _example(
-    graph: ItemGraph, source: int, lists: Mapping[str, Lists], offers: Mapping[str, _Offers]
+    graph: ItemGraph, source: int, lists: Mapping[str, Lists], offers: Mapping[str, Offers]
 ) -> dict[str, Any]:
     moved = graph.moves[[source]]
     chosen = {engine: one.targets[one.sources == source][0] for engine, one in lists.items()}
     chosen["readers"] = moved.indices[np.argsort(-moved.data, kind="stable")]
     own = graph.categories.member[[source]].indices
 
-    def describe(offered: _Offers, target: int) -> dict[str, Any]:
+    def describe(offered: Offers, target: int) -> dict[str, Any]:
         return {
-            "item": offered.name(target),
+            "item": _name(offered, target),
             "head": bool(target < len(graph) and graph.head[target] >= 0.5),
             "same_category": bool(np.isin(offered.categories.member[[target]].indices, own).any()),
         }
 
     return {
-        "item": offers["readers"].name(source),
+        "item": _name(offers["readers"], source),
         "rank": int(source) + 1,
         "views": int(graph.views[source]),
         "categories": graph.categories.names[np.sort(own)[:ITEMS]].tolist(),
@@ -215,6 +186,10 @@ def _example(
             for engine, targets in chosen.items()
         },
     }
+
+
+def _name(offers: Offers, item: int) -> str:
+    return as_text(offers.ids[item : item + 1])[0].as_py()
 
 
 def _titles(titles: pd.DataFrame | None, items: list[str]) -> dict[str, str]:

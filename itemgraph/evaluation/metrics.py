@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from itemgraph.evaluation import tally as t
+from itemgraph.evaluation.offers import Offers
 from itemgraph.graph.categories import SAME, Categories
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.graph.rows import Rows, rows_of
+from itemgraph.graph.rows import rows_of
 from itemgraph.similarity.lists import Lists
 
 Row = dict[str, Any]
@@ -57,7 +58,8 @@ class Evaluation:
     def share(self, metric: str, part: np.ndarray, whole: np.ndarray, otherwise: str) -> None:
         """Sources' parts over their wholes, with Wilson's interval at Kish's effective number of sources."""
         if not (total := whole.sum()):
-            return self.undefined(otherwise, metric)
+            self.undefined(otherwise, metric)
+            return
         value, spread = float(np.clip(part.sum() / total, 0, 1)), Z**2 * np.square(whole).sum() / total**2
         centre, reach = value + spread / 2, np.sqrt(spread * value * (1 - value) + spread**2 / 4)
         low, high = (centre - reach) / (1 + spread), (centre + reach) / (1 + spread)
@@ -66,7 +68,6 @@ class Evaluation:
             "low": float(np.clip(low, 0, value)),
             "high": float(np.clip(high, value, 1)),
         }
-        return None
 
     def rows(self, engine: str, k: int) -> list[Row]:
         return [{"engine": engine, "k": k, "metric": name, **row} for name, row in self.figures.items()]
@@ -90,17 +91,13 @@ class Evaluator:
 
     def lists(self, lists: Lists, k: int) -> Evaluation:
         """Every metric of the lists' first k places."""
-        graph, n, targets = self.graph, len(self.graph), lists.targets[:, :k]
-        categories = graph.categories
-        if len(lists.outsiders):
-            categories = categories.with_outsiders(lists.outsiders, graph.item_categories)
-        lengths, listed = (targets >= 0).sum(axis=1), targets[targets >= 0]
-        pairs = Rows(np.append(0, np.cumsum(lengths)), listed.view(np.uint32), np.ones(len(listed), np.int32))
-        result = self.pairs(lists.sources, pairs, categories)
+        n, offers = len(self.graph), Offers.of_lists(self.graph, lists, k)
+        categories, lengths = offers.categories, np.diff(offers.counts.indptr)
+        result = self.offers(offers)
 
         if k > 1:
             diversity = np.empty(len(lengths))
-            t.tally_diversity(categories.kinship.member, categories.known, pairs, diversity)
+            t.tally_diversity(categories.kinship.member, categories.known, rows_of(offers.counts), diversity)
             weight = self.weights(lists.sources) * ~np.isnan(diversity)
             reason = "no list has two categorised items" if len(categories.names) else NO_CATEGORIES
             result.share("intra_list_diversity", weight * np.nan_to_num(diversity), weight, reason)
@@ -110,16 +107,17 @@ class Evaluator:
             result.undefined("a sample of sources cannot give it", "widening", "gini")
         else:
             result.exact("source_coverage", np.count_nonzero(lengths) / n)
-            _spread(result, np.bincount(listed, minlength=n)[:n])
+            _spread(result, np.bincount(offers.counts.indices, minlength=n)[:n])
         _tied_share(result, lists, k)
         return result
 
-    def pairs(self, sources: np.ndarray, pairs: Rows, categories: Categories) -> Evaluation:
-        """The shares and the lift, where each source is split over its row of pairs by their values."""
+    def offers(self, offers: Offers) -> Evaluation:
+        """The shares and the lift, where each source is split over its row by the counts."""
+        sources, categories = offers.sources, offers.categories
         head = np.pad(self.graph.head, (0, len(categories.known) - len(self.graph)))
         facts = t.Facts(rows_of(self.graph.weights), head, categories.kinship)
         tally, dealt = np.zeros((len(sources), t.COLUMNS)), np.zeros(len(head))
-        t.tally_pairs(facts, sources, pairs, self.weights(sources), tally, dealt)
+        t.tally_pairs(facts, sources, rows_of(offers.counts), self.weights(sources), tally, dealt)
         return self.summarise(sources, tally, dealt, categories)
 
     def summarise(

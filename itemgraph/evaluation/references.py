@@ -7,8 +7,8 @@ import numpy as np
 
 from itemgraph.evaluation import tally as t
 from itemgraph.evaluation.metrics import Evaluation, Evaluator, related_mass
+from itemgraph.evaluation.offers import Offers
 from itemgraph.graph.categories import ADJACENT, SAME, STRONGLY_ADJACENT
-from itemgraph.graph.rows import rows_of
 
 REFERENCES = ("readers", "random")
 
@@ -25,8 +25,7 @@ def references(evaluator: Evaluator, cutoffs: Sequence[int]) -> dict[tuple[str, 
 
 def readers(evaluator: Evaluator) -> Evaluation:
     """The directed transitions, with each source split by their counts."""
-    graph = evaluator.graph
-    result = evaluator.pairs(np.arange(len(graph)), rows_of(graph.moves), graph.categories)
+    result = evaluator.offers(Offers.of_readers(evaluator.graph))
     if result["confirmation"] is not None:
         result.undefined("it is 1 by construction", "second_degree_confirmation")
     return result

@@ -38,7 +38,7 @@ class Categories:
     def of(cls, ids: pd.Index, table: pd.DataFrame | None, moves: sparse.csr_array) -> Categories:
         """The categories that a table of `item` and `category` gives these nodes; there may be none."""
         names, member = _membership(ids, table, pd.Index([], dtype="str"))
-        share = sparse.diags_array(1 / np.maximum(np.diff(member.indptr), 1)) @ member
+        share = _split(member)
         flow = sparse.csr_array((len(names), len(names)))
         for rows in blocks_of(np.diff(moves.indptr), 2**23) if len(names) else ():
             flow += share[rows].T @ (moves[rows] @ share)
@@ -55,6 +55,11 @@ class Categories:
     @cached_property
     def known(self) -> np.ndarray:
         return np.diff(self.member.indptr) > 0
+
+    @cached_property
+    def split(self) -> sparse.csr_array:
+        """`member`, with each item divided evenly among its categories."""
+        return _split(self.member)
 
     @cached_property
     def graph(self) -> sparse.csr_array:
@@ -81,6 +86,10 @@ class Categories:
     def by_item(self) -> list[list[str]]:
         names, starts = self.names.take(self.member.indices).tolist(), self.member.indptr.tolist()
         return [names[start:end] for start, end in pairwise(starts)]
+
+
+def _split(member: sparse.csr_array) -> sparse.csr_array:
+    return sparse.diags_array(1 / np.maximum(np.diff(member.indptr), 1)) @ member
 
 
 def _membership(

@@ -1,14 +1,11 @@
 """The two papers joined: Blot et al.'s metrics, followed through Chaney et al.'s loop."""
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from itemgraph.evaluation.metrics import Evaluator
-from itemgraph.graph.categories import Categories
-from itemgraph.graph.rows import rows_of
+from itemgraph.evaluation.offers import Offers
 from itemgraph.simulation import measures
 from itemgraph.simulation.base import Recommender
 from itemgraph.simulation.clicks import Clicks
@@ -28,14 +25,11 @@ class Judge:
         items = np.arange(clicks.shape[1])
         table = pd.DataFrame({"item": items, "category": clicks.categories}).astype(str)
         self.clicks, self.graph = clicks, graph_of(clicks, table)
-        nodes = self.graph.ids.to_numpy()
         # Items that are no nodes are numbered after those that are.
-        self.outsiders = np.setdiff1d(items, nodes)
-        self.number = np.concatenate([nodes, self.outsiders]).argsort().astype(np.int32)
-
-    @cached_property
-    def categories(self) -> Categories:
-        return self.graph.categories.with_outsiders(pd.Index(self.outsiders), self.graph.item_categories)
+        outsiders = pd.Index(np.setdiff1d(items, self.graph.ids))
+        self.ids = self.graph.ids.append(outsiders)
+        self.number = self.ids.argsort().astype(np.int32)
+        self.categories = self.graph.categories.with_outsiders(outsiders, table)
 
     def pairs(self, sources: np.ndarray, targets: np.ndarray) -> dict[str, float]:
         """As an audit scores readers' own moves: each source weighs 1, split over its pairs."""
@@ -46,7 +40,7 @@ class Judge:
         counts = sparse.csr_array(
             (np.ones(cells.shape[1], np.int32), tuple(cells)), (nodes, len(self.number))
         )
-        found = Evaluator(self.graph).pairs(np.arange(nodes), rows_of(counts), self.categories)
+        found = Evaluator(self.graph).offers(Offers(np.arange(nodes), counts, self.categories, self.ids))
         widening = np.count_nonzero(np.unique(cells[1]) < nodes) / nodes
         shares = np.array([found["confirmation"], found["popularity_influence"], widening], float)
         return dict(zip(BIASES, shares, strict=True))
