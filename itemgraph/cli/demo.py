@@ -1,5 +1,3 @@
-"""`itemgraph demo`"""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`itemgraph experiment`"""
-
 from collections.abc import Mapping
 from typing import Any
 

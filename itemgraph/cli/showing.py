@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from itemgraph.cli import terminal
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.report.accuracy import ACCURACY, accuracy_finding, health_table
+from itemgraph.evaluation.accuracy import ACCURACY
+from itemgraph.report.accuracy import accuracy_finding
 from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.findings import findings
 from itemgraph.report.metrics import Data, Scores
-from itemgraph.report.tables import depth, results_table, statistics_table
+from itemgraph.report.tables import depth, health_table, results_table, statistics_table
 from itemgraph.report.text import counted
 from itemgraph.report.tune_findings import comparison, tune_findings
 

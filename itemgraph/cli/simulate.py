@@ -1,5 +1,3 @@
-"""`itemgraph simulate`"""
-
 from typing import Any
 
 import click

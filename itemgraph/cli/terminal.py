@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from itemgraph.common import progress
+from itemgraph.report.text import visible
 
 # Markup is off throughout: an id such as "[red]" is text.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -24,8 +24,8 @@ QUIET_SECONDS = 15
 
 
 def printable(text: object) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(text))
+    """Of the characters that a terminal would obey, only line breaks are left as they are."""
+    return "\n".join(map(visible, str(text).split("\n")))
 
 
 def note(text: object) -> None:

@@ -22,7 +22,7 @@ from itemgraph.similarity.lists import Lists
 LEARNING_SHARE = 0.8
 USER_GROUPS = 4096  # Users are resampled in random groups, so that the cost does not grow with their number.
 RESAMPLES = 1000
-METRICS = ("hit_rate", "precision", "mrr", "ndcg", "no_list_share")
+ACCURACY = ("hit_rate", "precision", "mrr", "ndcg", "no_list_share")
 NO_LIST, MISS = -1, 0
 
 
@@ -119,7 +119,7 @@ def _gains(k: int) -> dict[str, np.ndarray]:
     rank = np.arange(NO_LIST, k + 2)
     hit, place = (rank > MISS) & (rank <= k), np.maximum(rank, 1)
     return dict(
-        zip(METRICS, (hit, hit / k, hit / place, hit / np.log2(place + 1), rank == NO_LIST), strict=True)
+        zip(ACCURACY, (hit, hit / k, hit / place, hit / np.log2(place + 1), rank == NO_LIST), strict=True)
     )
 
 

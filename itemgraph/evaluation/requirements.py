@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import unknown
-from itemgraph.evaluation import accuracy, metrics
+from itemgraph.evaluation import metrics
+from itemgraph.evaluation.accuracy import ACCURACY
 from itemgraph.evaluation.metrics import Row
 
 _RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -34,14 +35,14 @@ class Requirement:
                 f"'cosine.widening@10>=0.4'; not {rule!r}."
             )
         engine, metric, k, relation, bound = match.groups()
-        names = [*metrics.SHARES, *metrics.OTHERS, *metrics.OF_THE_TABLE, *accuracy.METRICS]
+        names = [*metrics.SHARES, *metrics.OTHERS, *metrics.OF_THE_TABLE, *ACCURACY]
         if engine not in engines:
             raise ItemgraphError(
                 f"{rule!r} names {engine}, and this audit has {', '.join(engines)}. See --engine."
             )
         if metric not in names:
             raise unknown("metric", metric, names)
-        if metric in accuracy.METRICS and not tested:
+        if metric in ACCURACY and not tested:
             raise ItemgraphError(f"{rule!r} needs --accuracy.")
         if int(k or 0) not in cutoffs and (k or len(cutoffs) > 1):
             raise ItemgraphError(f"{rule!r} needs one of {', '.join(f'@{one}' for one in cutoffs)}. See --k.")

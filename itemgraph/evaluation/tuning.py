@@ -18,6 +18,7 @@ from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
 from itemgraph.similarity.scorer import Scorer
 
+CHOSEN = "chosen"  # Stands for the best setting, among the engines of a result.
 FINALISTS = 3
 HALVINGS = 3
 DISCOUNT, SAME, EXPOSURE = MITIGATIONS = "popularity_discount", "max_same_category", "max_exposure"

@@ -1,24 +1,14 @@
-"""Next-click accuracy, the health of users' own lists, and requirements: as tables and sentences."""
+"""Next-click accuracy, as tables and sentences."""
 
+from itemgraph.evaluation.accuracy import ACCURACY
 from itemgraph.report.document import Block, Cell, Paragraph, Section, Table
 from itemgraph.report.metrics import Data, Score, Scores, metric
 from itemgraph.report.tables import depth, results_table
-from itemgraph.report.text import counted, listed, number, percent
+from itemgraph.report.text import counted, listed, percent
 
-ACCURACY = ("hit_rate", "precision", "mrr", "ndcg", "no_list_share")
 CONFOUNDED = (
     "The log was shaped by whatever recommender was live, so this test favours engines that resemble it."
 )
-
-_FAULTS = {
-    "rows": "Rows",
-    "unknown_sources": "Rows whose source is not in the graph (dropped)",
-    "self_recommendations": "Self-recommendations (dropped)",
-    "duplicates": "Duplicates (dropped)",
-    "unknown_targets": "Rows whose target is not in the graph (kept, as long tail)",
-    "short_lists": "Lists shorter than the largest k",
-    "missing_lists": "Items without a list",
-}
 
 
 def accuracy_section(data: Data) -> Section:
@@ -78,22 +68,6 @@ def differences_table(data: Data, leader: str) -> Table:
     header = ["Against", *(metric(name).label for name in names)]
     note = "A lead whose interval includes 0 may be chance."
     return Table(f"The lead of {scores.name(leader)} (k = {k})", header, rows, note=note)
-
-
-def health_table(data: Data) -> Table | None:
-    health = {name: about["health"] for name, about in data["engines"].items() if "health" in about}
-    rows = [
-        [label, *(number(counts[fault]) for counts in health.values())] for fault, label in _FAULTS.items()
-    ]
-    return Table("Lists made elsewhere", ["What", *health], rows) if health else None
-
-
-def requirements_table(data: Data) -> Table | None:
-    rows = [
-        [one["rule"], number(one["value"]), "met" if one["met"] else "not met"]
-        for one in data["requirements"]
-    ]
-    return Table("Requirements", ["Rule", "Value", "Verdict"], rows) if rows else None
 
 
 def _leader(scores: Scores) -> str:

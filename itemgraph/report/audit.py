@@ -7,7 +7,7 @@ from itemgraph.report.document import Block, Bullets, Document, Paragraph, Secti
 from itemgraph.report.findings import findings
 from itemgraph.report.metrics import Data, Scores
 from itemgraph.report.paper import PUBLISHED
-from itemgraph.report.tables import depth, results_table, statistics_table
+from itemgraph.report.tables import depth, health_table, requirements_table, results_table, statistics_table
 from itemgraph.report.text import counted, percent
 
 FURTHER = (
@@ -63,7 +63,7 @@ def _findings(data: Data) -> Section:
     ]
     if found.cautions:
         blocks.append(Section("Read with care", [Bullets(found.cautions)]))
-    blocks += filter(None, [accuracy.requirements_table(data), accuracy.health_table(data)])
+    blocks += filter(None, [requirements_table(data), health_table(data)])
     return Section("Findings", blocks)
 
 

@@ -16,8 +16,9 @@ from itemgraph.report.document import Chart, Panel
 from itemgraph.report.metrics import Data, Scores, metric
 from itemgraph.report.tables import depth
 from itemgraph.report.text import percent, short_names, visible
+from itemgraph.similarity.engines import BASELINE, FILTERING, LINKS, OWN, SEQUENCE
 
-_FAMILIES = ("link prediction", "collaborative filtering", "sequence", "baseline", "own lists")
+_FAMILIES = (LINKS, FILTERING, SEQUENCE, BASELINE, OWN)
 _GISTS = {
     "confirmation": "Share in the same category",
     "confirmation_lift": "Confirmation over chance",

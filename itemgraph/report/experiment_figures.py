@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 
 from itemgraph.report import style
 from itemgraph.report.document import Chart, Panel
-from itemgraph.report.experiment_tables import BIASES, Row, curves
+from itemgraph.report.experiment_tables import BIASES, SIDES, Row, curves
 from itemgraph.report.metrics import Data
+from itemgraph.simulation.studies import TRAININGS
 
-TRAININGS = ("single", "repeated")
 BANDS = "Bands and bars are 95% intervals over the worlds."
 EXCESS = "Jaccard index, less ideal's"
 
@@ -92,26 +92,24 @@ def weighting(data: Data) -> list[Chart]:
 
 
 def feedback(data: Data) -> list[Chart]:
-    sides = {
-        "lists": ("The lists", "Each user's ten best recommendations, set against the user's last click."),
-        "amplified": (
-            "What following adds to the lists",
-            "The same, less what the recommender would list for people who had followed random lists.",
-        ),
-        "clicks": ("The clicks", "Each click since the point before, set against the user's previous one."),
+    captions = {
+        "lists": "Each user's ten best recommendations, set against the user's last click.",
+        "amplified": "The same, less what the recommender would list for people who had followed "
+        "random lists.",
+        "clicks": "Each click since the point before, set against the user's previous one.",
     }
     charts = [
         Chart(
             side,
             title,
-            f"{caption} {BANDS}",
+            f"{captions[side]} {BANDS}",
             [
                 Panel(label, partial(_lines, data, f"{side}_{metric}", "repeated", ""))
                 for metric, label in BIASES.items()
             ],
             height=3.4,
         )
-        for side, (title, caption) in sides.items()
+        for side, title in SIDES.items()
     ]
     panels = [
         Panel("Utility", partial(_lines, data, "step_utility", "repeated", "utility a click")),

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from itemgraph.report.document import Cell, Paragraph, Table
-from itemgraph.report.metrics import Data
+from itemgraph.report.metrics import METRICS, Data
 from itemgraph.report.text import MISSING, listed
+from itemgraph.simulation import feedback
 
 Row = Mapping[str, Any]
 
@@ -17,11 +18,8 @@ TITLES = {
     "weighting": "Propensity weighting",
     "feedback": "Item-graph engines in the loop",
 }
-BIASES = {
-    "confirmation": "Confirmation",
-    "popularity_influence": "Popularity influence",
-    "widening": "Widening",
-}
+SIDES = {"lists": "The lists", "amplified": "What following adds to the lists", "clicks": "The clicks"}
+BIASES = {name: METRICS[name].label for name in feedback.BIASES}
 
 
 def curves(
@@ -41,10 +39,9 @@ def outcome_tables(data: Data) -> list[Table]:
     if "feedback" not in data["studies"]:
         columns["neighbor_homogenization"] = "Neighbour homogenisation"
         return [_at_the_end(data, "Retrained recommenders", columns)]
-    sides = {"lists": "The lists", "amplified": "What following added to the lists", "clicks": "The clicks"}
     tables = [
         _at_the_end(data, title, {f"{side}_{metric}": label for metric, label in BIASES.items()})
-        for side, title in sides.items()
+        for side, title in SIDES.items()
     ]
     return [*tables, _at_the_end(data, "The people", columns)]
 

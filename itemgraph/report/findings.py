@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itemgraph.report.document import Paragraph
 from itemgraph.report.metrics import Data, Score, Scores
 from itemgraph.report.text import counted, listed, percent, sentence
+from itemgraph.similarity.engines import FILTERING, LINKS
 
 FEW_ITEMS = 30
 MANY_TIES = 0.2
@@ -18,7 +19,7 @@ MOST_NAMED = 4
 
 MORE, UNCLEAR, LESS = 1, 0, -1
 CHANCE = Score(1, 1, 1)
-FAMILIES = LINK_PREDICTION, FILTERING = "link prediction", "collaborative filtering"
+FAMILIES = LINKS, FILTERING
 
 Group = Mapping[str, Score]
 
@@ -117,7 +118,7 @@ def _families(scores: Scores, k: int) -> Paragraph | None:
         if links and filters:
             verdicts = {one.against(other, margin) for one in links.values() for other in filters.values()}
             if verdicts in ({MORE}, {LESS}):
-                ahead[LINK_PREDICTION if MORE in verdicts else FILTERING].append(claim)
+                ahead[LINKS if MORE in verdicts else FILTERING].append(claim)
             elif verdicts != {UNCLEAR}:
                 otherwise = "overlap: no gap holds for all their engines"
             ours.append(phrase.format(_span(links)))
@@ -130,7 +131,7 @@ def _families(scores: Scores, k: int) -> Paragraph | None:
     first, second = (f"{family} ({_members(scores, family)})" for family in FAMILIES)
     return Paragraph(
         f"{sentence(f'{first} {listed(ours)}')} For {second} it is {listed(theirs)}.",
-        sentence(lead or f"{LINK_PREDICTION} and {FILTERING} {otherwise}"),
+        sentence(lead or f"{LINKS} and {FILTERING} {otherwise}"),
     )
 
 

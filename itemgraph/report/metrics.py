@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from itemgraph.evaluation.references import REFERENCES
 from itemgraph.report.document import Cell
 from itemgraph.report.text import DASH, MISSING
+from itemgraph.similarity.engines import OWN
 
 Data = Mapping[str, Any]
-
-REFERENCES = ("readers", "random")
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Scores:
 
     def name(self, engine: str) -> str:
         """Our engines get their names in words; a user's keep the name that the user gave."""
-        if self.families.get(engine) == "own lists":
+        if self.families.get(engine) == OWN:
             return engine
         return _SPELLINGS.get(engine, engine.replace("_", " ").capitalize())
 

@@ -1,4 +1,4 @@
-"""The paper's three tables as plain text, for the terminal and the reports alike."""
+"""An audit's tables as plain text, for the terminal and the reports alike."""
 
 from collections.abc import Iterable, Sequence
 
@@ -31,6 +31,16 @@ STATISTICS = {
     "largest_component": "Nodes in the largest component",
     "confirmation": "Confirmation, by edge",
     "weighted_confirmation": "Confirmation, by weight",
+}
+
+_FAULTS = {
+    "rows": "Rows",
+    "unknown_sources": "Rows whose source is not in the graph (dropped)",
+    "self_recommendations": "Self-recommendations (dropped)",
+    "duplicates": "Duplicates (dropped)",
+    "unknown_targets": "Rows whose target is not in the graph (kept, as long tail)",
+    "short_lists": "Lists shorter than the largest k",
+    "missing_lists": "Items without a list",
 }
 
 
@@ -79,6 +89,22 @@ def results_table(data: Data, k: int, metrics: Sequence[str] = RESULTS, *, compa
     header = ["Engine", *(metric(name).short if compact else metric(name).label for name in shown)]
     title = f"{depth(k).capitalize()} (k = {k})"
     return Table(title, header, rows, note=" ".join(notes), references=len(references))
+
+
+def health_table(data: Data) -> Table | None:
+    health = {name: about["health"] for name, about in data["engines"].items() if "health" in about}
+    rows = [
+        [label, *(number(counts[fault]) for counts in health.values())] for fault, label in _FAULTS.items()
+    ]
+    return Table("Lists made elsewhere", ["What", *health], rows) if health else None
+
+
+def requirements_table(data: Data) -> Table | None:
+    rows = [
+        [one["rule"], number(one["value"]), "met" if one["met"] else "not met"]
+        for one in data["requirements"]
+    ]
+    return Table("Requirements", ["Rule", "Value", "Verdict"], rows) if rows else None
 
 
 def depth(k: int) -> str:

@@ -5,14 +5,14 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from itemgraph.evaluation.aims import BIASES
+from itemgraph.evaluation.tuning import CHOSEN
 from itemgraph.report import method, style
 from itemgraph.report.accuracy import differences_table, how_tested
 from itemgraph.report.document import Bullets, Chart, Document, Panel, Paragraph, Section, Table
 from itemgraph.report.metrics import Data, metric
 from itemgraph.report.text import MISSING, counted
-from itemgraph.report.tune_findings import CHOSEN, comparison, setting_in_words, tune_findings
-
-BIASES = ("popularity_influence", "confirmation", "widening")
+from itemgraph.report.tune_findings import comparison, setting_in_words, tune_findings
 
 
 def tune_document(data: Data) -> Document:
@@ -66,7 +66,7 @@ def frontier(data: Data) -> Chart:
         )
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=2)
 
-    shown = [name for name in BIASES if any(one[name] is not None for one in data["trials"])]
+    shown = [name for name in BIASES.values() if any(one[name] is not None for one in data["trials"])]
     return Chart(
         "frontier",
         "Accuracy against bias, on the validation span",
@@ -82,7 +82,7 @@ def _trials_table(data: Data) -> Table:
     bias = next(iter(data["aim"]["limits"]), data["aim"]["bias"])
     best = _undominated([one for one in data["trials"] if one[bias] is not None], bias)
     shown = [one for one in data["trials"] if one in best or not _is_mitigated(one)]
-    names = ["hit_rate", *(name for name in BIASES if any(one[name] is not None for one in shown))]
+    names = ["hit_rate", *(name for name in BIASES.values() if any(one[name] is not None for one in shown))]
     rows = [
         [
             setting_in_words(one) if _is_mitigated(one) else one["engine"],

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from itemgraph.evaluation.tuning import CHOSEN
 from itemgraph.report.accuracy import CONFOUNDED, difference
 from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.metrics import Data, Scores, metric
 from itemgraph.report.tables import results_table
 from itemgraph.report.text import counted, listed, number, percent
 
-CHOSEN = "chosen"
 COMPARED = ("hit_rate", "mrr", "ndcg", "popularity_influence", "confirmation", "widening")
 
 
