@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from itemgraph.api.lists import describe, engines_of, log_wanted_by, own_lists, own_tables
+from itemgraph.api.provenance import provenance
 from itemgraph.api.result import AuditResult
-from itemgraph.api.sources import SOURCE_OPTIONS, opened, paths_in, provenance
+from itemgraph.api.sources import SOURCE_OPTIONS, opened, paths_in
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import SeedOptions, refuse_others
 from itemgraph.common.progress import stage

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from itemgraph import __version__
+from itemgraph.api.provenance import REPORT_FORMAT, recorded
 from itemgraph.api.result import Result
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.options import RunOptions, SeedOptions, command_line, refuse_others, unknown
+from itemgraph.common.options import RunOptions, SeedOptions, refuse_others, unknown
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import start_workers
 from itemgraph.report.document import Document
@@ -22,7 +22,6 @@ from itemgraph.simulation.feedback import feedback_world
 from itemgraph.simulation.options import EXPERIMENT_OPTIONS, PAPER_STUDIES, STUDIES, ExperimentOptions, Model
 from itemgraph.simulation.studies import Outcome, Plan, study_world
 
-FORMAT = 1
 PLOTTED_USERS = 300
 
 
@@ -30,6 +29,11 @@ class ExperimentResult(Result):
     """An experiment. `metrics` has every curve, and `claims` every verdict, each with its 95% interval."""
 
     table_files = ("metrics.csv", "claims.csv")
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """A row for each run, metric and step."""
+        return pd.DataFrame(self.data["metrics"])
 
     @property
     def claims(self) -> pd.DataFrame:
@@ -67,21 +71,18 @@ def experiment(name: str = "all", **options: Any) -> ExperimentResult:
     )
     model, extras = Model.among(options), tuple(map(catalogue.recipe_for, asked.recommender))
     plan = Plan(PAPER_STUDIES if name == "all" else (name,), model, seeded.seed, asked.worlds, extras)
-    groups = [asked, *model.groups()[:-1], seeded, SaveOptions.among(options)]
+    groups = [asked, model.world, model.loop, model.recommenders, seeded, SaveOptions.among(options)]
     if run.temp_dir is not None:
         raise ItemgraphError("--temp-dir does not apply: an experiment spills nothing.")
     plan.check()
 
     outcomes = _run_worlds(plan, run)
     claims = feedback_claims(plan) if name == "feedback" else paper_claims(plan)
-    changed = {option: value for group in groups for option, value in group.changed().items()}
     return ExperimentResult(
         {
-            "format": FORMAT,
-            "version": __version__,
+            "format": REPORT_FORMAT,
+            **recorded(["experiment", name], groups),
             "studies": list(plan.studies),
-            "command": command_line(["experiment", name], changed),
-            "settings": {option: value for group in groups for option, value in group.settings().items()},
             "first_training": {one.training: plan.model_of(one).trainings.start for one in plan.runs()},
             "claims": [claim.judged(outcomes) for claim in claims],
             "metrics": [

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from itemgraph.api.sources import SOURCE_OPTIONS, opened, provenance
+from itemgraph.api.provenance import provenance
+from itemgraph.api.sources import SOURCE_OPTIONS, opened
 from itemgraph.common.options import SeedOptions, refuse_others
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.statistics import graph_statistics

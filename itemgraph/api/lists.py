@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from itemgraph.api.sources import SOURCE_OPTIONS, listed, opened
+from itemgraph.api.sources import SOURCE_OPTIONS, opened
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import SeedOptions, refuse_others
 from itemgraph.common.progress import notes
@@ -15,6 +15,7 @@ from itemgraph.evaluation.metrics import Evaluator, metric_rows, metrics_frame, 
 from itemgraph.evaluation.options import MetricOptions
 from itemgraph.evaluation.references import REFERENCES
 from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.logs.opening import as_list
 from itemgraph.logs.side_tables import read_lists
 from itemgraph.similarity.engines import ENGINES, OWN, Engine, engine_of
 from itemgraph.similarity.lists import Lists
@@ -84,7 +85,7 @@ def evaluate(source: Any, lists: Any, *, per_item: bool = False, **options: Any)
         **options: `k` and `weight`, and the options for reading a log and for resources.
     """
     refuse_others(options, MetricOptions, *SOURCE_OPTIONS)
-    chosen, tables = MetricOptions.among(options), own_tables(listed(lists))
+    chosen, tables = MetricOptions.among(options), own_tables(as_list(lists))
     if not tables:
         raise ItemgraphError("There are no lists to evaluate.")
     with opened(source, options) as evidence:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-from itemgraph import __version__
 from itemgraph.common.options import unknown
 from itemgraph.common.output import AnyPath, check_folder, new_files
 from itemgraph.common.tables import write_table
@@ -43,8 +42,8 @@ class Result:
 
     @property
     def metrics(self) -> pd.DataFrame:
-        """The rows of `data["metrics"]`."""
-        return pd.DataFrame(self.data["metrics"])
+        """A row for each engine, cut-off and metric: its value and interval, or why it has none."""
+        return metrics_frame(self.data["metrics"])
 
     def document(self) -> Document:
         """The report's content."""
@@ -105,10 +104,10 @@ class Result:
         return html.fragment(self.document(), self._footer(), self._options().credit)
 
     def _options(self, **chosen: Any) -> SaveOptions:
-        return SaveOptions.among(self.data.get("settings", {}) | chosen)
+        return SaveOptions.among(self.data["settings"] | chosen)
 
     def _footer(self) -> str:
-        return f"Made by itemgraph {self.data.get('version', __version__)}."
+        return f"Made by itemgraph {self.data['version']}."
 
 
 class AuditResult(Result):
@@ -125,11 +124,6 @@ class AuditResult(Result):
     ) -> None:
         super().__init__(data, inputs=inputs)
         self.graph, self._lists, self._evaluations = graph, lists, evaluations
-
-    @property
-    def metrics(self) -> pd.DataFrame:
-        """A row for each engine, cut-off and metric: its value and interval, or why it has none."""
-        return metrics_frame(self.data["metrics"])
 
     @cached_property
     def lists(self) -> dict[str, pd.DataFrame]:

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from itemgraph import __version__
+from itemgraph.api.provenance import recorded
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.options import RunOptions, SeedOptions, command_line, flag, refuse_others
+from itemgraph.common.options import RunOptions, SeedOptions, flag, refuse_others
 from itemgraph.common.output import AnyPath, check_folder, new_files
 from itemgraph.common.progress import notes, stage
 from itemgraph.common.workers import local_workers
+from itemgraph.logs.layouts import SIMULATOR_FILES, SUMMARY
 from itemgraph.simulation import catalogue
 from itemgraph.simulation.loop import Community
 from itemgraph.simulation.options import SIMULATE_OPTIONS, Model, SimulateOptions
 from itemgraph.simulation.world import World
-from itemgraph.simulation.writing import CATEGORIES, GROUND_TRUTH, PAGE_VIEWS, write_log
+from itemgraph.simulation.writing import CATEGORIES, PAGE_VIEWS, write_log
 
-SUMMARY = "simulation.json"
 DISK_BYTES_A_CLICK = 45
 
 
@@ -62,7 +62,7 @@ def simulate(recommender: Any = None, *, out: AnyPath, **options: Any) -> Simula
         raise ItemgraphError(f"{flag(name)} does not apply: one world runs in one machine's memory.")
     catalogue.refuse_idle_options(model, [recipe])
     catalogue.refuse_too_large(catalogue.memory_needed(model, [recipe]), workers)
-    folder = check_folder(out, [PAGE_VIEWS, CATEGORIES, GROUND_TRUTH, SUMMARY])
+    folder = check_folder(out, [PAGE_VIEWS, CATEGORIES, *SIMULATOR_FILES])
     turns = model.world.users * model.world.steps
     _refuse_full_disk(folder, turns * DISK_BYTES_A_CLICK)
     if (
@@ -76,14 +76,9 @@ def simulate(recommender: Any = None, *, out: AnyPath, **options: Any) -> Simula
 
     with stage("Simulating", turns, "clicks") as advance:
         community = Community(World(model.world, seeded.seed), model, recipe, workers).advance(report=advance)
-    groups = [asked, *model.groups(), seeded]
     with new_files(folder) as drafts:
         sums = write_log(community, drafts)
-        changed = {name: value for group in groups for name, value in group.changed().items()}
-        data = {
-            "version": __version__,
-            "command": command_line(["simulate"], changed),
-            "settings": {name: value for group in groups for name, value in group.settings().items()},
+        data = recorded(["simulate"], [asked, *model.groups(), seeded]) | {
             "clicks": int(sums["clicks"]),
             "recommended_share": sums["recommended"] / sums["clicks"] if sums["clicks"] else None,
             "mean_utility": sums["utility"] / model.world.users,

@@ -7,15 +7,16 @@ from typing import Any
 import pandas as pd
 
 from itemgraph.api.lists import describe, engines_of
+from itemgraph.api.provenance import provenance
 from itemgraph.api.result import Result
-from itemgraph.api.sources import SOURCE_OPTIONS, opened, provenance
+from itemgraph.api.sources import SOURCE_OPTIONS, opened
 from itemgraph.common.options import SeedOptions, refuse_others
 from itemgraph.common.output import AnyPath
 from itemgraph.evaluation.accuracy import Split
 from itemgraph.evaluation.aims import BIASES, Aim
-from itemgraph.evaluation.metrics import Evaluator, metric_rows, metrics_frame
+from itemgraph.evaluation.metrics import Evaluator, metric_rows
 from itemgraph.evaluation.options import AimOptions, TuneOptions
-from itemgraph.evaluation.tuning import Tuner
+from itemgraph.evaluation.tuning import CHOSEN, Tuner
 from itemgraph.report.document import Document
 from itemgraph.report.options import SaveOptions
 from itemgraph.similarity.engines import PAPER
@@ -23,13 +24,13 @@ from itemgraph.similarity.options import CandidateOptions, ListOptions
 from itemgraph.similarity.ranking import Ranker
 
 GROUPS = (TuneOptions, AimOptions, CandidateOptions, SaveOptions)
-CHOSEN = "chosen"
 
 
 class TuneResult(Result):
     """What `tune` found.
 
     Attributes:
+        metrics: the chosen setting and the paper's engines, on the test span.
         lists: the chosen lists, refitted on the whole log.
         chosen: the engine and mitigation, as keywords of `recommend`.
         met: whether they met the aim on the validation span. If not, they came nearest.
@@ -40,11 +41,6 @@ class TuneResult(Result):
     def __init__(self, data: dict[str, Any], lists: pd.DataFrame, inputs: Iterable[AnyPath]) -> None:
         super().__init__(data, inputs=inputs)
         self.lists, self.chosen, self.met = lists, data[CHOSEN], data["met"]
-
-    @property
-    def metrics(self) -> pd.DataFrame:
-        """The chosen setting and the paper's engines, on the test span."""
-        return metrics_frame(self.data["metrics"])
 
     @property
     def trials(self) -> pd.DataFrame:

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from itemgraph.cli.options import Command, as_json, options_of, sources
+from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import SeedOptions
 from itemgraph.logs.options import ReadOptions
 
@@ -13,19 +14,22 @@ from itemgraph.logs.options import ReadOptions
 @options_of(ReadOptions, SeedOptions)
 def command(source: tuple[str, ...], as_json: bool, seed: int, **options: Any) -> None:
     """Show how a log would be read, from its first rows."""
+    from itemgraph.api.sources import saved_among
     from itemgraph.cli import terminal
     from itemgraph.logs.preview import preview
     from itemgraph.logs.reading import skipped_in_words
-    from itemgraph.logs.sources import listed
+    from itemgraph.logs.text import first_few
 
+    if saved := saved_among(source):
+        raise ItemgraphError(f"{saved[0]} is a saved graph, and inspect reads logs. Try `itemgraph stats`.")
     seen = preview(source, ReadOptions(**options), SeedOptions(seed=seed).seed)
     if as_json:
         terminal.print_json(seen)
         return
     facts = {
-        "files": listed(seen["files"]),
+        "files": first_few(seen["files"]),
         "layout": f"{seen['layout']} ({seen['kind']})",
-        "columns": listed(seen["header"], 30),
+        "columns": first_few(seen["header"], 30),
         **seen["columns"],
         "times are": seen["clock"],
         "keeping": " and ".join(seen["conditions"]),

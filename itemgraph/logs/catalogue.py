@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.logs.categories import Claims, claims_of, kept_categories
-from itemgraph.logs.ids import NO_ITEM, as_text, distinct, is_among, locate, plain_spelling, trimmed
+from itemgraph.logs.ids import NO_ITEM, as_text, distinct, is_among, is_text, locate, plain_spelling, trimmed
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Inline:
 class Catalogue:
     def __init__(self, items: pa.Array, excluded: pa.Array, claims: Claims | Inline | None) -> None:
         self._text = trimmed(items)
-        self._items = self._text if items.type in (pa.string(), pa.large_string()) else items
+        self._items = self._text if is_text(items) else items
         self._missing = is_among(self._text, NO_ITEM)
         self._excluded = (
             ~self._missing & (locate(excluded, plain_spelling(items)) >= 0)

@@ -21,9 +21,9 @@ def is_frame(source: Any) -> bool:
 
 
 class Frame(Table):
-    kind = "table in memory"
+    name, kind = "the table", "table in memory"
 
-    def __init__(self, frame: Any, name: str = "the table") -> None:
+    def __init__(self, frame: Any) -> None:
         if isinstance(frame, pd.DataFrame):
             named = [level for level in frame.index.names if level is not None and level not in frame.columns]
             frame = frame.reset_index(named) if named else frame
@@ -34,7 +34,7 @@ class Frame(Table):
                 frame = pa.table(frame)
             except (pa.ArrowException, TypeError):
                 raise ItemgraphError(f"A {type(frame).__name__} is not a table with named columns.") from None
-        self.frame, self.name, self.size = frame, name, len(frame) * ROW_BYTES
+        self.frame, self.size = frame, len(frame) * ROW_BYTES
         self.names = frame.column_names if isinstance(frame, pa.Table) else list(map(str, frame.columns))
 
     def blocks(

@@ -13,7 +13,7 @@ from itemgraph.common.jit import kernel, mix
 from itemgraph.logs.buckets import BUCKETS, Run, starts_of
 from itemgraph.logs.dates import NO_TIME
 from itemgraph.logs.hashing import Vocabulary, user_hashes
-from itemgraph.logs.ids import as_text, is_null_marker
+from itemgraph.logs.ids import as_text, is_null_marker, is_text
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.plan import Plan
 from itemgraph.logs.table import Block, Columns
@@ -86,7 +86,7 @@ class Rows:
 
     def _check_length(self, column: int, rules: RowRules) -> None:
         ids = self.columns[column]
-        if ids.type in (pa.string(), pa.large_string()) and ids.nbytes > MAX_ID_BYTES:
+        if is_text(ids) and ids.nbytes > MAX_ID_BYTES:
             too_long = pc.binary_length(ids).fill_null(0).to_numpy() > MAX_ID_BYTES
             if too_long.any():
                 self._refuse(

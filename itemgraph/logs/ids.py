@@ -54,6 +54,10 @@ def as_text(ids: Any) -> pa.Array:
         return pa.array([None if one is None else str(one) for one in ids.to_pylist()], pa.string())
 
 
+def is_text(values: pa.Array) -> bool:
+    return values.type in (pa.string(), pa.large_string())
+
+
 def trimmed(ids: Any) -> pa.Array:
     """As text without padding; empty where there is none."""
     return pc.utf8_trim_whitespace(pc.ascii_rtrim(as_text(ids).fill_null(""), "\0"))

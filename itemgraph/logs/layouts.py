@@ -40,6 +40,9 @@ class Layout:
     category_files: str | None = None
 
 
+# What the simulator writes beside a log. These are never part of it, so leaving them out needs no note.
+SIMULATOR_FILES = GROUND_TRUTH, SUMMARY = "ground_truth.parquet", "simulation.json"
+
 TABLE = Layout("table")
 _KNOWN = (
     Layout(

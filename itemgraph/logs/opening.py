@@ -32,6 +32,11 @@ class Empty(ItemgraphError):
     """A file with nothing in it."""
 
 
+def as_list(source: Any) -> list[Any]:
+    """A source may be one or several."""
+    return list(source) if isinstance(source, list | tuple) else [source]
+
+
 def paths_of(source: Any) -> list[Path]:
     """What a path or a glob names. Each exists."""
     if not isinstance(source, str | os.PathLike):

@@ -20,8 +20,8 @@ from itemgraph.logs.log import Log, Reading
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.scratch import Scratch
 from itemgraph.logs.side_tables import files_of, read_ids
-from itemgraph.logs.sources import Sources, find_sources, listed
-from itemgraph.logs.text import shown
+from itemgraph.logs.sources import Sources, find_sources
+from itemgraph.logs.text import first_few, shown
 from itemgraph.logs.times import Clock, duration, needs_unit
 
 
@@ -112,7 +112,7 @@ def describe(sources: Sources, category_source: Any) -> dict[str, Any]:
             columns.setdefault(role, {})[name] = None
     described = {role: " or ".join(names) for role, names in columns.items()}
     if isinstance(category_source, list):
-        described["category"] = "from " + listed([file.name for file in category_source])
+        described["category"] = "from " + first_few([file.name for file in category_source])
     elif category_source is not None:
         described["category"] = "as given"
     return {
@@ -125,7 +125,7 @@ def describe(sources: Sources, category_source: Any) -> dict[str, Any]:
 
 def summary(description: dict[str, Any]) -> list[str]:
     columns = ", ".join(f"{role}: {name}" for role, name in description["columns"].items())
-    files = listed(description["files"], 3) or "a table"
+    files = first_few(description["files"], 3) or "a table"
     layout = "" if description["layout"] == "table" else f" as {description['layout']}"
     return [f"Reading {files}{layout} ({columns}).", *description["notes"]]
 

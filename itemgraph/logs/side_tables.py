@@ -17,7 +17,7 @@ from itemgraph.logs.columnar import Frame, is_frame
 from itemgraph.logs.delimited import Delimited
 from itemgraph.logs.files import File
 from itemgraph.logs.hashing import joined
-from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, is_null_marker, trimmed
+from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, is_null_marker, is_text, trimmed
 from itemgraph.logs.layouts import USUAL, names_of, only, roles_named, usual
 from itemgraph.logs.opening import open_table, paths_of
 from itemgraph.logs.sources import files_in
@@ -51,10 +51,13 @@ _TITLES: Roles = {
 }
 
 
-def read_lists(source: Any, encoding: str | None = None) -> pd.DataFrame:
-    """`source`, `target` and, where they are given, `rank` and `score`. A row without both ids is no pair."""
+def read_lists(source: Any) -> pd.DataFrame:
+    """`source`, `target` and, where they are given, `rank` and `score`. A row without both ids is no pair.
+
+    --encoding does not apply, since it would garble the UTF-8 lists that itemgraph writes.
+    """
     pieces, unpaired = [], 0
-    for table in tables_of(source, _LISTS, encoding):
+    for table in tables_of(source, _LISTS, None):
         found = columns_of(table, _LISTS, required=("source", "target"))
         for block, columns in read_blocks(table, list(found.values())):
             piece = {role: ids_of(table, columns[found[role]]) for role in ("source", "target")}
@@ -154,7 +157,7 @@ def ids_of(table: Table, column: pa.Array) -> pa.Array:
     if isinstance(table, Delimited):
         column = trimmed(column)
         return unguard(column) if pc.any(pc.starts_with(column, "'")).as_py() else column
-    return trimmed(column) if column.type in (pa.string(), pa.large_string()) else column
+    return trimmed(column) if is_text(column) else column
 
 
 def numbers_of(table: Table, block: Block, columns: Columns, column: int, needed: np.ndarray) -> np.ndarray:

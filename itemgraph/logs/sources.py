@@ -13,11 +13,12 @@ from itemgraph.logs.clocks import with_clocks
 from itemgraph.logs.columnar import Frame, is_frame
 from itemgraph.logs.files import File, files_at, is_hidden
 from itemgraph.logs.jsonlines import NotLines
-from itemgraph.logs.layouts import LAYOUTS, USUAL, recognised, usual
-from itemgraph.logs.opening import Empty, paths_of
+from itemgraph.logs.layouts import LAYOUTS, SIMULATOR_FILES, USUAL, recognised, usual
+from itemgraph.logs.opening import Empty, as_list, paths_of
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.plan import Plan, log_table, plan_of, refuse_rounded
 from itemgraph.logs.table import Table
+from itemgraph.logs.text import first_few
 
 _PACKED = r"\.(zip|gz|bz2|xz|zst|zstd)"
 _FORMATS = "csv|tsv|tab|psv|txt|dat|data|log|jsonl?|ndjson|parquet|pq|inter|item"
@@ -40,7 +41,7 @@ class Sources:
         """The files that have not come up before."""
         places = {(file.path.resolve(), file.member): file for file in files}
         if again := [file.name for place, file in places.items() if place in self._seen]:
-            self.notes.append(f"Given twice, and read once: {listed(again)}.")
+            self.notes.append(f"Given twice, and read once: {first_few(again)}.")
         new = [file for place, file in places.items() if place not in self._seen]
         self._seen.update(places)
         return new
@@ -48,7 +49,7 @@ class Sources:
 
 def find_sources(source: Any, options: ReadOptions) -> Sources:
     _refuse_clashes(options)
-    given = list(source) if isinstance(source, list | tuple) else [source]
+    given = as_list(source)
     sources = Sources(plain(given))
     for one in given:
         if is_frame(one):
@@ -135,8 +136,8 @@ def _log_in_folder(folder: Path, files: list[File], options: ReadOptions, source
         categories = []
     sources.category_files += categories
     used = {file.base_name for file in (*categories, *(table.file for table in logs)) if file}
-    if others := sorted({name for name in names if name not in used and not re.match(_PROSE, name)}):
-        sources.notes.append(f"Left out of {folder}: {listed(others)}.")
+    if others := sorted(name for name in {*names} - used - {*SIMULATOR_FILES} if not re.match(_PROSE, name)):
+        sources.notes.append(f"Left out of {folder}: {first_few(others)}.")
     return logs
 
 
@@ -175,7 +176,3 @@ def _by_columns(files: list[File], options: ReadOptions) -> tuple[list[Table], l
                 continue
         logs.append(table)
     return logs, categories
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -111,7 +111,8 @@ def too_long(place: str) -> ItemgraphError:
 
 def not_utf8(place: str) -> ItemgraphError:
     return ItemgraphError(
-        f"{place}: the text is not UTF-8. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        f"{place}: the text is not UTF-8. Save it as UTF-8 or, for a log and its categories, name the "
+        "encoding, as in --encoding cp1252 or --encoding utf-16."
     )
 
 
@@ -119,3 +120,11 @@ def shown(value: object) -> str:
     """A value, quoted and short enough for a message."""
     text = str(value)
     return repr(text if len(text) <= 120 else text[:117] + "...")
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """
+    >>> first_few(["a", "b", "c"], 2)
+    'a, b and 1 more'
+    """
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

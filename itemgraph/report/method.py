@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import Any
 
+from itemgraph.logs.text import first_few
 from itemgraph.report.document import Bullets, Code, Paragraph, Section, Table
 from itemgraph.report.findings import clear_reach
 from itemgraph.report.metrics import METRICS, Data, Scores
@@ -100,6 +101,4 @@ def _words(value: Any) -> str:
         return _words([f"{key} = {_words(one)}" for key, one in value.items() if one is not None])
     if isinstance(value, str) or not isinstance(value, Iterable):
         return shorten(str(value), 300)
-    entries = list(value)
-    more = len(entries) - MOST_LISTED
-    return ", ".join(map(_words, entries[:MOST_LISTED])) + f" and {more:,} more" * (more > 0)
+    return first_few([_words(one) for one in value], MOST_LISTED)

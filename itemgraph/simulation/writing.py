@@ -8,10 +8,11 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from itemgraph.common.progress import stage
+from itemgraph.logs.layouts import GROUND_TRUTH
 from itemgraph.simulation.base import over_blocks
 from itemgraph.simulation.loop import Community
 
-PAGE_VIEWS, CATEGORIES, GROUND_TRUTH = "page_views.csv", "documents_categories.csv", "ground_truth.parquet"
+PAGE_VIEWS, CATEGORIES = "page_views.csv", "documents_categories.csv"
 STEP_MILLISECONDS = 60_000
 UUID_DIGITS = 14
 

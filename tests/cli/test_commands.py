@@ -10,6 +10,7 @@ from graphs import random_visits, visits
 
 import itemgraph as ig
 from itemgraph.cli.main import COMMANDS
+from itemgraph.cli.terminal import printable
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +68,18 @@ def test_lists_go_out_and_come_back_as_an_engine(run):
     assert table["live"].equals(table["cosine"])
 
 
+def test_lists_are_utf8_whatever_the_log_is(run):
+    visits("a caf\u00e9 b").to_csv("old.csv", index=False, encoding="cp1252")
+    old = "old.csv", "--encoding", "cp1252"
+    run("similar", *old, "--engine", "markov", "--out", "live.csv")
+    health = json.loads(run("audit", *old, "--lists", "live.csv", "--json").stdout)["engines"]["live"][
+        "health"
+    ]
+    assert (health["rows"], health["unknown_sources"], health["unknown_targets"]) == (2, 0, 0)
+    pd.read_csv("live.csv").to_csv("live.csv", index=False, encoding="cp1252")
+    assert "Save it as UTF-8" in run("audit", *old, "--lists", "live.csv").stderr
+
+
 def test_the_terminal_fits_80_columns_and_no_output_names_a_user(run, tmp_path):
     ig.recommend("log.csv", "markov").to_csv("live.csv", index=False)
     shown = run("audit", "log.csv", "--engine", "all", "--accuracy", "--lists", "live.csv", "--out", "report")
@@ -107,6 +120,7 @@ def test_requirements_set_the_exit_status(run, rule, status):
         ("audit log.csv --require cosine.widening@5>0", "@1, @10"),
         ("audit log.csv --require markov.widening@1>0", "--engine"),
         ("audit log.csv --require cosine.hit_rate@1>0", "--accuracy"),
+        ("inspect graph", "graph is a saved graph"),
         ("tune graph --out out", "needs the log"),
         ("similar graph --engine cosine --item 999", "'999' is not in the graph"),
         ("similar log.csv --engine cosine --out log.csv", "is an input"),
@@ -126,6 +140,10 @@ def test_the_terminal_obeys_nothing_in_the_data(run):
     pd.DataFrame({"source": ["a"], "target": ["c"]}).to_csv("[red]\x1b[2J.csv", index=False)
     result = run("audit", "small.csv", "--lists", "[red]\x1b[2J.csv")
     assert "[red]\\x1b[2J" in result.stdout and "\x1b" not in result.stdout + result.stderr
+
+
+def test_the_terminal_spells_out_what_would_reorder_a_line_or_cannot_be_encoded():
+    assert printable("a\u202eb\udce9\nc") == "a\\u202eb\\udce9\nc"
 
 
 def modules_after(code):

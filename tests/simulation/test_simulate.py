@@ -49,6 +49,7 @@ def test_audit_reads_the_folder_as_it_is(tmp_path):
     data = ig.audit(ig.simulate("social", out=tmp_path, **SMALL)).data
     assert (data["log"]["events"], data["log"]["users"], data["log"]["transitions"]) == (720, 30, 690)
     assert data["category_graph"]["nodes"] > 5
+    assert data["log"]["notes"] == []
 
 
 def test_a_large_social_world_says_which_network_it_took(run, tmp_path):

@@ -1,0 +1,41 @@
+"""The head of a result: what it takes to repeat the run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from itemgraph import __version__
+from itemgraph.api.sources import saved_among
+from itemgraph.common.options import Options, SeedOptions, command_line, plain
+from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.logs.opening import as_list
+from itemgraph.logs.options import ReadOptions
+
+REPORT_FORMAT = 1
+
+
+def recorded(words: Sequence[str], groups: Sequence[Options], **given: Any) -> dict[str, Any]:
+    """The `version`, the `command` and the `settings` of a run with these groups and `given` options."""
+    changed = {name: value for group in groups for name, value in group.changed().items()}
+    settings = {name: value for group in groups for name, value in group.settings().items()}
+    return {
+        "version": __version__,
+        "command": command_line(words, given | changed),
+        "settings": given | settings,
+    }
+
+
+def provenance(
+    command: str, source: Any, graph: ItemGraph, options: Mapping[str, Any], groups: Sequence[type[Options]]
+) -> dict[str, Any]:
+    """The record of a job on a source, and what was read."""
+    if saved_among(source):
+        names, reading, given = plain(as_list(source)), {"built_from": graph.settings}, {}
+    else:
+        reading, given = ReadOptions().settings(), dict(graph.settings)
+        names = given.pop("sources", ["<graph>"])
+    if options.get("memory"):  # Of the resources, this alone can change a figure.
+        given["memory"] = options["memory"]
+    chosen = [*(group.among(options) for group in groups), SeedOptions.among(options)]
+    record = recorded([command, *names], chosen, **given)
+    record["settings"] = {"source": names} | reading | record["settings"]
+    return {"format": REPORT_FORMAT, **record, "log": graph.log}
