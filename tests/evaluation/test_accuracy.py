@@ -51,7 +51,7 @@ def test_hit_rates_and_paired_intervals_match_a_count_in_pandas():
         each
     )
     assert gap["value"] == pytest.approx(each.mean())
-    assert gap["high"] - gap["low"] == pytest.approx(2 * 1.96 * error, rel=0.2)
+    assert gap["high"] - gap["low"] == pytest.approx(2 * 1.96 * error, rel=0.08)
 
 
 def test_own_lists_are_tested_as_given():

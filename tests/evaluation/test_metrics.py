@@ -1,5 +1,7 @@
 """The evaluator against a pair-by-pair statement of the definitions."""
 
+from itertools import combinations, product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,6 +73,23 @@ def test_random_widening_is_what_draws_give():
     assert values(ig.audit(graph, k=2).metrics, "random", 2)["widening"] == pytest.approx(
         np.mean(draws), abs=0.01
     )
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_random_widening_is_the_mean_over_all_possible_lists(k):
+    choices = [combinations({*range(4)} - {source}, k) for source in range(4)]
+    reached = [len(set().union(*lists)) / 4 for lists in product(*choices)]
+    found = values(ig.audit(graph_of("A B C D"), k=k).metrics, "random", k)
+    assert found["widening"] == pytest.approx(np.mean(reached))
+
+
+def test_lift_has_the_interval_of_confirmation_over_its_expectation():
+    graph = random_graph(1, 80, 400, 1.0, 5, categories=4)
+    found = ig.evaluate(graph, ig.recommend(graph, "cosine"), k=3).set_index("metric")
+    share, lift = (
+        found.loc[name, ["low", "value", "high"]] for name in ("confirmation", "confirmation_lift")
+    )
+    assert lift.tolist() == pytest.approx((share / found["value"]["expected_confirmation"]).tolist())
 
 
 def test_intervals_are_wilsons_at_kishs_size():

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import itemgraph as ig
+from itemgraph.report.accuracy import difference
 from itemgraph.report.findings import findings
-from itemgraph.report.metrics import Scores
+from itemgraph.report.metrics import Score, Scores
 from itemgraph.report.tables import results_table, statistics_table
 
 FAMILIES = {"a": "link prediction", "b": "link prediction", "c": "collaborative filtering"}
@@ -72,12 +73,30 @@ def test_a_small_gap_in_widening_is_no_finding():
     assert "filtering reaches more" in heads(level, level, level, widening=far).summary[-1].lead
 
 
-def test_lift_has_the_interval_of_confirmation_over_its_expectation():
+def test_a_small_catalogue_needs_a_wider_gap_in_widening():
+    for c, lead in (0.49, "do not clearly differ"), (0.51, "filtering reaches more"):
+        data = data_of(popularity_influence={"a": 0.5}, widening={"a": 0.4, "b": 0.4, "c": c})
+        assert lead in findings(data | {"graph": {"nodes": 100}}).summary[-1].lead
+
+
+def test_scores_that_hold_numpy_numbers_compare():
+    low, high = Score(*np.array([0.2, 0.1, 0.3])), Score(*np.array([0.5, 0.4, 0.6]))
+    assert [high.against(low), low.against(low), low.against(high)] == [1, 0, -1]
+
+
+def test_a_difference_turns_round_with_its_engines():
+    row = {"engine": "a", "versus": "b", "k": 1, "metric": "mrr", "value": 0.2, "low": 0.1, "high": 0.4}
+    data = {"accuracy": {"differences": [row]}}
+    assert difference(data, "a", "b", 1, "mrr") == Score(0.2, 0.1, 0.4)
+    assert difference(data, "b", "a", 1, "mrr") == Score(-0.2, -0.4, -0.1)
+
+
+def test_an_engine_keeps_people_only_if_its_lift_is_clear_of_1():
     data = data_of(
         popularity_influence={"a": 0.5},
         confirmation={"a": (0.3, 0.05), "b": (0.3, 0.15)},
         expected_confirmation={"a": 0.2, "b": 0.2},
-        confirmation_lift={"a": 1.5, "b": 1.5},
+        confirmation_lift={"a": (1.5, 0.25), "b": (1.5, 0.75)},
     )
     assert str(Scores(data).cell("a", 1, "confirmation_lift")) == "1.50\n1.25\N{EN DASH}1.75"
     assert findings(data).summary[0].lead == "A keeps people in a category beyond what popularity explains."
