@@ -6,6 +6,7 @@ import pytest
 from graphs import PAPER, values, visits
 
 import itemgraph as ig
+from itemgraph.report.tune import _undominated
 
 
 def browsing(seed=0, items=80, users=900, length=5):
@@ -100,6 +101,15 @@ def test_tuning_takes_the_least_bias_within_a_loss():
     ]
     assert result.data["trials"][chosen.name].items() >= result.chosen.items()
     assert chosen["popularity_influence"] < plain["popularity_influence"]
+
+
+def test_the_frontier_takes_more_widening_but_less_popularity_for_better():
+    trials = [
+        {"hit_rate": hits, "widening": share, "popularity_influence": share}
+        for hits, share in [(0.1, 0.2), (0.3, 0.5), (0.2, 0.8)]
+    ]
+    assert _undominated(trials, "widening") == [trials[2], trials[1]]
+    assert _undominated(trials, "popularity_influence") == trials[:2]
 
 
 def test_an_aim_that_cannot_be_met_is_said_and_exits_1(run, tmp_path):

@@ -30,7 +30,7 @@ class Small(Result):
     """A result with one figure, which names its `text`."""
 
     def __init__(self, text="a"):
-        super().__init__({"metrics": [{"value": 1}], "text": text})
+        super().__init__({"version": ig.__version__, "settings": {}, "metrics": [{"value": 1}], "text": text})
 
     def document(self):
         name = style.label(self.data["text"])

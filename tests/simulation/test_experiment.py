@@ -14,7 +14,7 @@ from itemgraph.simulation.catalogue import recipe_for
 from itemgraph.simulation.claims import ABOVE, BELOW, Claim, estimate
 from itemgraph.simulation.feedback import Judge
 from itemgraph.simulation.options import PAPER_STUDIES, Model
-from itemgraph.simulation.studies import Outcome, Plan, study_world
+from itemgraph.simulation.studies import Outcome, Plan, Run, measure, study_world
 
 SMALL = {"users": 20, "steps": 12, "new_items": 4, "worlds": 2}
 WORDS = ["--users", 20, "--steps", 12, "--new-items", 4, "--worlds", 2]
@@ -29,6 +29,11 @@ SEPARATE = {
     "random": [(0, 0), (-0.074, 0.015), (-0.069, 0.012), (0.05, 0.04)],
     "ideal": [(4.88, 0.11), (0, 0), (0, 0)],
 }
+
+
+@pytest.fixture(scope="module")
+def feedback():
+    return ig.experiment("feedback", **SMALL)
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +121,16 @@ def test_a_verdict_follows_from_the_paired_interval(effects, side, verdict):
     assert Claim("", "", "", side, ["a"], ["b"]).judged(worlds)["verdict"] == verdict
 
 
+def test_utility_a_click_covers_only_the_steps_since_the_point_before(community):
+    people = community("popularity").advance()
+    found, utility = (
+        measure(Run("popularity"), people, people, [10, 24]).values,
+        people.world.utility(people.items),
+    )
+    assert found[*Run("popularity"), "step_utility", 24] == pytest.approx(utility[:, 10:].mean())
+    assert found[*Run("popularity"), "utility", 24] == pytest.approx(utility.sum() / 30)
+
+
 @pytest.mark.parametrize("study", PAPER_STUDIES)
 def test_a_study_alone_gives_its_part_of_all(everything, study):
     alone = ig.experiment(study, threads=2, **SMALL)
@@ -201,14 +216,20 @@ def test_feedback_measures_equal_a_plain_count(community):
     assert judge.lists(recommender, np.random.default_rng(0)) == pytest.approx(expected)
 
 
-def test_nothing_is_amplified_before_the_first_training():
-    amplified = ig.experiment("feedback", **SMALL).metrics.query("metric.str.startswith('amplified')")
+def test_the_families_are_compared_by_the_means_of_their_engines(feedback):
+    end = feedback.metrics.query("step == 12 and metric == 'clicks_widening'").set_index("recommender").value
+    claim = feedback.claims.query("claim.str.startswith('Clicks end up') and case == 'widening'")
+    gap = end[["common_neighbors", "adamic_adar"]].mean() - end[["cosine", "pearson"]].mean()
+    assert gap != 0 and claim.value.item() == pytest.approx(gap)
+
+
+def test_nothing_is_amplified_before_the_first_training(feedback):
+    amplified = feedback.metrics.query("metric.str.startswith('amplified')")
     assert (amplified.query("step <= 6 or recommender == 'random'").value == 0).all()
     assert (amplified.query("step == 12 and recommender == 'cosine'").value != 0).all()
 
 
-def test_a_cluster_gives_the_results_of_one_machine_though_a_worker_dies(everything, tmp_path):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_gives_the_results_of_one_machine_though_a_worker_dies(everything, client, tmp_path):
     fuse, here = tmp_path / "fuse", os.getpid()
 
     def fatal_once(clicks):
@@ -218,11 +239,6 @@ def test_a_cluster_gives_the_results_of_one_machine_though_a_worker_dies(everyth
         return -clicks.matrix.sum(axis=0)
 
     expected = ig.experiment("feedback", recommender=fatal_once, **SMALL).data
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback) as cluster:
-        assert ig.experiment("all", scheduler=cluster.scheduler_address, **SMALL).data == everything.data
-        with distributed.Client(cluster) as client:
-            assert (
-                ig.experiment("feedback", recommender=fatal_once, scheduler=client, **SMALL).data == expected
-            )
+    assert ig.experiment("all", scheduler=client.scheduler.address, **SMALL).data == everything.data
+    assert ig.experiment("feedback", recommender=fatal_once, scheduler=client, **SMALL).data == expected
     assert fuse.exists()
