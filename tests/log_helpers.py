@@ -21,7 +21,7 @@ def build(source, seed=0, **options):
 
 def moves(graph):
     pairs, ids = graph.moves.tocoo(), graph.ids.tolist()
-    return {(ids[i], ids[j]): int(count) for i, j, count in zip(pairs.row, pairs.col, pairs.data, strict=True)}
+    return {(ids[i], ids[j]): int(count) for i, j, count in zip(*pairs.coords, pairs.data, strict=True)}
 
 
 def steps(graph):

@@ -53,6 +53,8 @@ def test_imports_go_one_way_and_only_the_command_line_prints_or_exits(layer):
     for file in (ROOT / "itemgraph" / layer).glob("*.py"):
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                assert not re.search(rf"itemgraph\.({later})\b|\b(click|rich)\b", ast.unparse(node)), file
+                assert not re.search(
+                    rf"itemgraph\.({later})\b|^(import|from) (click|rich)\b", ast.unparse(node)
+                ), file
             elif isinstance(node, ast.Call):
                 assert ast.unparse(node.func) not in ("print", "exit", "sys.exit"), file

@@ -45,7 +45,7 @@ def audit(source: Any, **options: Any) -> AuditResult:
     names = [engine.name for engine in engines]
     tables = own_tables(chosen.lists, names)
     titled = ReportOptions.among(options).titles
-    titles = None if titled is None else read_titles(titled, options.get("encoding"))
+    titles = None if titled is None else read_titles(titled)
     audited = [*names, *tables, *REFERENCES]
     rules = [Requirement.parse(rule, audited, chosen.k, chosen.accuracy) for rule in chosen.require]
     if chosen.accuracy and chosen.sources:

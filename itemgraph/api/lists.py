@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -102,8 +103,14 @@ def log_wanted_by(engines: Iterable[Engine]) -> str:
 
 
 def engines_of(chosen: Sequence[Any]) -> list[Engine]:
-    names = [name for one in chosen for name in (ENGINES if one == "all" else [one])]
-    return [engine_of(one) for one in dict.fromkeys(names)]
+    """From names, "all", functions, and dicts that name functions."""
+    engines: list[Engine] = []
+    for one in chosen:
+        if isinstance(one, Mapping):
+            engines += [replace(engine_of(engine), name=str(name)) for name, engine in one.items()]
+        else:
+            engines += ENGINES.values() if one == "all" else [engine_of(one)]
+    return list(dict.fromkeys(engines))
 
 
 def describe(engines: Sequence[Engine], own: Mapping[str, Lists]) -> dict[str, dict[str, Any]]:

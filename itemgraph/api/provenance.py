@@ -28,14 +28,20 @@ def provenance(
     command: str, source: Any, graph: ItemGraph, options: Mapping[str, Any], groups: Sequence[type[Options]]
 ) -> dict[str, Any]:
     """The record of a job on a source, and what was read."""
-    if saved_among(source):
-        names, reading, given = plain(as_list(source)), {"built_from": graph.settings}, {}
+    seeded, saved = SeedOptions.among(options), saved_among(source)
+    # No one command samples users by one seed and draws ties by another.
+    if saved or graph.settings.get("seed", seeded.seed) != seeded.seed:
+        names, reading, given = (
+            plain(as_list(source)) if saved else ["<graph>"],
+            {"built_from": graph.settings},
+            {},
+        )
     else:
         reading, given = ReadOptions().settings(), dict(graph.settings)
         names = given.pop("sources", ["<graph>"])
     if options.get("memory"):  # Of the resources, this alone can change a figure.
         given["memory"] = options["memory"]
-    chosen = [*(group.among(options) for group in groups), SeedOptions.among(options)]
+    chosen = [*(group.among(options) for group in groups), seeded]
     record = recorded([command, *names], chosen, **given)
     record["settings"] = {"source": names} | reading | record["settings"]
     return {"format": REPORT_FORMAT, **record, "log": graph.log}

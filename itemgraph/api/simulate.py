@@ -9,7 +9,7 @@ from typing import Any
 from itemgraph.api.provenance import recorded
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import RunOptions, SeedOptions, flag, refuse_others
-from itemgraph.common.output import AnyPath, check_folder, new_files
+from itemgraph.common.output import AnyPath, check_folder, nearest_existing, new_files
 from itemgraph.common.progress import notes, stage
 from itemgraph.common.workers import local_workers
 from itemgraph.logs.layouts import SIMULATOR_FILES, SUMMARY
@@ -88,7 +88,7 @@ def simulate(recommender: Any = None, *, out: AnyPath, **options: Any) -> Simula
 
 
 def _refuse_full_disk(folder: Path, needed: int) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    nearest = nearest_existing(folder)
     if needed > (free := shutil.disk_usage(nearest).free):
         raise ItemgraphError(
             f"This log needs about {needed / 1e9:,.1f} GB, and {nearest} has {free / 1e9:,.1f} GB free."

@@ -13,10 +13,10 @@ from itemgraph.api.sources import SOURCE_OPTIONS, opened
 from itemgraph.common.options import SeedOptions, refuse_others
 from itemgraph.common.output import AnyPath
 from itemgraph.evaluation.accuracy import Split
-from itemgraph.evaluation.aims import BIASES, Aim
+from itemgraph.evaluation.aims import Aim
 from itemgraph.evaluation.metrics import Evaluator, metric_rows
 from itemgraph.evaluation.options import AimOptions, TuneOptions
-from itemgraph.evaluation.tuning import CHOSEN, Tuner
+from itemgraph.evaluation.tuning import CHOSEN, Tuner, refit
 from itemgraph.report.document import Document
 from itemgraph.report.options import SaveOptions
 from itemgraph.similarity.engines import PAPER
@@ -33,7 +33,7 @@ class TuneResult(Result):
         metrics: the chosen setting and the paper's engines, on the test span.
         lists: the chosen lists, refitted on the whole log.
         chosen: the engine and mitigation, as keywords of `recommend`.
-        met: whether they met the aim on the validation span. If not, they came nearest.
+        met: whether they met the aim on the validation span, and `lists` keep its limits.
     """
 
     table_files = ("metrics.csv", "trials.csv", "lists.csv")
@@ -86,16 +86,16 @@ def tune(source: Any, **options: Any) -> TuneResult:
         found = {(name, k): evaluator.lists(one, k) for name, one in lists.items()}
         ranks = {name: test.ranks(test.past.graph, one) for name, one in lists.items()}
         accuracy, differences = test.judge(ranks, [k], seed)
-        (final,) = tuned.each([setting.engine])
-        shipped = Evaluator(graph, asked.weight).lists(final, k)
+        shipped, final, bias = refit(setting, plain, aim if met else replace(aim, limits={}), asked.weight)
 
     data = provenance("tune", source, graph, options, GROUPS) | {
         "graph": {"nodes": len(graph)},
         "aim": asdict(aim),
         CHOSEN: setting.plain(),
-        "met": met,
+        "met": met and not aim.shortfall(bias),
+        "met_on_validation": met,
         "limits_hold_on_test": not aim.shortfall({name: found[CHOSEN, k][name] for name in aim.limits}),
-        "refitted": {name: shipped[name] for name in BIASES.values()},
+        "refitted": {"setting": shipped.plain(), **bias},
         "engines": describe([replace(setting.engine, name=CHOSEN), *paper], {}),
         "metrics": accuracy + metric_rows(found),
         "accuracy": test.describe() | {"differences": differences},

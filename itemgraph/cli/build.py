@@ -15,10 +15,9 @@ def command(source: tuple[str, ...], out: str, **options: Any) -> None:
     """Read a log once, and save its graph for the other commands."""
     from itemgraph.api.graphs import build_graph
     from itemgraph.cli import showing, terminal
-    from itemgraph.common.output import check_folder
-    from itemgraph.graph.saving import MANIFEST
+    from itemgraph.graph.saving import check_place
 
-    check_folder(out, [MANIFEST])
+    check_place(out, source)
     graph = build_graph(source, **options)
     graph.save(out)
     showing.log(graph.log)

@@ -1,5 +1,7 @@
 """The `itemgraph` command, and the one place where exit statuses are decided."""
 
+import io
+import os
 import signal
 import sys
 from importlib import import_module
@@ -23,7 +25,7 @@ COMMANDS = [
     "experiment",
 ]
 
-UNMET, MISTAKE, INTERRUPTED = 1, 2, 130
+UNMET, MISTAKE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 class Commands(click.Group):
@@ -41,8 +43,9 @@ class Commands(click.Group):
         try:
             with terminal.listening():
                 met = super().invoke(ctx)
-        except BrokenPipeError:  # The reader has seen enough, as `head` does; click ends quietly.
-            raise
+        except BrokenPipeError:  # The reader has seen enough, as `head` does.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the last flush would fail too.
+            ctx.exit(PIPE_CLOSED)
         except (ItemgraphError, OSError) as error:
             terminal.note(f"Error: {error}")
             ctx.exit(MISTAKE)
@@ -67,4 +70,6 @@ def cli() -> None:
 def main() -> None:
     # Leave by an exception when terminated, so that temporary folders are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     cli(prog_name="itemgraph")

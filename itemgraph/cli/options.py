@@ -24,6 +24,14 @@ class GroupedOption(click.Option):
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """click would keep the last of an option given twice, and drop the first without a word."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for one in given:
+            if isinstance(one, click.Option) and not (one.multiple or one.is_flag) and given.count(one) > 1:
+                raise click.UsageError(f"{one.opts[0]} can be given only once.", ctx)
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):

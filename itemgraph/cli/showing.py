@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from itemgraph.cli import terminal
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.evaluation.accuracy import ACCURACY
@@ -25,8 +27,11 @@ def check_report(kind: type[Result], out: str | None, options: Mapping[str, Any]
     """Refuse before the work what could not be saved after it."""
     if out is not None:
         kind.check(out, figures=options["figures"])
-    elif options["figures"]:
-        raise ItemgraphError("--figures needs --out, the folder to save them in.")
+        return
+    in_json = ("credit", "titles") if click.get_current_context().params.get("as_json") else ()
+    for name in ("figures", "credit", "titles"):
+        if options.get(name) and name not in in_json:
+            raise ItemgraphError(f"--{name} needs --out, the folder for the report.")
 
 
 def deliver(result: Result, show: Callable[[Data], None], out: str | None, as_json: bool) -> None:

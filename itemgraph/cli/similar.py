@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -5,6 +6,7 @@ from typing import Any
 import click
 
 from itemgraph.cli.options import Command, options_of, sources
+from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import RunOptions, SeedOptions
 from itemgraph.logs.options import ReadOptions
 from itemgraph.similarity.options import ENGINE_HELP, LengthOptions, ListOptions
@@ -37,7 +39,12 @@ def command(
     if out is not None:
         check_suffix(Path(out))
         check_file(out, source)
-    graph, lists = recommend_from(source, engine, k, items or None, options)
+    try:
+        graph, lists = recommend_from(source, engine, k, items or None, options)
+    except ItemgraphError as error:
+        message = re.sub(r"--item\b", "--item-column", str(error))
+        hint = " To name a column, use --item-column." * ("not in the graph" in message)
+        raise ItemgraphError(message + hint) from None
     if lists.empty:
         terminal.note(f"No item has a score above 0 under {engine}.")
     if out is not None:

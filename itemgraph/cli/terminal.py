@@ -16,9 +16,15 @@ from rich.text import Text
 from itemgraph.common import progress
 from itemgraph.report.text import visible
 
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which here means that a rule is not met.
+
+
 # Markup is off throughout: an id such as "[red]" is text.
-out = Console(markup=False, emoji=False, highlight=False)
-err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+out = _Console(markup=False, emoji=False, highlight=False)
+err = _Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 QUIET_SECONDS = 15
 

@@ -106,6 +106,11 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def name_of(value: Any) -> str:
+    """What to call a user's function, class or object."""
+    return getattr(value, "__name__", type(value).__name__).strip("<>")
+
+
 def plain(value: Any) -> Any:
     """A setting for JSON. Tables and functions, which no command line can name, leave a placeholder."""
     if value is None or isinstance(value, bool | int | float | str):
@@ -114,11 +119,11 @@ def plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, tuple | list):
         return [plain(one) for one in value]
-    if isinstance(value, numbers.Integral):
-        return int(value)
+    if getattr(value, "ndim", None) == 0:  # A numpy number, date or duration.
+        return str(value) if value.dtype.kind in "mM" else value.item()
     if hasattr(value, "isoformat"):
         return value.isoformat()
-    return f"<{getattr(value, '__name__', type(value).__name__)}>"
+    return f"<{name_of(value)}>"
 
 
 def command_line(words: Sequence[str], settings: Mapping[str, Any]) -> str:

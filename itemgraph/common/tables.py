@@ -17,7 +17,7 @@ SUFFIXES = (".csv", ".tsv", ".parquet")
 
 # Text that already starts with apostrophes gains one too, so that taking one off is always right.
 _FORMULA = r"^'*\s*[=+\-@\t\r]"
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def guard(text: pa.Array) -> pa.Array:
@@ -26,7 +26,7 @@ def guard(text: pa.Array) -> pa.Array:
     >>> guard(pa.array(["=1+1", "-5", "'=x", "a"])).to_pylist()
     ["'=1+1", '-5', "''=x", 'a']
     """
-    risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
+    risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, NUMBER))
     return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
@@ -79,6 +79,8 @@ def _arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
 def _guarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if isinstance(column.type, pa.BaseExtensionType) or "binary" in str(column.type):  # Such as UUIDs.
+        column = pa.chunked_array([list(map(str, column.to_pylist()))], pa.string())
     return (
         guard(column) if pa.types.is_string(column.type) or pa.types.is_large_string(column.type) else column
     )

@@ -45,17 +45,14 @@ class Split:
         earlier = log.before(moment, workers)
         later = [np.concatenate(column) for column in zip(*log.map(_later, workers, moment), strict=True)]
         shown = log.clock.show(moment) if log.clock else f"event {earlier.events + 1:,} in input order"
-        if not earlier.events or not len(later[0]):
-            side = "after" if earlier.events else "before"
+        learnt = any(earlier.map(_moves, workers))
+        if not learnt or not len(later[0]):
+            side = "after" if learnt else "before"
             raise ItemgraphError(
                 f"Next clicks cannot be tested: the log has no transition {side} its split, at {shown}. "
                 "If its times are all alike, give --ordered."
             )
-        try:
-            graph = graph_of_log(earlier, workers)
-        except ItemgraphError as error:
-            raise ItemgraphError(f"Nothing can be learnt before the split at {shown}. {error}") from error
-        return cls(Evidence(graph, earlier, workers), shown, log.ids, *later)
+        return cls(Evidence(graph_of_log(earlier, workers), earlier, workers), shown, log.ids, *later)
 
     def asked(self) -> np.ndarray:
         """The nodes of the earlier graph whose lists are put to the test."""
@@ -103,6 +100,10 @@ class Split:
                     for one, other in combinations(means, 2)
                 ]
         return rows, differences
+
+
+def _moves(trails: Trails) -> bool:
+    return bool((~trails.session_start[1:] & (np.diff(trails.item) != 0)).any())
 
 
 def _later(trails: Trails, moment: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -25,8 +25,10 @@ class Aim:
     def of(cls, options: AimOptions) -> Aim:
         given = options.max_popularity, options.max_confirmation, options.min_widening
         limits = {name: one for name, one in zip(BIASES.values(), given, strict=True) if one is not None}
-        by_default = options.max_loss is None and (not limits or "bias" in options.changed())
-        return cls(limits, DEFAULT_LOSS if by_default else options.max_loss, BIASES[options.bias])
+        by_default = options.max_loss is None and (not limits or options.bias is not None)
+        return cls(
+            limits, DEFAULT_LOSS if by_default else options.max_loss, BIASES[options.bias or "popularity"]
+        )
 
     @property
     def metrics(self) -> set[str]:

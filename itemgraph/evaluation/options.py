@@ -69,10 +69,10 @@ class AimOptions(Options):
         "Seek the least bias that costs at most this share of the best hit rate.  "
         "[default: 0.1, if there is no other aim]"
     )
-    bias: str = option(
-        "popularity",
+    bias: str | None = option(
+        None,
         str,
-        "The bias that --max-loss cuts.",
+        "The bias that --max-loss cuts.  [default: popularity]",
         choices=("popularity", "confirmation", "widening"),
     )
 

@@ -14,13 +14,14 @@ from itemgraph.evaluation.aims import BIASES, Aim, Figures
 from itemgraph.evaluation.metrics import Evaluator
 from itemgraph.similarity.engines import Engine
 from itemgraph.similarity.lists import Lists
-from itemgraph.similarity.options import ListOptions
+from itemgraph.similarity.options import MOST_DISCOUNT, ListOptions
 from itemgraph.similarity.ranking import Ranker
 from itemgraph.similarity.scorer import Scorer
 
 CHOSEN = "chosen"  # Stands for the best setting, among the engines of a result.
 FINALISTS = 3
 HALVINGS = 3
+NUDGES = 10
 DISCOUNT, SAME, EXPOSURE = MITIGATIONS = "popularity_discount", "max_same_category", "max_exposure"
 
 
@@ -104,7 +105,7 @@ class Tuner:
         """A mitigation's values from none to the tightest, and how to find one between two."""
         k, n = self.ranker.k, len(self.split.past.graph)
         if mitigation == DISCOUNT:
-            return [0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0], lambda one, other: (one + other) / 2
+            return [0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, MOST_DISCOUNT], lambda one, other: (one + other) / 2
         if mitigation == SAME:
             steps = sorted({(k - 1) * quarters // 4 for quarters in range(5)}, reverse=True)
             return [None, *steps], lambda one, other: (one + other) // 2
@@ -126,3 +127,26 @@ class Tuner:
         found = Evaluator(graph, self.weight).lists(lists, self.ranker.k)
         hit_rate = float(np.mean(self.split.ranks(graph, lists) > MISS))
         return {"hit_rate": hit_rate} | {name: found[name] for name in BIASES.values()}
+
+
+def refit(setting: Setting, ranker: Ranker, aim: Aim, weight: str) -> tuple[Setting, Lists, Figures]:
+    """The lists to ship, from all the evidence. Bias drifts as a log grows, so the setting is nudged until
+    the limits hold again, or else left as it was. That takes no held-out clicks.
+    """
+    graph, scorer, first = ranker.evidence.graph, setting.engine.scorer(ranker.evidence), None
+    for turn in range(NUDGES):
+        lists = replace(ranker, options=setting.options).lists("Refitting", scorer, np.arange(len(graph)))
+        found, options = Evaluator(graph, weight).lists(lists, ranker.k), setting.options
+        figures = {name: found[name] for name in BIASES.values()}
+        if not aim.shortfall(figures):
+            return setting, lists, figures
+        first = first or (setting, lists, figures)
+        if aim.shortfall(figures, {"confirmation"}):
+            same = ranker.k if options.max_same_category is None else options.max_same_category
+            setting = setting.at(SAME, max(same - 1, 0))
+        elif options.max_exposure:
+            setting = setting.at(EXPOSURE, max(int(options.max_exposure * 0.97 ** (turn + 1)), 1))
+        else:
+            setting = setting.at(DISCOUNT, min(options.popularity_discount + (turn + 1) / 32, MOST_DISCOUNT))
+    assert first is not None
+    return first

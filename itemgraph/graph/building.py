@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -63,9 +62,8 @@ def graph_of_moves(
     source: np.ndarray,
     target: np.ndarray,
     item_categories: pd.DataFrame | None = None,
-    counts: Mapping[str, int] | None = None,
 ) -> ItemGraph:
-    """The graph of steps from `ids[source]` to `ids[target]`. `counts` adds to its `log`, such as `users`.
+    """The graph of steps from `ids[source]` to `ids[target]`.
 
     >>> graph_of_moves(["a", "b", "c"], np.array([1, 3, 1]), np.array([0, 1]), np.array([1, 1])).ids.tolist()
     ['b', 'a']
@@ -84,9 +82,7 @@ def graph_of_moves(
     events = int(views.sum())
     facts = {"rows": events, "events": events, "items": int(np.count_nonzero(views))}
     facts |= {"transitions": len(source), "repeats": len(moved) - len(source)}
-    return ItemGraph(
-        ids[order], views[order], rows.matrix(), item_categories, {**facts, "skipped": {}, **(counts or {})}
-    )
+    return ItemGraph(ids[order], views[order], rows.matrix(), item_categories, {**facts, "skipped": {}})
 
 
 class _Rows:

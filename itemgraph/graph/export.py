@@ -70,7 +70,7 @@ def edge_table(graph: ItemGraph, directed: bool) -> pa.Table:
 
 
 def _edge_tables(graph: ItemGraph, ids: pa.Array, directed: bool) -> Iterator[pa.Table]:
-    for source, target, weight in edge_blocks(graph.moves if directed else graph.weights, directed):
+    for source, target, weight in edge_blocks(graph.matrix(directed), directed):
         yield pa.table(
             {"source": ids.take(source), "target": ids.take(target), "weight": weight.astype(np.int64)}
         )
@@ -87,7 +87,7 @@ def bare_igraph(matrix: sparse.csr_array, directed: bool = False) -> tuple[igrap
 
 
 def to_igraph(graph: ItemGraph, directed: bool) -> igraph.Graph:
-    result, weight = bare_igraph(graph.moves if directed else graph.weights, directed)
+    result, weight = bare_igraph(graph.matrix(directed), directed)
     result.es["weight"] = weight.tolist()
     for name, column in graph.nodes.rename(columns={"item": "name"}).items():
         result.vs[name] = column.tolist()
@@ -100,7 +100,7 @@ def to_networkx(graph: ItemGraph, directed: bool) -> networkx.Graph:
     result = networkx.DiGraph() if directed else networkx.Graph()
     result.add_nodes_from((node.pop("item"), node) for node in graph.nodes.to_dict("records"))
     ids = np.array(graph.ids.tolist(), object)
-    for source, target, weight in edge_blocks(graph.moves if directed else graph.weights, directed):
+    for source, target, weight in edge_blocks(graph.matrix(directed), directed):
         result.add_weighted_edges_from(zip(ids[source], ids[target], weight.tolist(), strict=True))
     return result
 

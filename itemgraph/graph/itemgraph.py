@@ -85,6 +85,9 @@ class ItemGraph:
         """Each edge once: `source`, `target` and `weight`."""
         return export.edge_table(self, directed=False).to_pandas()
 
+    def matrix(self, directed: bool) -> sparse.csr_array:
+        return self.moves if directed else self.weights
+
     def positions(self, items: Any) -> np.ndarray:
         """The node numbers of these ids, all of which must be nodes."""
         items = as_arrow(items if pd.api.types.is_list_like(items) else [items])
@@ -98,7 +101,7 @@ class ItemGraph:
 
     def to_scipy(self, directed: bool = False) -> tuple[sparse.csr_array, pd.DataFrame]:
         """The weight matrix (or the directed counts), and `nodes`, which labels its rows and columns."""
-        return (self.moves if directed else self.weights).astype(np.int64), self.nodes
+        return self.matrix(directed).astype(np.int64), self.nodes
 
     def to_networkx(self, directed: bool = False) -> networkx.Graph:
         """Nodes are the ids, with `views` and `categories`; edges have a `weight`."""
@@ -131,6 +134,6 @@ def _check_room(pairs: int) -> None:
     needed = BYTES_TO_MIRROR * pairs
     if needed > 2**28 and needed > (free := psutil.virtual_memory().available):
         raise ItemgraphError(
-            f"Working on this graph needs another {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is "
-            "free. Build a smaller one with --min-views or --sample."
+            f"Working on this graph needs another {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB "
+            "is free. Build a smaller one with --min-views or --sample."
         )

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from itemgraph import __version__
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.output import AnyPath, digest, new_files
+from itemgraph.common.output import AnyPath, check_folder, digest, new_files
 from itemgraph.common.tables import write_tables
 from itemgraph.graph.export import edge_blocks
 from itemgraph.logs.ids import as_arrow
@@ -31,6 +31,7 @@ _PATTERNS = {part: f"{part}-{12 * '[0-9a-f]'}.parquet" for part in ("nodes", "tr
 
 
 def save(graph: ItemGraph, folder: AnyPath) -> None:
+    check_place(folder, graph.inputs)
     moves = graph.moves
     nodes = {"item": as_arrow(graph.ids), "views": graph.views, "out_degree": np.diff(moves.indptr)}
     parts: dict[str, Iterable[pa.Table]] = {
@@ -52,6 +53,14 @@ def save(graph: ItemGraph, folder: AnyPath) -> None:
         described = {"log": graph.log, "settings": graph.settings}
         manifest = {"kind": KIND, "format": FORMAT, "version": __version__, "sha256": digests, **described}
         (drafts / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
+
+
+def check_place(folder: AnyPath, inputs: Iterable[AnyPath]) -> None:
+    """A folder with a graph in it stands for that graph, which would hide a log beside it."""
+    folder = check_folder(folder, [MANIFEST])
+    places = [Path(one).expanduser().resolve() for one in inputs if one != "-"]
+    if not is_saved(folder) and any(folder.resolve() in (one, one.parent) for one in places):
+        raise ItemgraphError(f"{folder} holds the log. Save the graph in a folder of its own.")
 
 
 def is_saved(path: Path) -> bool:

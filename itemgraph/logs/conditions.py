@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.tables import NUMBER
 from itemgraph.logs.ids import as_text, distinct, is_among, plain_spelling
-from itemgraph.logs.times import NUMBER, as_numbers
+from itemgraph.logs.times import as_numbers
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

@@ -101,7 +101,7 @@ class Rows:
             for column in self.plan.time:
                 empty[unread] |= is_null_marker(self.columns[column].filter(unread))
             self.keep(~empty, "no_time")
-            option = "--time-unit" if clock.numeric else "--time-format"
+            option = "--time-unit or --time-format" if clock.numeric else "--time-format"
             self._refuse(
                 unread,
                 self.plan.time[0],

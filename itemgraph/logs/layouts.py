@@ -174,9 +174,10 @@ USUAL: dict[str, tuple[frozenset[str], ...]] = {
     "item": (
         names_of(
             "item product document doc article page movie content video track song book sku post story",
-            "url pageurl pagepath pagelocation pageurlpath aid iid asin stockcode",
+            "url pageurl pagepath pagelocation pageurlpath aid iid asin stockcode "
+            "pagepathandscreenclass pagepathquerystring pagepathquerystringandscreenclass",
         ),
-        names_of("", "path uri itemname productname pagename pagetitle"),
+        names_of("", "path uri itemname productname pagename"),
     ),
     "time": (
         names_of(

@@ -12,6 +12,7 @@ from itemgraph.common.progress import notes
 from itemgraph.common.workers import Workers, start_workers
 from itemgraph.logs.catalogue import Catalogue, Inline
 from itemgraph.logs.categories import Claims, read_claims
+from itemgraph.logs.conditions import condition_of
 from itemgraph.logs.events import RowRules
 from itemgraph.logs.files import File, Pipe
 from itemgraph.logs.ids import as_text, locate, plain_spelling
@@ -145,6 +146,14 @@ def _settings(sources: Sources, options: ReadOptions, seed: int) -> dict[str, An
     changed = {name: plain(value) for name, value in options.changed().items()}
     if isinstance(options.session_gap, datetime.timedelta):
         changed["session_gap"] = f"{options.session_gap.total_seconds():f}s"
+    if options.where:  # Settings go into reports, which must not name a user.
+        about_users = {
+            one for plan in sources.plans for column, one in plan.conditions if column == plan.user
+        }
+        changed["where"] = [
+            f"{one.column}{one.relation}<hidden>" if (one := condition_of(text)) in about_users else text
+            for text in options.where
+        ]
     return {"sources": sources.given, **changed} | ({} if options.sample is None else {"seed": seed})
 
 

@@ -59,7 +59,12 @@ def read_lists(source: Any) -> pd.DataFrame:
     pieces, unpaired = [], 0
     for table in tables_of(source, _LISTS, None):
         found = columns_of(table, _LISTS, required=("source", "target"))
+        if len(found) == 2 < len(table.names):
+            notes.info(
+                f"No column of {table.name} is called rank or score, so its rows are taken as best first."
+            )
         for block, columns in read_blocks(table, list(found.values())):
+            columns = _unnested(table, columns, found["target"])
             piece = {role: ids_of(table, columns[found[role]]) for role in ("source", "target")}
             paired = ~np.any([is_among(trimmed(ids), NO_ITEM) for ids in piece.values()], axis=0)
             unpaired += int(np.count_nonzero(~paired))
@@ -77,10 +82,23 @@ def read_lists(source: Any) -> pd.DataFrame:
     return lists
 
 
-def read_titles(source: Any, encoding: str | None = None) -> pd.DataFrame:
+def _unnested(table: Table, columns: Columns, target: int) -> Columns:
+    """A row that holds a whole list becomes a row for each target."""
+    if not hasattr(columns[target], "value_lengths"):
+        return columns
+    rows = pc.list_parent_indices(columns[target])
+    flat = {
+        at: one.flatten() if hasattr(one, "value_lengths") else one.take(rows) for at, one in columns.items()
+    }
+    if any(len(one) != len(rows) for one in flat.values()):
+        raise ItemgraphError(f"In {table.name}, the lists in one row are not all equally long.")
+    return flat
+
+
+def read_titles(source: Any) -> pd.DataFrame:
     """`item` and `title`. An item's first title counts."""
     pieces = []
-    for table in tables_of(source, _TITLES, encoding):
+    for table in tables_of(source, _TITLES, None):
         found = columns_of(table, _TITLES, required=("item", "title"), positions=True)
         for _, columns in read_blocks(table, list(found.values())):
             item, title = (

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.tables import NUMBER
 from itemgraph.logs import dates
 from itemgraph.logs.dates import NO_TIME
 from itemgraph.logs.ids import as_text, is_null_marker, trimmed
@@ -25,7 +26,6 @@ SPREADSHEET_DAY_0 = -25569 * 86400 * 10**9
 EVIDENT_SECONDS = 6e8, 2e9
 # Outbrain's milliseconds look like epoch seconds in its second week, but they end below this.
 OWN_ORIGIN_BELOW = 1.4e9
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # The numbers that a decimal of 76 digits holds, once digits far past the point are dropped.
 _DECIMAL = r"^[+-]?\d{0,20}(\.\d*)?([eE][+-]?0*1?\d)?$"
 _SECONDS = {"s sec second": 1, "m min minute": 60, "h hr hour": 3600, "d day": 86400, "w week": 604800}
@@ -171,7 +171,10 @@ def duration(value: Any, option: str) -> int:
 
 
 def needs_unit(what: str) -> ItemgraphError:
-    return ItemgraphError(f"{what} needs to know what the times count. Give --time-unit: {', '.join(UNITS)}.")
+    return ItemgraphError(
+        f"{what} needs to know what the times count. Give --time-unit ({', '.join(UNITS)}) or, if the "
+        "numbers spell dates, --time-format."
+    )
 
 
 def _is_typed_time(kind: pa.DataType) -> bool:

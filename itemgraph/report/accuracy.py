@@ -33,7 +33,7 @@ def accuracy_finding(data: Data) -> Paragraph:
         text += " It is clearly ahead of every other engine."
     if any("health" in about for about in data["engines"].values()):
         text += " Lists made elsewhere are tested as given, and are flattered if they saw the later clicks."
-    lead = "has the highest hit rate." if rivals else "was tested on later clicks."
+    lead = "has the highest hit rate." if len(level) < len(rivals) else "was tested on later clicks."
     return Paragraph(f"{text} {CONFOUNDED}", f"{scores.name(leader)} {lead}")
 
 

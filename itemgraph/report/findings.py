@@ -181,6 +181,14 @@ def _weak_data(data: Data, scores: Scores, k: int) -> Iterator[Paragraph]:
             "the others lack a category at one end.",
             "Categories are missing.",
         )
+    for name, about in data["engines"].items():
+        health = about.get("health")
+        if health and (unknown := health["unknown_targets"] / max(health["rows"], 1)) > 1 - WELL_COVERED:
+            yield Paragraph(
+                f"{percent(unknown)} of the rows of {name} recommend an item that is not in the graph, and "
+                "count as long tail. Check their ids.",
+                "Many targets are unknown.",
+            )
     if sparse := _where(scores, k, "source_coverage", lambda share: share < WELL_COVERED):
         yield Paragraph(
             f"{_who(scores, sparse, 'give')} a list to {_span(sparse)} of them, and shares count only those.",
@@ -202,7 +210,8 @@ def _weak_metrics(data: Data, scores: Scores, k: int) -> Iterator[Paragraph]:
         random = scores.get("random", k, "second_degree_confirmation")
         if random and random.value >= 0.5:
             yield Paragraph(
-                f"Readers link so many categories that it is {_span(full)} for {_names(scores, full)}, and "
+                f"Nearly any two items are in the same or adjacent categories: it is {_span(full)} "
+                f"for {_names(scores, full)}, and "
                 f"{percent(random.value)} even for random picks. Read the strong second degree instead.",
                 "Second-degree confirmation is saturated.",
             )

@@ -2,8 +2,10 @@
 
 import io
 import re
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,8 @@ INK, GREY, FAINT = "#1d2430", "#667080", "#e4e7ec"
 FONT = "DejaVu Sans"  # It comes with matplotlib, so figures are laid out alike everywhere.
 PAGE_INCHES = 10.2
 LABEL_WIDTH = 24
+
+_drawing = threading.RLock()  # matplotlib has one style for the whole process.
 
 _STYLE = {
     "axes.axisbelow": True,
@@ -102,9 +106,11 @@ def inline(chart: Chart) -> list[str]:
     ]
 
 
-def _styled(salt: str) -> Any:
+@contextmanager
+def _styled(salt: str) -> Iterator[None]:
     """Our style, whatever the user's own. The salt makes the ids within an SVG repeatable."""
-    return matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}])
+    with _drawing, matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]):
+        yield
 
 
 def _drawn(chart: Chart, panels: Sequence[Panel]) -> Figure:

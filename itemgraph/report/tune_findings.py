@@ -35,9 +35,12 @@ def tune_findings(data: Data) -> list[Paragraph]:
     reached = _figures(["hit_rate", *watched], trial)
     if data["met"]:
         lead, text = f"Ship {setting_in_words(data[CHOSEN])}.", f"{tried}, this does it best, with {reached}."
+    elif data["met_on_validation"]:
+        lead = "The aim cannot be met on the whole log."
+        text = f"{tried}, {setting_in_words(data[CHOSEN])} met it, with {reached}, but not once refitted."
     else:
         lead = "The aim cannot be met."
-        text = f"{tried}, the nearest is {setting_in_words(data[CHOSEN])}, with {reached}. The lists are its."
+        text = f"{tried}, the nearest is {setting_in_words(data[CHOSEN])}, with {reached}."
     found = [Paragraph(f"The aim was {_aim_in_words(aim)}. {text}", lead)]
 
     tested = {name: score.value if (score := scores.get(CHOSEN, k, name)) else None for name in COMPARED}
@@ -51,10 +54,19 @@ def tune_findings(data: Data) -> list[Paragraph]:
         text += f", so these get {rates[CHOSEN].value / rates[rival].value:.2f} times its hits"
     text += f". There the chosen lists have {_figures(watched, tested)}."
     if data["met"] and not data["limits_hold_on_test"]:
-        text += " That is past the aim, so leave a margin if it is strict."
-    text += f" Refitted on the whole log, they have {_figures(watched, data['refitted'])}."
+        text += " That is past the aim."
     found.append(Paragraph(text, f"The lists held {percent(rates[CHOSEN].value)} of the test span's clicks."))
-    return [*found, Paragraph(CONFOUNDED, "Confirm it live.")]
+    refitted = data["refitted"]
+    text = f"They have {_figures(watched, refitted)}."
+    if refitted["setting"] != data[CHOSEN]:
+        text += (
+            f" To keep within the aim, the setting was tightened to {setting_in_words(refitted['setting'])}."
+        )
+    return [
+        *found,
+        Paragraph(text, "The lists to ship are refitted on the whole log."),
+        Paragraph(CONFOUNDED, "Confirm it live."),
+    ]
 
 
 def _aim_in_words(aim: Data) -> str:

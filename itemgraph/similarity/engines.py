@@ -1,7 +1,7 @@
 """The engines. Each is one function from the evidence to a `Scorer`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.options import unknown
+from itemgraph.common.options import name_of, unknown
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import row_sums
 from itemgraph.similarity.evidence import RULE_UNIT, Evidence
@@ -173,13 +173,15 @@ def engine_of(engine: str | Callable[[ItemGraph], Any]) -> Engine:
     The function returns a table of `source`, `target` and `score`, or a matrix in the order of `graph.ids`.
     """
     if not callable(engine):
-        if engine not in ENGINES:
+        if not isinstance(engine, str) or engine not in ENGINES:
             raise unknown("engine", engine, list(ENGINES))
         return ENGINES[engine]
-    name = getattr(engine, "__name__", type(engine).__name__).strip("<>")
+    name = name_of(engine)
 
     def build(evidence: Evidence) -> Scorer:
-        return _given(_score_matrix(name, engine(evidence.graph), evidence.graph))
+        graph = evidence.graph
+        own = replace(graph, views=graph.views.copy(), moves=graph.moves.copy())  # The function may edit it.
+        return _given(_score_matrix(name, engine(own), graph))
 
     return Engine(name, OWN, _first_line(engine) or "A function given in Python.", build)
 
@@ -189,6 +191,8 @@ def _score_matrix(name: str, scores: Any, graph: ItemGraph) -> sparse.csr_array:
     if isinstance(scores, pd.DataFrame) and {"source", "target", "score"} <= set(scores):
         cells = graph.positions(scores["source"]), graph.positions(scores["target"])
         scores = sparse.csr_array((scores["score"].to_numpy(float), cells), shape)
+        if scores.nnz < len(cells[0]):
+            raise ItemgraphError(f"The engine {name} gave more than one score for a pair.")
     if isinstance(scores, pd.DataFrame) or getattr(scores, "shape", None) != shape:
         raise ItemgraphError(
             f"The engine {name} must return a data frame of source, target and score, or a matrix of {shape}."
@@ -199,6 +203,10 @@ def _score_matrix(name: str, scores: Any, graph: ItemGraph) -> sparse.csr_array:
     matrix.sum_duplicates()
     matrix.data[matrix.data < 0] = 0
     matrix.eliminate_zeros()
+    if matrix.nnz and not 1e-37 < matrix.data.max() < 1e38:
+        raise ItemgraphError(
+            f"The scores of the engine {name} lie outside the range of a float32. Scale them."
+        )
     return matrix
 
 

@@ -11,6 +11,8 @@ from itemgraph.common.errors import ItemgraphError
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_text, locate
 
+FEW_ROWS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Lists:
@@ -52,11 +54,13 @@ class Lists:
         Unknown sources, self-recommendations and repeated pairs are counted and dropped before the cut at k.
         """
         n, source, target = len(graph), locate(graph.ids, table["source"]), locate(graph.ids, table["target"])
-        if len(table) and source.max() < 0:
-            theirs, ours = table["source"].drop_duplicates().head(3).tolist(), graph.ids[:3].tolist()
-            raise ItemgraphError(
-                f"No source in {name} is in the graph. Its ids look like {theirs}, the graph's like {ours}."
-            )
+        # A few targets may all be new items, but unknown targets count as long tail and would flatter many.
+        for role, found, least in (("source", source, 1), ("target", target, FEW_ROWS)):
+            if len(table) >= least and found.max() < 0:
+                theirs, ours = table[role].drop_duplicates().head(3).tolist(), graph.ids[:3].tolist()
+                raise ItemgraphError(
+                    f"No {role} in {name} is in the graph. They look like {theirs}, not {ours}."
+                )
         strangers = target < 0
         codes, outsiders = pd.factorize(as_text(table["target"][strangers]).to_pandas())
         target[strangers] = n + codes

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itemgraph.common.options import Options, option
 
 MOST_K = 1000
+MOST_DISCOUNT = 3.0
 
 # Spelled out, because `--help` does not wait for the engines to load.
 ENGINE_HELP = (
@@ -30,7 +31,12 @@ class CandidateOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class ListOptions(CandidateOptions):
     popularity_discount: float = option(
-        0.0, float, "Divide each score by the target's views to this power.", low=0, high=3, metavar="POWER"
+        0.0,
+        float,
+        "Divide each score by the target's views to this power.",
+        low=0,
+        high=MOST_DISCOUNT,
+        metavar="POWER",
     )
     max_same_category: int | None = option(
         None, int, "The most items in a list that share a category with its source.", low=0, metavar="N"

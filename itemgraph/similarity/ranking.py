@@ -107,7 +107,7 @@ class Ranker:
         if (needed := BYTES_PER_PLACE * len(sources) * k) > max(workers.memory, 2**28):
             raise ItemgraphError(
                 f"Lists of {self.k:,} for {len(sources):,} items need about {needed / 1e9:.1f} GB, which is "
-                "more than --memory. Lower --k, or score a sample with --sources."
+                "more than --memory. Lower --k, or shrink the graph with --min-views."
             )
         if in_order:
             workers = replace(workers.local(), threads=1)
@@ -156,6 +156,5 @@ def _warn_if_long(name: str, job: Search, sources: np.ndarray, k: int, threads: 
     if seconds > LONG_SECONDS:
         notes.warning(
             f"The exact lists of {name} will take about {seconds / 3600:.1f} hours. For a quicker answer, "
-            "score a sample with --sources 10000, shrink the graph with --min-views or --sample, or use "
-            "--scheduler."
+            "shrink the graph with --min-views or --sample, use --scheduler, or `audit --sources 10000`."
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.options import flag, unknown
+from itemgraph.common.options import flag, name_of, unknown
 from itemgraph.common.workers import Workers
 from itemgraph.similarity.engines import ENGINES
 from itemgraph.simulation import own
@@ -42,7 +42,7 @@ def recipe_for(recommender: Any) -> Recipe:
     """From a name, FILE.py:NAME, or a user's function, class or object."""
     if not isinstance(recommender, str):
         own.check(recommender)
-        return Recipe(own.name_of(recommender), own.Own, (recommender,))
+        return Recipe(name_of(recommender), own.Own, (recommender,))
     if recommender in BUILT_IN:
         return Recipe(recommender, BUILT_IN[recommender])
     if ":" in recommender:

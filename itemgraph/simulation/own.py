@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.options import name_of
 from itemgraph.common.workers import Workers
 from itemgraph.simulation.base import Recommender
 from itemgraph.simulation.clicks import Clicks
@@ -81,10 +82,6 @@ def check(source: Any) -> None:
             "A recommender is a name, a function from clicks to scores, or a class with fit(clicks) and "
             f"scores(users); {source!r} is none of these."
         )
-
-
-def name_of(source: Any) -> str:
-    return getattr(source, "__name__", type(source).__name__).strip("<>")
 
 
 def _is_model(source: Any) -> bool:

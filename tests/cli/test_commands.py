@@ -1,10 +1,14 @@
 import io
 import json
+import os
 import shlex
 import subprocess
 import sys
+import uuid
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from graphs import random_visits, visits
 
@@ -51,6 +55,21 @@ def test_the_printed_command_repeats_the_run(run):
     )
     first = run("audit", "log.csv", *words).stdout
     assert run(*shlex.split(json.loads(first)["command"])[1:], "--json").stdout == first
+
+
+def test_a_condition_on_users_stays_out_of_the_outputs(run, tmp_path):
+    run("build", "log.csv", "--where", "User != person17", "--where", "item!=2", "--out", "graph")
+    manifest = (tmp_path / "graph" / "manifest.json").read_text()
+    assert "person17" not in manifest and json.loads(manifest)["settings"]["where"] == [
+        "User!=<hidden>",
+        "item!=2",
+    ]
+
+
+def test_no_command_is_claimed_for_a_log_sampled_by_another_seed():
+    log = ig.read_log("log.csv", sample=0.5, seed=3)
+    assert ig.stats(log, seed=3)["command"] == "itemgraph stats log.csv --sample 0.5 --seed 3"
+    assert ig.stats(log)["command"] == "itemgraph stats '<graph>'"
 
 
 def test_lists_go_out_and_come_back_as_an_engine(run):
@@ -125,6 +144,10 @@ def test_requirements_set_the_exit_status(run, rule, status):
         ("similar graph --engine cosine --item 999", "'999' is not in the graph"),
         ("similar log.csv --engine cosine --out log.csv", "is an input"),
         ("export *.csv --out log.csv", "is an input"),
+        ("similar log.csv --engine cosine --item-column page", "--item-column"),
+        ("build log.csv --out .", "a folder of its own"),
+        ("similar graph --engine cosine --engine pearson", "--engine can be given only once"),
+        ("audit graph --credit me", "needs --out"),
         ("export graph --out graph.xyz", ".graphml"),
     ],
 )
@@ -144,6 +167,29 @@ def test_the_terminal_obeys_nothing_in_the_data(run):
 
 def test_the_terminal_spells_out_what_would_reorder_a_line_or_cannot_be_encoded():
     assert printable("a\u202eb\udce9\nc") == "a\\u202eb\\udce9\nc"
+
+
+def test_uuids_are_written_as_text(run):
+    ids = pa.array([uuid.UUID(int=number).bytes for number in (1, 2, 3)], pa.uuid())
+    pq.write_table(pa.table({"user": [1, 1, 1], "item": ids, "time": [1, 2, 3]}), "log.parquet")
+    assert str(uuid.UUID(int=3)) in run("similar", "log.parquet", "--engine", "cosine").stdout
+
+
+def test_a_closed_pipe_is_no_failed_rule():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [sys.executable, "-m", "itemgraph", "inspect", "log.csv"], stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert done.returncode == 141 and b"Error" not in done.stderr
+
+
+def test_a_page_is_known_by_its_path_and_not_by_its_title(tmp_path):
+    (tmp_path / "ga.csv").write_text(
+        "User ID,Page path and screen class,Page title,Time\nu,/a,Shop,1\nu,/b,Shop,2\n"
+    )
+    assert ig.build_graph("ga.csv").ids.tolist() == ["/a", "/b"]
 
 
 def modules_after(code):

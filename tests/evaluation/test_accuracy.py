@@ -90,7 +90,22 @@ def test_tuning_takes_the_most_hits_within_the_limits(aim, allowed):
     assert result.met and best.name > 1
     assert result.data["trials"][best.name].items() >= result.chosen.items()
     assert set(result.metrics["engine"]) == {"chosen", *PAPER}
-    pd.testing.assert_frame_equal(result.lists, ig.recommend(log, k=5, **result.chosen))
+    pd.testing.assert_frame_equal(result.lists, ig.recommend(log, k=5, **result.data["refitted"]["setting"]))
+    assert len(
+        pd.DataFrame([values(ig.evaluate(log, result.lists, k=5), "lists", 5)]).round(12).query(allowed)
+    )
+
+
+def test_shipped_lists_keep_the_limit_when_the_log_has_drifted():
+    log = browsing()
+    later = log.index >= 0.8 * len(log)
+    log.loc[later, "item"] = np.where(log.index[later] % 2, log["item"][later] % 16, log["item"][later])
+    result = ig.tune(log, engine="blend", max_popularity=0.35)
+
+    def popularity(lists):
+        return values(ig.evaluate(log, lists), "lists", 10)["popularity_influence"]
+
+    assert result.met and popularity(result.lists) <= 0.35 < popularity(ig.recommend(log, **result.chosen))
 
 
 def test_tuning_takes_the_least_bias_within_a_loss():

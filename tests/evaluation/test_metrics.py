@@ -156,6 +156,32 @@ def test_lists_for_other_items_are_refused():
         ig.evaluate(graph_of("A B"), pd.DataFrame({"source": ["a"], "target": ["b"]}))
 
 
+def test_lists_whose_targets_are_all_unknown_are_refused_not_called_novel():
+    graph = random_graph(1, 20, 100, 1.0, 1)
+    lists = ig.recommend(graph, "most_popular")
+    with pytest.raises(ig.ItemgraphError, match="No target"):
+        ig.evaluate(graph, lists.assign(target="https://example.org/" + lists["target"]))
+
+
+@pytest.mark.parametrize("columns", [["target"], ["target", "score"]])
+def test_a_row_may_hold_a_whole_list(columns):
+    graph = random_graph(1, 20, 100, 1.0, 1)
+    lists = ig.recommend(graph, "cosine")
+    nested = lists.groupby("source")[columns].agg(list).reset_index()
+    pd.testing.assert_frame_equal(ig.evaluate(graph, nested), ig.evaluate(graph, lists))
+
+
+def test_engines_may_be_named_and_cannot_harm_each_other():
+    def careless(graph):
+        graph.weights.data[:] = 1
+        return graph.weights
+
+    graph = random_graph(1, 20, 100, 1.0, 1000)
+    expected = ig.recommend(graph, "cosine")
+    lists = ig.audit(graph, engine={"mine": careless, "theirs": "cosine"}).lists
+    assert list(lists) == ["mine", "theirs"] and lists["theirs"].equals(expected)
+
+
 def test_a_sample_of_sources_is_scored_exactly_and_guesses_nothing():
     graph = random_graph(0, 1000, 6000, 1.0, 5, categories=3)
     whole, sample = ig.audit(graph, engine="cosine", k=5), ig.audit(graph, engine="cosine", k=5, sources=200)

@@ -173,9 +173,8 @@ def test_a_graph_that_cannot_fit_is_refused_before_the_system_steps_in(monkeypat
 
 def test_coded_arrays_give_the_graph_of_their_log():
     ids = np.array([10, 9, 8, 7])
-    graph = graph_of_moves(
-        ids, np.array([2, 2, 3, 1]), np.array([0, 1, 1, 2, 2]), np.array([1, 1, 2, 0, 2]), counts={"users": 3}
-    )
+    graph = graph_of_moves(ids, np.array([2, 2, 3, 1]), np.array([0, 1, 1, 2, 2]), np.array([1, 1, 2, 0, 2]))
+    graph.log["users"] = 3  # Coded moves do not say who made them.
     assert content(graph) == content(build(frame("10 9 9 8 10; 8 8; 7")))
     assert graph.ids.tolist() == [8, 10, 9]
     assert graph_of_moves(ids, np.ones(4), np.array([1]), np.array([1])).moves.shape == (0, 0)

@@ -148,6 +148,8 @@ def test_an_engine_of_ones_own_is_one_function():
     assert ig.recommend(graph, table).to_numpy().tolist() == [["A", "C", 1, 2]]
     with pytest.raises(ig.ItemgraphError, match="must return"):
         ig.recommend(graph, lambda graph: [1])
+    with pytest.raises(ig.ItemgraphError, match="more than one score"):
+        ig.recommend(graph, lambda graph: pd.concat([table(graph)] * 2))
 
 
 def test_mistakes_are_named():
