@@ -4,7 +4,8 @@ import numpy as np
 
 from itemgraph.common.jit import bare_kernel
 from itemgraph.graph.categories import share_a_category
-from itemgraph.similarity.search import Scratch, Search, search
+from itemgraph.similarity.search import search
+from itemgraph.similarity.state import Scratch, Search
 
 
 @bare_kernel

@@ -16,7 +16,8 @@ from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.rescoring import rescore
 from itemgraph.similarity.scorer import Scorer
-from itemgraph.similarity.search import Search, new_scratch, search
+from itemgraph.similarity.search import search
+from itemgraph.similarity.state import Search, new_scratch
 from itemgraph.similarity.survey import survey_of
 from itemgraph.similarity.ties import order_bits
 

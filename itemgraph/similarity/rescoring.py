@@ -5,7 +5,7 @@ import numpy as np
 from itemgraph.common.jit import bare_kernel
 from itemgraph.similarity import ties
 from itemgraph.similarity.scorer import Formula, finish, least_scaled_dot
-from itemgraph.similarity.search import Search
+from itemgraph.similarity.state import Search
 from itemgraph.similarity.ties import ROUNDING
 
 

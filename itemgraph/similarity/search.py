@@ -10,95 +10,26 @@ each tile in the cheaper of two exact ways:
 - `_sweep` adds the hubs as dense bytes into 16-bit sums, dozens an instruction, wherever Cauchy-Schwarz
   shows that no dot can overflow. This decides cosine and Pearson, where bounds prune little.
 
-When many targets tie for the last place, `_walk` draws from them; later ties then cannot win and are
+When many targets tie for the last place, `offering.walk` draws from them; later ties then cannot win and are
 pruned like any lower score.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from itemgraph.common.jit import bare_kernel, inline, prefetch
-from itemgraph.graph.categories import share_a_category
-from itemgraph.graph.rows import Rows, entry, seek
+from itemgraph.common.jit import bare_kernel, inline, lowest_bit, prefetch
+from itemgraph.graph.rows import Rows, seek
 from itemgraph.similarity import ties
-from itemgraph.similarity.scorer import Product, finish, least_scaled_dot
-from itemgraph.similarity.survey import CHUNK, LOOK_UP, MOST_HUBS, WIDEST_TILE, Survey, aligned_zeros
+from itemgraph.similarity.offering import complete, enqueue, head_start, offer, walk
+from itemgraph.similarity.state import QUEUE, Scratch, Search, share_of
+from itemgraph.similarity.survey import CHUNK
 
 # Measured break-even points. They steer the speed alone, never the result.
 SWEEP_DENSITY = 1 / 40  # Entries a target from which a tile is swept.
 DENSE_SHARE = 1 / 48  # Share of the targets from which a hub is added densely.
 ENTRIES_PER_VISIT = 4  # What turning to one term in one tile costs.
-TIES_PER_PROBE = 4  # What looking a target up in one sparse term costs.
-HEAD_START_TERMS = 4  # The terms that set the first floor.
+SKIP_GAIN = 6  # Hubs are left out only if that leaves this many times fewer entries.
 AHEAD = 6  # Terms are fetched from memory this many turns before their own,
 LINES = 4  # and this many cache lines of each.
-
-
-TERM = np.dtype(
-    [
-        ("row", np.int64),
-        ("slot", np.int64),
-        ("cursor", np.int64),
-        ("end", np.int64),
-        ("weight", np.float64),
-        ("reach", np.float64),  # The most that this term and those before it add to a scaled dot.
-        ("load", np.float64),  # The entries of this term and those after it.
-    ]
-)
-SOURCE = np.dtype(
-    [
-        ("node", np.int64),
-        ("key", np.uint64),
-        ("tile", np.int64),
-        ("first", np.int64),
-        ("terms", np.int64),
-        ("hubs", np.int64),  # The first terms are the hubs.
-        ("norm", np.float64),
-        ("largest", np.float64),
-        ("walked", np.int64),  # Every node placed before this has been offered.
-        ("ties", np.int64),
-        ("floor", np.float64),  # A score below this cannot enter the list,
-        ("need", np.float64),  # nor can a scaled dot below this.
-    ]
-)
-
-
-class Search(NamedTuple):
-    """What all sources share."""
-
-    product: Product
-    survey: Survey
-    bits: int
-    seed: int
-    barred: Rows  # No source gets a target in its row of these,
-    member: Rows  # nor one with which it shares one of these categories,
-    room: np.ndarray  # nor one whose room is used up.
-
-
-class Scratch(NamedTuple):
-    """One thread's memory. The first three hold a batch of sources, or one source's share of it."""
-
-    source: np.ndarray
-    terms: np.ndarray
-    heap: np.ndarray
-    dots: np.ndarray
-    touched: np.ndarray
-    sums: np.ndarray
-    dense_terms: np.ndarray
-
-
-def new_scratch(nodes: int, sources: int, terms: int, k: int) -> Scratch:
-    """Room for batches of up to this many sources and terms."""
-    return Scratch(
-        np.zeros(sources, SOURCE),
-        np.zeros(terms + sources, TERM),
-        np.zeros(sources * k, np.uint64),
-        np.zeros(nodes),
-        np.empty(nodes + 1, np.uint32),
-        aligned_zeros(WIDEST_TILE, np.uint16),
-        np.zeros((MOST_HUBS + 3, 2), np.uint16),
-    )
 
 
 @bare_kernel
@@ -107,24 +38,16 @@ def search(job: Search, batch: Scratch, sources: np.ndarray, targets: np.ndarray
     k, first = targets.shape[1], 0
     for number, node in enumerate(sources):
         batch.source[number].first = first
-        _begin(job, _share(batch, number, k), node)
+        _begin(job, share_of(batch, number, k), node)
         first += batch.source[number].terms + 1
     # The whole batch takes each tile in turn, which keeps the tile's hubs in the cache.
     for tile in range(len(job.survey.edges) - 1):
         for number in range(len(sources)):
             if batch.source[number].tile == tile:
-                _advance(job, _share(batch, number, k))
+                _advance(job, share_of(batch, number, k))
     for number in range(len(sources)):
-        key, heap = batch.source[number].key, _share(batch, number, k).heap
+        key, heap = batch.source[number].key, share_of(batch, number, k).heap
         ties.drain(heap, key, job.bits, targets[number], scores[number])
-
-
-@inline
-def _share(batch: Scratch, number: int, k: int) -> Scratch:
-    terms, heap = batch.terms[batch.source[number].first :], batch.heap[number * k : (number + 1) * k]
-    return Scratch(
-        batch.source[number:], terms, heap, batch.dots, batch.touched, batch.sums, batch.dense_terms
-    )
 
 
 @inline
@@ -142,6 +65,8 @@ def _advance(job: Search, scratch: Scratch) -> None:
         return
     for at in range(max(skipped, source.terms - AHEAD), source.terms):
         _fetch(job, terms[at])
+    if terms[0].load < SKIP_GAIN * terms[skipped].load:
+        skipped = 0
     load = terms[skipped].load
     little = load * survey.share_from[tile] < ENTRIES_PER_VISIT * (tiles - tile) * (source.terms + 4)
     source.tile = tiles if little else tile + 1
@@ -152,7 +77,7 @@ def _advance(job: Search, scratch: Scratch) -> None:
     else:
         _gather(job, scratch, low, high, skipped)
     if source.tile < tiles:
-        _walk(job, scratch, high)
+        walk(job, scratch, high)
 
 
 @inline
@@ -181,32 +106,7 @@ def _begin(job: Search, scratch: Scratch, node: int) -> None:
     source.terms, source.hubs, source.norm, source.largest = count, hubs, np.sqrt(squares), largest
     source.tile = source.walked = source.ties = 0
     source.floor, source.need = 0.0, 1e-300
-    for at in range(min(count, HEAD_START_TERMS)):
-        _set_floor(job, source, _assured(job, node, terms[at], len(scratch.heap)) * (1 - ties.ROUNDING))
-
-
-@inline
-def _assured(job: Search, node: int, term: np.record, k: int) -> float:
-    """A score that k targets reach through this term alone, judging by its least viewed ones.
-
-    Under a cosine or a discount those tend to be the best, and the tiles come to them last.
-    """
-    right, least = job.product.right, np.inf
-    for position in range(term.end - 1, max(term.cursor, term.end - 2 * k) - 1, -1):
-        target = np.int64(right.column[position])
-        if _allowed(job, node, target):
-            dot = term.weight * min(right.value[position], job.product.cap)
-            least, k = min(least, finish(job.product.formula, node, target, dot)), k - 1
-            if not k:
-                return least
-    return 0.0
-
-
-@inline
-def _allowed(job: Search, node: int, target: int) -> bool:
-    if target == node or not job.room[target]:
-        return False
-    return not (entry(job.barred, node, target) or share_a_category(job.member, node, target))
+    head_start(job, scratch)
 
 
 @inline
@@ -227,11 +127,18 @@ def _gather(job: Search, scratch: Scratch, low: int, high: int, skipped: int) ->
             position += np.uint64(1)
         term.cursor = position
     reach = terms[skipped - 1].reach if skipped else 0.0
+    queued = 0
     for cell in touched[:found]:
         dot = dots[cell]
         dots[cell] = 0
-        if dot * scale[cell] + reach >= source.need:
-            _complete(job, scratch, low + cell, dot, skipped, False)
+        if skipped:
+            if dot * scale[cell] + reach < source.need:
+                continue
+            dot = complete(job, scratch, low + cell, dot, skipped)
+        queued = enqueue(job, scratch, queued, low + cell, dot)
+        if queued == QUEUE:
+            source.ties, queued = source.ties + offer(job, scratch, queued), 0
+    source.ties += offer(job, scratch, queued)
 
 
 @inline
@@ -256,18 +163,29 @@ def _sweep(job: Search, scratch: Scratch, low: int, high: int) -> None:
             position += np.uint64(1)
         term.cursor = position
     _add_dense(sums[: high - low], survey.dense, dense_terms, dense, low)
+    queued = 0
     for start in range(0, high - low, CHUNK):
         chunk, scale = sums[start : start + CHUNK], survey.rough_scale[low + start : low + start + CHUNK]
         need = max(np.float32(source.need * (1 - 1e-6)), np.float32(1e-37))
         any_in_reach = False
         for at in range(CHUNK):
             any_in_reach |= np.float32(chunk[at]) * scale[at] >= need
-        if any_in_reach:
-            for at in range(CHUNK):
-                if np.float32(chunk[at]) * scale[at] >= need:
-                    _complete(job, scratch, low + start + at, float(chunk[at]), 0, False)
+        for first in range(0, CHUNK if any_in_reach else 0, 32):
+            # A bit for each target in reach: a branch for each would often be guessed wrong.
+            bits = np.uint32(0)
+            for at in range(32):
+                cell = np.uint64(first + at)
+                bits = np.uint32(
+                    bits | np.uint32(np.float32(chunk[cell]) * scale[cell] >= need) << np.uint32(at)
+                )
+            while bits:
+                at, bits = first + lowest_bit(bits), np.uint32(bits & (bits - 1))
+                queued = enqueue(job, scratch, queued, low + start + at, float(chunk[at]))
+                if queued == QUEUE:
+                    source.ties, queued = source.ties + offer(job, scratch, queued), 0
         for at in range(CHUNK):
             chunk[at] = 0
+    source.ties += offer(job, scratch, queued)
 
 
 @inline
@@ -297,61 +215,3 @@ def _resume(right: Rows, term: np.record, low: int) -> np.uint64:
     """Where a term's entries reach `low`. Only a hub that sat out earlier tiles is behind."""
     behind = term.cursor < term.end and right.column[term.cursor] < low
     return np.uint64(seek(right.column, term.cursor, term.end, low) if behind else term.cursor)
-
-
-@inline
-def _walk(job: Search, scratch: Scratch, unseen: int) -> None:
-    """Follow the source's order through the targets from `unseen` on, for as long as ties have cost."""
-    source = scratch.source[0]
-    if not source.key:
-        source.walked = unseen
-    goal = min(source.ties // (1 + TIES_PER_PROBE * (source.terms - source.hubs)), 1 << job.bits)
-    while source.walked < goal and source.walked <= ties.place_in(scratch.heap[0]):
-        target = ties.node_at(source.walked, source.key, job.bits)
-        if unseen <= target < len(scratch.dots):
-            _complete(job, scratch, target, 0.0, source.terms, True)
-        source.walked += 1
-    _raise_floor(job, scratch)
-
-
-@inline
-def _complete(job: Search, scratch: Scratch, target: int, dot: float, missing: int, walking: bool) -> None:
-    """Add the first `missing` terms to a dot, giving up once it is out of reach, and offer the target."""
-    product, source, heap = job.product, scratch.source[0], scratch.heap
-    scale = product.formula.target_scale[target]
-    for at in range(missing - 1, -1, -1):
-        term = scratch.terms[at]
-        if term.slot >= 0 and dot * scale + term.reach < source.need:
-            return
-        value = float(job.survey.dense[term.slot, target]) if term.slot >= 0 else float(LOOK_UP)
-        if value == LOOK_UP:
-            value = min(entry(product.right, term.row, target), product.cap)
-        dot += term.weight * value
-    if dot * scale < source.need:
-        return
-    score, least = finish(product.formula, source.node, target, dot), ties.score_in(heap[0])
-    if score <= 0 or score < least:
-        return
-    source.ties += score == least and not walking
-    place = ties.place_of(target, source.key, job.bits)
-    merit = ties.merit(score, place)
-    if merit > heap[0] and place >= source.walked and _allowed(job, source.node, target):
-        ties.replace_least(heap, len(heap), merit)
-        _raise_floor(job, scratch)
-
-
-@inline
-def _raise_floor(job: Search, scratch: Scratch) -> None:
-    """Set the floor half-way to the next float32: above the last score if ties have lost, else below."""
-    source, least = scratch.source[0], scratch.heap[0]
-    if least:
-        step = np.uint64(1 << 32)
-        beside = least + step if ties.place_in(least) < source.walked else least - step
-        between = (np.float64(ties.score_in(least)) + np.float64(ties.score_in(beside))) / 2
-        _set_floor(job, source, between * (1 - 1e-11))
-
-
-@inline
-def _set_floor(job: Search, source: np.record, floor: float) -> None:
-    if floor > source.floor:
-        source.floor, source.need = floor, least_scaled_dot(job.product.formula, source.node, floor)

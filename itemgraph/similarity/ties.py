@@ -13,6 +13,8 @@ ROUNDS = 4
 ROUNDING = 2.0**-22  # More than a float32 is off by.
 LOW_HALF = np.uint64(0xFFFFFFFF)
 
+_U = np.uint32
+
 
 def order_bits(nodes: int) -> int:
     """Places have this many bits. A Feistel network on only a few would be measurably uneven."""
@@ -28,29 +30,31 @@ def order_key(seed: int, source: int) -> np.uint64:
 
 
 @inline
-def _round(value: np.uint64, key: np.uint64, bits: int, turn: int) -> np.uint64:
-    low = np.uint64((1 << (bits >> 1)) - 1)
-    high = np.uint64((1 << bits) - 1) ^ low
+def _round(value: np.uint32, key: np.uint64, bits: int, turn: int) -> np.uint32:
+    """Scramble one half of the bits by the other. All of it stays in 32 bits, so that it vectorises well."""
+    low = (1 << (bits >> 1)) - 1
+    high = ((1 << bits) - 1) ^ low
     kept, changed = (low, high) if turn & 1 else (high, low)
-    return value ^ (mix(key + (value & kept) + np.uint64(turn << 32)) & changed)
+    mixed = _U((value & _U(kept)) + _U(key >> np.uint64(10 * turn)))
+    mixed = _U(_U(mixed ^ (mixed >> _U(16))) * _U(0x7FEB352D))
+    mixed = _U(_U(mixed ^ (mixed >> _U(15))) * _U(0x846CA68B))
+    return _U(value ^ ((mixed ^ (mixed >> _U(16))) & _U(changed if key else 0)))
 
 
 @inline
-def place_of(node: int, key: np.uint64, bits: int) -> int:
-    value = np.uint64(node)
-    if key:
-        for turn in range(ROUNDS):
-            value = _round(value, key, bits, turn)
-    return int(np.int64(value))
+def place_of(node: int, key: np.uint64, bits: int) -> np.uint32:
+    value = _U(node)
+    for turn in range(ROUNDS):
+        value = _round(value, key, bits, turn)
+    return value
 
 
 @inline
-def node_at(place: int, key: np.uint64, bits: int) -> int:
-    value = np.uint64(place)
-    if key:
-        for turn in range(ROUNDS - 1, -1, -1):
-            value = _round(value, key, bits, turn)
-    return int(np.int64(value))
+def node_at(place: int, key: np.uint64, bits: int) -> np.uint32:
+    value = _U(place)
+    for turn in range(ROUNDS):
+        value = _round(value, key, bits, ROUNDS - 1 - turn)
+    return value
 
 
 @inline
@@ -71,11 +75,10 @@ def place_in(merit: np.uint64) -> int:
 
 @inline
 def replace_least(heap: np.ndarray, size: int, merit: np.uint64) -> None:
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size and heap[child + 1] < heap[child]:
-            child += 1
+    at, one, end = np.uint64(0), np.uint64(1), np.uint64(size)
+    while at + at + one < end:
+        child = at + at + one
+        child += np.uint64(heap[min(child + one, end - one)] < heap[child])
         if heap[child] >= merit:
             break
         heap[at] = heap[child]

@@ -41,7 +41,8 @@ def test_the_recorded_command_repeats_the_log_and_another_seed_does_not(run, tmp
     words = shlex.split(log.data["command"])[1:]
     assert json.loads(run(*words, "--out", tmp_path / "b", "--json").stdout) == log.data
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
-    assert "720 clicks" in run(*words, "--out", tmp_path / "b", "--seed", 5).stdout
+    words[words.index("--seed") + 1] = "5"
+    assert "720 clicks" in run(*words, "--out", tmp_path / "b").stdout
     assert contents(tmp_path / "a")[0] != contents(tmp_path / "b")[0]
 
 
