@@ -1,5 +1,7 @@
 """The `itemgraph` command, and the one place where exit statuses are decided."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -70,6 +72,9 @@ def cli() -> None:
 def main() -> None:
     # Leave by an exception when terminated, so that temporary folders are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Imports make many lasting objects, and searching them for garbage is a quarter of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     cli(prog_name="itemgraph")

@@ -100,6 +100,19 @@ def test_engines_on_users_match_their_definitions():
     assert_close_off_diagonal(all_scores(log, "rp3beta", ids), walk / np.sqrt(users))
 
 
+def test_engines_on_users_agree_with_similaripy():
+    similaripy = pytest.importorskip("similaripy", reason="it is in the peers group")
+    log = random_visits(1, users=600)
+    ids = ig.build_graph(log).ids
+    by_item = sparse.csr_matrix((pd.crosstab(log["user"], log["item"]) > 0)[ids].to_numpy(np.float32).T)
+    for engine, oracle in (
+        ("user_item_cosine", similaripy.cosine(by_item, k=len(ids), verbose=False)),
+        ("rp3beta", similaripy.rp3beta(by_item, alpha=1, beta=0.5, k=len(ids), verbose=False)),
+    ):
+        expected = np.where(np.eye(len(ids), dtype=bool), np.nan, oracle.toarray())
+        np.testing.assert_allclose(all_scores(log, engine, ids), expected, rtol=1e-4)
+
+
 def test_sequential_rules_reach_ten_steps_within_a_visit():
     log = visits("A A B C D E F G H I J K L; A C; Z A")
     found = ig.recommend(log, "sequential_rules", 20, items="A").set_index("target")["score"].to_dict()
