@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
@@ -18,7 +17,7 @@ from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.output import AnyPath, check_folder, digest, new_files
 from itemgraph.common.tables import write_tables
 from itemgraph.graph.export import edge_blocks
-from itemgraph.logs.ids import as_arrow
+from itemgraph.logs.ids import as_arrow, as_index
 
 if TYPE_CHECKING:
     from itemgraph.graph.itemgraph import ItemGraph
@@ -88,7 +87,7 @@ def load(folder: Path) -> dict[str, Any]:
         nodes = pq.ParquetFile(paths["nodes"]).read()
         categories = pq.ParquetFile(paths["categories"]).read().to_pandas() if "categories" in paths else None
         return {
-            "ids": pd.Index(nodes["item"].to_pandas()).rename(None),
+            "ids": as_index(nodes["item"]),
             "views": nodes["views"].to_numpy().copy(),
             "moves": _read_moves(paths["transitions"], nodes["out_degree"].to_numpy()),
             "item_categories": categories,

@@ -8,7 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.logs.categories import Claims, claims_of, kept_categories
-from itemgraph.logs.ids import NO_ITEM, as_text, distinct, is_among, is_text, locate, plain_spelling, trimmed
+from itemgraph.logs.ids import (
+    NO_ITEM,
+    as_index,
+    as_text,
+    distinct,
+    is_among,
+    is_text,
+    locate,
+    plain_spelling,
+    trimmed,
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ class Catalogue:
         number = np.full(len(counts), -1, np.int32)
         number[self._item[shown]] = np.arange(len(shown))
         item_of = np.where(self.usable, number[self._item], -1)
-        return item_of, pd.Index(self._items.take(shown).to_pandas()), views[shown]
+        return item_of, as_index(self._items.take(shown)), views[shown]
 
     def categories(self, counts: np.ndarray, item_of: np.ndarray, ids: pd.Index) -> pd.DataFrame | None:
         if self._claims is None:

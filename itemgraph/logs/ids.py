@@ -35,6 +35,11 @@ def as_arrow(values: Any) -> pa.Array:
     return values
 
 
+def as_index(ids: pa.Array) -> pd.Index:
+    """Ids for pandas, to which only some versions of pyarrow hand UUIDs as UUIDs."""
+    return pd.Index(ids.to_pylist() if ids.type == pa.uuid() else ids.to_pandas().rename(None))
+
+
 def as_text(ids: Any) -> pa.Array:
     """Ids of any type as Arrow strings. A whole float is written as the integer that it stands for.
 
