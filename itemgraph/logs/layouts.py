@@ -197,6 +197,9 @@ USUAL: dict[str, tuple[frozenset[str], ...]] = {
 }
 
 
+_DIGIT = re.compile(r"\d")  # No usual name has one, and most cells of a log do.
+
+
 def key(name: object) -> str:
     """A column's name without its case, spacing, punctuation or RecBole type.
 
@@ -236,8 +239,8 @@ def usual(table: Table, tiers: Sequence[frozenset[str]], taken: Sequence[int] = 
 
 def roles_named(cells: Sequence[str], roles: Mapping[str, Sequence[frozenset[str]]]) -> int:
     """For how many roles a row holds a usual name."""
-    keys = {key(cell) for cell in cells[:1000] if len(cell) < 200}
-    return sum(any(keys & tier for tier in tiers) for tiers in roles.values())
+    keys = {key(cell) for cell in cells[:1000] if len(cell) < 200 and not _DIGIT.search(cell)}
+    return sum(any(keys & tier for tier in tiers) for tiers in roles.values()) if keys else 0
 
 
 def only(table: Table, columns: Sequence[int], what: str, remedy: str) -> int:
