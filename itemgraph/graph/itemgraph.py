@@ -9,20 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import psutil
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.output import AnyPath
 from itemgraph.graph import export, saving
 from itemgraph.graph.categories import Categories
+from itemgraph.graph.mirror import mirrored
 from itemgraph.logs.ids import as_arrow, locate
 
 if TYPE_CHECKING:
     import igraph
     import networkx
-
-BYTES_TO_MIRROR = 24  # For each directed pair: its transpose, and both halves of the sum.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,10 +52,7 @@ class ItemGraph:
     @cached_property
     def weights(self) -> sparse.csr_array:
         """The transitions between each two nodes, in either direction."""
-        _check_room(self.moves.nnz)
-        fits = self.moves.data.max(initial=0) < 2**30
-        moves = self.moves.astype(np.int32 if fits else np.int64, copy=False)
-        return moves + moves.T
+        return mirrored(self.moves)
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -128,12 +123,3 @@ class ItemGraph:
 
     def __repr__(self) -> str:
         return f"<ItemGraph of {len(self):,} items and {self.weights.nnz // 2:,} edges>"
-
-
-def _check_room(pairs: int) -> None:
-    needed = BYTES_TO_MIRROR * pairs
-    if needed > 2**28 and needed > (free := psutil.virtual_memory().available):
-        raise ItemgraphError(
-            f"Working on this graph needs another {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB "
-            "is free. Build a smaller one with --min-views or --sample."
-        )

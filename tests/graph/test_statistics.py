@@ -67,6 +67,13 @@ def test_the_category_graph_splits_each_edge_over_its_categories(graph):
     )
 
 
+@given(graphs())
+def test_weights_are_the_moves_both_ways(graph):
+    expected = graph.moves + graph.moves.T
+    for part in ("indptr", "indices", "data"):
+        assert getattr(graph.weights, part).tolist() == getattr(expected, part).tolist()
+
+
 def test_what_is_undefined_is_null_with_a_reason():
     found = ig.stats(graph_of("A B", categories={"A": "x", "B": "x"}))
     assert found["graph"]["reasons"] == {"average_clustering": "no node has two neighbours"}
@@ -97,7 +104,7 @@ def test_a_large_graph_gets_estimates(monkeypatch):
 
 
 def test_a_graph_that_cannot_fit_is_refused_before_the_work(monkeypatch):
-    monkeypatch.setattr("itemgraph.graph.itemgraph.BYTES_TO_MIRROR", 10**15)
+    monkeypatch.setattr("itemgraph.graph.mirror.BYTES_PER_PAIR", 10**15)
     with pytest.raises(ig.ItemgraphError, match="--min-views"):
         ig.audit(graph_of("A B C"))
 

@@ -1,0 +1,64 @@
+"""From directed counts to symmetric weights."""
+
+import numpy as np
+import psutil
+from scipy import sparse
+
+from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.jit import bare_kernel
+from itemgraph.graph.rows import Rows
+
+BYTES_PER_PAIR = 16
+
+
+def mirrored(moves: sparse.csr_array) -> sparse.csr_array:
+    """`moves + moves.T`, without the transposed copy that scipy would hold beside both."""
+    needed = BYTES_PER_PAIR * moves.nnz
+    if needed > 2**28 and needed > (free := psutil.virtual_memory().available):
+        raise ItemgraphError(
+            f"Working on this graph needs another {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB "
+            "is free. Build a smaller one with --min-views or --sample."
+        )
+    counts = moves.data.astype(np.int32 if moves.data.max(initial=0) < 2**30 else np.int64, copy=False)
+    given = Rows(
+        moves.indptr.astype(np.int64), moves.indices.astype(np.int32, copy=False).view(np.uint32), counts
+    )
+    start = np.zeros_like(given.start)
+    column, weight = np.empty(2 * moves.nnz, np.int32), np.empty(2 * moves.nnz, counts.dtype)
+    _mirror(given, np.zeros(len(start), np.int64), Rows(start, column.view(np.uint32), weight))
+    column.resize(start[-1], refcheck=False)
+    weight.resize(start[-1], refcheck=False)
+    return sparse.csr_array(
+        (weight, column, start.astype(np.int32) if start[-1] < 2**31 else start), moves.shape
+    )
+
+
+@bare_kernel
+def _mirror(moves: Rows, cursor: np.ndarray, both: Rows) -> None:
+    """Leave each row room for its outgoing entries, put the incoming ones after it, and merge leftwards."""
+    nodes, arriving = len(cursor) - 1, 0
+    for target in moves.column:
+        cursor[target] += 1
+    for node in range(nodes):
+        cursor[node], arriving = moves.start[node + 1] + arriving, arriving + cursor[node]
+    for node in range(nodes):
+        for position in range(moves.start[node], moves.start[node + 1]):
+            target = moves.column[np.uint64(position)]
+            place = np.uint64(cursor[target])
+            both.column[place], both.value[place] = node, moves.value[np.uint64(position)]
+            cursor[target] += 1
+    size = end = np.uint64(0)
+    for node in range(nodes):
+        out, out_end = np.uint64(moves.start[node]), np.uint64(moves.start[node + 1])
+        into, end = end + out_end - out, np.uint64(cursor[node])
+        while out < out_end or into < end:
+            left = moves.column[out] if out < out_end else np.uint32(nodes)
+            right = both.column[into] if into < end else np.uint32(nodes)
+            weight = (moves.value[out] if left <= right else 0) + (both.value[into] if right <= left else 0)
+            both.column[size], both.value[size] = min(left, right), weight
+            out, into, size = (
+                out + np.uint64(left <= right),
+                into + np.uint64(right <= left),
+                size + np.uint64(1),
+            )
+        both.start[node + 1] = size
