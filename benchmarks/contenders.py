@@ -136,8 +136,11 @@ def lists_networkit(graph, engine, k, rows, threads):
     for one, other in zip(*(end.tolist() for end in sparse.triu(graph.weights).coords), strict=True):
         net.addEdge(one, other)
     index = {"common_neighbors": "CommonNeighborsIndex", "adamic_adar": "AdamicAdarIndex"}[engine]
-    predictor = getattr(networkit.linkprediction, index)(net)
-    return _by_pairs(graph, k, rows, lambda pairs: [(*pair, score) for pair, score in predictor.runOn(pairs)])
+
+    def score(pairs):  # A predictor does not keep its graph alive, so this does.
+        return [(*two, value) for two, value in getattr(networkit.linkprediction, index)(net).runOn(pairs)]
+
+    return _by_pairs(graph, k, rows, score)
 
 
 def lists_networkx(graph, engine, k, rows, threads):

@@ -15,7 +15,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 LAYERS = ["common", "logs", "graph", "similarity", "evaluation", "simulation", "report", "api", "cli"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/engines.md", "docs/reports.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/engines.md", "docs/reports.md", "docs/scale.md"]
+)
 def test_the_examples_run(page, run, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)

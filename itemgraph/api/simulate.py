@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from itemgraph.api.provenance import recorded
-from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.errors import ItemgraphError, in_units
 from itemgraph.common.options import RunOptions, SeedOptions, flag, refuse_others
 from itemgraph.common.output import AnyPath, check_folder, nearest_existing, new_files
 from itemgraph.common.progress import notes, stage
@@ -91,5 +91,5 @@ def _refuse_full_disk(folder: Path, needed: int) -> None:
     nearest = nearest_existing(folder)
     if needed > (free := shutil.disk_usage(nearest).free):
         raise ItemgraphError(
-            f"This log needs about {needed / 1e9:,.1f} GB, and {nearest} has {free / 1e9:,.1f} GB free."
+            f"This log needs about {in_units(needed)}, and {nearest} has {in_units(free)} free."
         )

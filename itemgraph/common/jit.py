@@ -12,11 +12,30 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic, is_jitted, register_jitable
+
+from itemgraph.common.progress import notes
 
 _FLAGS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _helpers: set[Callable[..., Any]] = set()
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the run is slow. numba calls it only for what its cache does not have."""
+
+    told = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.told and event.data["dispatcher"].py_func.__module__.startswith("itemgraph."):
+            self.told = True
+            notes.info("Compiling for this machine, which takes some seconds. Later runs reuse the result.")
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:

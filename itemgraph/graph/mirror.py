@@ -4,7 +4,7 @@ import numpy as np
 import psutil
 from scipy import sparse
 
-from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.errors import ItemgraphError, in_units
 from itemgraph.common.jit import bare_kernel
 from itemgraph.graph.rows import Rows
 
@@ -16,7 +16,7 @@ def mirrored(moves: sparse.csr_array) -> sparse.csr_array:
     needed = BYTES_PER_PAIR * moves.nnz
     if needed > 2**28 and needed > (free := psutil.virtual_memory().available):
         raise ItemgraphError(
-            f"Working on this graph needs another {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB "
+            f"Working on this graph needs another {in_units(needed)} of memory, and {in_units(free)} "
             "is free. Build a smaller one with --min-views or --sample."
         )
     counts = moves.data.astype(np.int32 if moves.data.max(initial=0) < 2**30 else np.int64, copy=False)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from itemgraph.common.errors import in_units
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.graph import traversal
@@ -85,7 +86,7 @@ def _structure(weights: sparse.csr_array, middle: np.ndarray, workers: Workers, 
     if not edges:
         figures.undefined("there are no edges", "modularity", "communities")
     elif needed > workers.memory:
-        reason = f"finding communities needs about {needed / 1e6:,.0f} MB, which is more than --memory"
+        reason = f"finding communities needs about {in_units(needed)}, which is more than --memory"
         figures.undefined(reason, "modularity", "communities")
     else:
         with stage("Finding communities"):

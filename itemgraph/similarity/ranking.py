@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.errors import ItemgraphError, in_units
 from itemgraph.common.progress import notes, stage
 from itemgraph.graph.rows import blocks_of, no_rows, rows_of
 from itemgraph.similarity.engines import Engine, cosine, pearson
@@ -107,7 +107,7 @@ class Ranker:
         workers = self.evidence.workers
         if (needed := BYTES_PER_PLACE * len(sources) * k) > max(workers.memory, 2**28):
             raise ItemgraphError(
-                f"Lists of {self.k:,} for {len(sources):,} items need about {needed / 1e9:.1f} GB, which is "
+                f"Lists of {self.k:,} for {len(sources):,} items need about {in_units(needed)}, which is "
                 "more than --memory. Lower --k, or shrink the graph with --min-views."
             )
         if in_order:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.errors import ItemgraphError, in_units
 from itemgraph.common.options import flag, name_of, unknown
 from itemgraph.common.workers import Workers
 from itemgraph.similarity.engines import ENGINES
@@ -78,6 +78,6 @@ def memory_needed(model: Model, recipes: Iterable[Recipe]) -> int:
 def refuse_too_large(needed: int, workers: Workers) -> None:
     if needed > workers.memory:
         raise ItemgraphError(
-            f"This world needs about {needed / 1e9:,.3f} GB, and --memory is {workers.memory / 1e9:,.3f} GB. "
+            f"This world needs about {in_units(needed)}, and --memory is {in_units(workers.memory)}. "
             "Give more, or fewer --users, --steps or --new-items."
         )
