@@ -5,10 +5,11 @@ import psutil
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError, in_units
-from itemgraph.common.jit import bare_kernel
+from itemgraph.common.jit import bare_kernel, prefetch
 from itemgraph.graph.rows import Rows
 
 BYTES_PER_PAIR = 16
+AHEAD = 16  # An entry's place is fetched from memory this many turns before its own.
 
 
 def mirrored(moves: sparse.csr_array) -> sparse.csr_array:
@@ -43,6 +44,9 @@ def _mirror(moves: Rows, cursor: np.ndarray, both: Rows) -> None:
         cursor[node], arriving = moves.start[node + 1] + arriving, arriving + cursor[node]
     for node in range(nodes):
         for position in range(moves.start[node], moves.start[node + 1]):
+            later = cursor[moves.column[np.uint64(min(position + AHEAD, len(moves.column) - 1))]]
+            prefetch(both.column, later)
+            prefetch(both.value, later)
             target = moves.column[np.uint64(position)]
             place = np.uint64(cursor[target])
             both.column[place], both.value[place] = node, moves.value[np.uint64(position)]

@@ -40,12 +40,16 @@ class Lists:
 
     def frame(self, graph: ItemGraph) -> pd.DataFrame:
         """`source`, `target`, `rank` (from 1) and `score`, in the user's ids."""
-        row, place = np.nonzero(self.targets >= 0)
+        filled = self.targets >= 0
+        ranks = np.broadcast_to(np.arange(1, filled.shape[1] + 1), filled.shape)
         ids = graph.ids.append(self.outsiders) if len(self.outsiders) else graph.ids
-        source, target = graph.ids.take(self.sources[row]), ids.take(self.targets[row, place])
-        return pd.DataFrame(
-            {"source": source, "target": target, "rank": place + 1, "score": self.scores[row, place]}
-        )
+        columns = {
+            "source": graph.ids.take(self.sources.repeat(np.count_nonzero(filled, axis=1))),
+            "target": ids.take(self.targets[filled]),
+            "rank": ranks[filled],
+            "score": self.scores[filled],
+        }
+        return pd.DataFrame(columns, copy=False)
 
     @classmethod
     def from_frame(cls, table: pd.DataFrame, graph: ItemGraph, k: int, name: str = "lists") -> Lists:

@@ -12,7 +12,7 @@ from itemgraph.similarity.survey import LOOK_UP
 
 # Measured. They steer the speed alone, never the result.
 HEAD_START_TERMS = 4
-TIES_PER_PROBE = 3  # What looking a target up in one sparse term costs.
+SKIP_GAIN = 6  # Hubs are left out only if that leaves this many times fewer entries.
 
 
 @inline
@@ -61,7 +61,9 @@ def walk(job: Search, scratch: Scratch, unseen: int) -> None:
     source = scratch.source[0]
     if not source.key:
         source.walked = unseen
-    goal = min(source.ties // (1 + TIES_PER_PROBE * (source.terms - source.hubs)), (1 << job.bits) - QUEUE)
+    # A step looks a target up in every sparse term, which pays only if it lets the search leave out hubs.
+    pays = scratch.terms[0].load >= SKIP_GAIN * scratch.terms[source.hubs].load
+    goal = min(source.ties // (1 + source.terms - source.hubs), (1 << job.bits) - QUEUE) if pays else 0
     while source.walked < goal and source.walked <= ties.place_in(scratch.heap[0]):
         queued, key, first, nodes = 0, source.key, source.walked, scratch.places
         for at in range(QUEUE):

@@ -19,15 +19,15 @@ import numpy as np
 from itemgraph.common.jit import bare_kernel, inline, lowest_bit, prefetch
 from itemgraph.graph.rows import Rows, seek
 from itemgraph.similarity import ties
-from itemgraph.similarity.offering import complete, enqueue, head_start, offer, walk
+from itemgraph.similarity.offering import SKIP_GAIN, complete, enqueue, head_start, offer, walk
 from itemgraph.similarity.state import QUEUE, Scratch, Search, share_of
 from itemgraph.similarity.survey import CHUNK
 
 # Measured break-even points. They steer the speed alone, never the result.
 SWEEP_DENSITY = 1 / 40  # Entries a target from which a tile is swept.
+FULL_DENSITY = 1  # Entries a target from which a gathered tile is read from end to end.
 DENSE_SHARE = 1 / 48  # Share of the targets from which a hub is added densely.
 ENTRIES_PER_VISIT = 4  # What turning to one term in one tile costs.
-SKIP_GAIN = 6  # Hubs are left out only if that leaves this many times fewer entries.
 AHEAD = 6  # Terms are fetched from memory this many turns before their own,
 LINES = 4  # and this many cache lines of each.
 
@@ -71,11 +71,11 @@ def _advance(job: Search, scratch: Scratch) -> None:
     little = load * survey.share_from[tile] < ENTRIES_PER_VISIT * (tiles - tile) * (source.terms + 4)
     source.tile = tiles if little else tile + 1
     low, high = survey.edges[tile], survey.edges[source.tile]
-    crowded = load * (survey.share_from[tile] - survey.share_from[tile + 1]) > SWEEP_DENSITY * (high - low)
-    if crowded and not little and source.norm * survey.norm_from[tile] < 65535:
+    density = load * (survey.share_from[tile] - survey.share_from[source.tile]) / (high - low)
+    if density > SWEEP_DENSITY and not little and source.norm * survey.norm_from[tile] < 65535:
         _sweep(job, scratch, low, high)
     else:
-        _gather(job, scratch, low, high, skipped)
+        _gather(job, scratch, low, high, skipped, density > FULL_DENSITY)
     if source.tile < tiles:
         walk(job, scratch, high)
 
@@ -110,7 +110,8 @@ def _begin(job: Search, scratch: Scratch, node: int) -> None:
 
 
 @inline
-def _gather(job: Search, scratch: Scratch, low: int, high: int, skipped: int) -> None:
+def _gather(job: Search, scratch: Scratch, low: int, high: int, skipped: int, full: bool) -> None:
+    """In a `full` tile nearly every target is touched, so no list of them is kept."""
     right, cap, scale = job.product.right, job.product.cap, job.product.formula.target_scale[low:]
     source, terms, dots, touched = scratch.source[0], scratch.terms, scratch.dots, scratch.touched
     found = np.uint64(0)
@@ -121,14 +122,16 @@ def _gather(job: Search, scratch: Scratch, low: int, high: int, skipped: int) ->
         position, end, weight = _resume(right, term, low), np.uint64(term.end), term.weight
         while position < end and right.column[position] < high:
             cell = np.uint64(right.column[position] - low)
-            touched[found] = cell
-            found += np.uint64(dots[cell] == 0)
+            if not full:
+                touched[found] = cell
+                found += np.uint64(dots[cell] == 0)
             dots[cell] += weight * (right.value[position] if cap > 1 else 1)
             position += np.uint64(1)
         term.cursor = position
     reach = terms[skipped - 1].reach if skipped else 0.0
     queued = 0
-    for cell in touched[:found]:
+    for at in range(high - low if full else np.int64(found)):
+        cell = np.uint32(at) if full else touched[at]
         dot = dots[cell]
         dots[cell] = 0
         if skipped:

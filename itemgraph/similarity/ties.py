@@ -10,6 +10,7 @@ import numpy as np
 from itemgraph.common.jit import inline, mix
 
 ROUNDS = 4
+SORTED_HEAP = 256  # Up to this size a heap is kept sorted, which takes more steps but no branches.
 ROUNDING = 2.0**-22  # More than a float32 is off by.
 LOW_HALF = np.uint64(0xFFFFFFFF)
 
@@ -75,7 +76,13 @@ def place_in(merit: np.uint64) -> int:
 
 @inline
 def replace_least(heap: np.ndarray, size: int, merit: np.uint64) -> None:
+    """Drop the least of the heap's first `size` merits, and add one that is no less."""
     at, one, end = np.uint64(0), np.uint64(1), np.uint64(size)
+    if len(heap) <= SORTED_HEAP:
+        for at in range(end - one):
+            heap[at] = min(heap[at + one], max(heap[at], merit))
+        heap[end - one] = max(heap[end - one], merit)
+        return
     while at + at + one < end:
         child = at + at + one
         child += np.uint64(heap[min(child + one, end - one)] < heap[child])
@@ -92,5 +99,5 @@ def drain(heap: np.ndarray, key: np.uint64, bits: int, targets: np.ndarray, scor
     for rank in range(len(heap) - 1, -1, -1):
         scores[rank] = score_in(heap[0])
         targets[rank] = node_at(place_in(heap[0]), key, bits) if heap[0] else -1
-        replace_least(heap, rank, heap[rank])
+        replace_least(heap, max(rank, 1), heap[rank])
         heap[rank] = 0

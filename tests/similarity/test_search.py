@@ -57,6 +57,15 @@ def test_every_path_of_the_search_is_exact(engine, shape):
             assert as_nodes(graph, lists) == [row[:k] for row in expected]
 
 
+@pytest.mark.parametrize("k", [ties.SORTED_HEAP - 1, ties.SORTED_HEAP, 600])
+@pytest.mark.parametrize("engine", ["common_neighbors", "cosine"])
+def test_long_lists_are_exact(engine, k):
+    graph = random_graph(3, 700, 3000, 1.3, 5)
+    expected = random_rankings(dense_scores(graph, engine), 7)
+    assert min(map(len, expected)) < k < max(map(len, expected))
+    assert as_nodes(graph, ig.recommend(graph, engine, k, seed=7)) == [row[:k] for row in expected]
+
+
 @pytest.mark.parametrize("shape", LARGER)
 @pytest.mark.parametrize("options", [{}, {"new_links_only": True, "popularity_discount": 0.5}])
 def test_pearson_is_the_same_beside_cosine(shape, options):
