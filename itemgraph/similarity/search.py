@@ -7,8 +7,8 @@ each tile in the cheaper of two exact ways:
 - `_gather` leaves out the hubs that together cannot lift a target into the list, sums the rest, and looks
   the hubs up only for targets still in reach. This decides link prediction, where the first tile already
   holds high scores.
-- `_sweep` adds the hubs as dense bytes into 16-bit sums, dozens an instruction, wherever Cauchy-Schwarz
-  shows that no dot can overflow. This decides cosine and Pearson, where bounds prune little.
+- `_sweep` adds the hubs as dense bytes into 8-bit or 16-bit sums, dozens an instruction, wherever
+  Cauchy-Schwarz shows that no dot can overflow. This decides cosine and Pearson, where bounds prune little.
 
 When many targets tie for the last place, `offering.walk` draws from them; later ties then cannot win and are
 pruned like any lower score.
@@ -72,10 +72,13 @@ def _advance(job: Search, scratch: Scratch) -> None:
     source.tile = tiles if little else tile + 1
     low, high = survey.edges[tile], survey.edges[source.tile]
     density = load * (survey.share_from[tile] - survey.share_from[source.tile]) / (high - low)
-    if density > SWEEP_DENSITY and not little and source.norm * survey.norm_from[tile] < 65535:
-        _sweep(job, scratch, low, high)
-    else:
+    largest_dot = source.norm * survey.norm_from[tile]
+    if density <= SWEEP_DENSITY or little or largest_dot >= 65535:
         _gather(job, scratch, low, high, skipped, density > FULL_DENSITY)
+    elif largest_dot >= 255:
+        _sweep(job, scratch, low, high, scratch.sums, survey.dense)
+    else:  # No byte can carry into the next, so 16-bit arithmetic serves two targets at once.
+        _sweep(job, scratch, low, high, scratch.sums.view(np.uint8), survey.dense.view(np.uint16))
     if source.tile < tiles:
         walk(job, scratch, high)
 
@@ -131,23 +134,24 @@ def _gather(job: Search, scratch: Scratch, low: int, high: int, skipped: int, fu
     reach = terms[skipped - 1].reach if skipped else 0.0
     queued = 0
     for at in range(high - low if full else np.int64(found)):
-        cell = np.uint32(at) if full else touched[at]
+        cell = np.uint64(at) if full else np.uint64(touched[at])
         dot = dots[cell]
         dots[cell] = 0
         if skipped:
             if dot * scale[cell] + reach < source.need:
                 continue
-            dot = complete(job, scratch, low + cell, dot, skipped)
-        queued = enqueue(job, scratch, queued, low + cell, dot)
+            dot = complete(job, scratch, low + np.int64(cell), dot, skipped)
+        queued = enqueue(job, scratch, queued, low + np.int64(cell), dot)
         if queued == QUEUE:
             source.ties, queued = source.ties + offer(job, scratch, queued), 0
     source.ties += offer(job, scratch, queued)
 
 
 @inline
-def _sweep(job: Search, scratch: Scratch, low: int, high: int) -> None:
+def _sweep(job: Search, scratch: Scratch, low: int, high: int, sums: np.ndarray, hubs: np.ndarray) -> None:
+    """`sums` is the scratch's sums with a cell for each target, and `hubs` has a cell for each 16-bit sum."""
     right, cap, survey = job.product.right, job.product.cap, job.survey
-    source, terms, sums, dense_terms = scratch.source[0], scratch.terms, scratch.sums, scratch.dense_terms
+    source, terms, dense_terms = scratch.source[0], scratch.terms, scratch.dense_terms
     dense = 0
     for at in range(source.terms - 1, -1, -1):
         term = terms[at]
@@ -165,7 +169,8 @@ def _sweep(job: Search, scratch: Scratch, low: int, high: int) -> None:
             )
             position += np.uint64(1)
         term.cursor = position
-    _add_dense(sums[: high - low], survey.dense, dense_terms, dense, low)
+    words = -((low - high) // hubs.itemsize)
+    _add_dense(scratch.sums[:words], hubs, dense_terms, dense, low // hubs.itemsize)
     queued = 0
     for start in range(0, high - low, CHUNK):
         chunk, scale = sums[start : start + CHUNK], survey.rough_scale[low + start : low + start + CHUNK]

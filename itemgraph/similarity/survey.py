@@ -7,7 +7,7 @@ import numpy as np
 from itemgraph.common.jit import bare_kernel
 from itemgraph.similarity.scorer import Product
 
-WIDEST_TILE = 32768
+WIDEST_TILE = 16384
 CHUNK = 128  # Sums are tested against the k-th score this many at a time.
 MOST_HUBS = 256
 SHORTEST_HUB = 32

@@ -79,8 +79,8 @@ def replace_least(heap: np.ndarray, size: int, merit: np.uint64) -> None:
     """Drop the least of the heap's first `size` merits, and add one that is no less."""
     at, one, end = np.uint64(0), np.uint64(1), np.uint64(size)
     if len(heap) <= SORTED_HEAP:
-        for at in range(end - one):
-            heap[at] = min(heap[at + one], max(heap[at], merit))
+        for cell in range(end - one):
+            heap[cell] = min(heap[cell + one], max(heap[cell], merit))
         heap[end - one] = max(heap[end - one], merit)
         return
     while at + at + one < end:

@@ -12,6 +12,7 @@ from scipy import stats
 
 import itemgraph as ig
 from itemgraph.common.jit import kernel
+from itemgraph.graph.building import graph_of_moves
 from itemgraph.similarity import ranking, survey, ties
 
 ON_A_GRAPH = [*PAPER, "jaccard", "resource_allocation", "preferential_attachment", "most_popular", "markov"]
@@ -55,6 +56,19 @@ def test_every_path_of_the_search_is_exact(engine, shape):
         for k in (1, 10):
             lists = ig.recommend(graph, engine, k, ties=rule, seed=7)
             assert as_nodes(graph, lists) == [row[:k] for row in expected]
+
+
+@pytest.mark.parametrize("heaviest", [(2, 15), (9, 13), (1, 16), (5, 254), (30, 254), (181, 181), (182, 182)])
+def test_dots_at_the_brim_of_8_and_16_bits_are_exact(heaviest):
+    leaves = 2001
+    weight = np.random.default_rng(0).integers(1, np.add(heaviest, 1), (leaves, 2))
+    weight[:20] = heaviest
+    source, target = np.repeat(np.arange(2 * leaves), weight.ravel()) // 2, np.arange(2 * leaves) % 2
+    views = np.r_[np.ones(leaves), 9, 9]
+    graph = graph_of_moves(np.arange(leaves + 2), views, source, leaves + target.repeat(weight.ravel()))
+    # The hubs are far heavier than the leaves, so only later tiles come near the brim.
+    expected = rankings(dense_scores(graph, "cosine"))
+    assert as_nodes(graph, ig.recommend(graph, "cosine", ties="popular")) == [row[:10] for row in expected]
 
 
 @pytest.mark.parametrize("k", [ties.SORTED_HEAP - 1, ties.SORTED_HEAP, 600])
