@@ -1,19 +1,35 @@
 """Lists under a limit on same-category items, or on how many lists an item is in."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from itemgraph.common.jit import bare_kernel
 from itemgraph.graph.categories import share_a_category
+from itemgraph.graph.rows import Rows
 from itemgraph.similarity.search import search
 from itemgraph.similarity.state import Scratch, Search
+from itemgraph.similarity.survey import survey_of
+
+
+class Limits(NamedTuple):
+    member: Rows  # Each item's categories.
+    most_same: int
+    capped: bool  # Whether a listed item uses up its room.
+
+
+def without_full_targets(job: Search) -> Search:
+    start, column, value = job.product.right
+    kept = np.flatnonzero(job.room[column])
+    product = job.product._replace(right=Rows(np.searchsorted(kept, start), column[kept], value[kept]))
+    return job._replace(product=product, survey=survey_of(product))
 
 
 @bare_kernel
 def limited_search(
     job: Search,
     apart: Search,
-    most_same: int,
-    capped: bool,
+    limits: Limits,
     scratch: Scratch,
     sources: np.ndarray,
     found: tuple[np.ndarray, np.ndarray],
@@ -22,7 +38,7 @@ def limited_search(
 ) -> None:
     """Each source in turn goes down its whole ranking, and takes what the limits allow.
 
-    `apart` is `job` barred from the source's categories. With `capped`, a listed item uses up its room.
+    `apart` is `job` barred from the source's categories.
     """
     k, found_targets, found_scores = targets.shape[1], found[0], found[1]
     for number in range(len(sources)):
@@ -36,10 +52,12 @@ def limited_search(
                     break
                 shared = share_a_category(apart.member, sources[number], target)
                 same, others = same + shared, others + (not shared)
-                if not shared or same <= most_same:
+                if not shared or same <= limits.most_same:
                     targets[number, filled], scores[number, filled] = target, found_scores[0, rank]
                     filled += 1
             if filled == k or found_targets[0, k - 1] < 0:
                 break
-        for rank in range(filled if capped else 0):
-            job.room[targets[number, rank]] -= 1
+        for target in targets[number, : filled if limits.capped else 0]:
+            job.room[target] -= 1
+            if not job.room[target]:
+                job.survey.rough_scale[target] = 0  # Sweeps then pass it by.

@@ -11,7 +11,7 @@ from itemgraph.common.progress import notes, stage
 from itemgraph.graph.rows import blocks_of, no_rows, rows_of
 from itemgraph.similarity.engines import Engine, cosine, pearson
 from itemgraph.similarity.evidence import Evidence
-from itemgraph.similarity.limits import limited_search
+from itemgraph.similarity.limits import Limits, limited_search, without_full_targets
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.rescoring import rescore
@@ -26,6 +26,7 @@ Found = tuple[np.ndarray, np.ndarray]
 SOURCE_TERMS = 16  # What a source costs apart from its terms.
 BATCH_TERMS = 2**14  # A batch's terms should fit the second-level cache.
 BLOCK_TERMS = 2**17
+FULL_SHARE = 1 / 8  # Of the entries: from here on, taking out full targets pays.
 BYTES_PER_PLACE = 24
 LONG_SECONDS = 1800
 
@@ -93,16 +94,16 @@ class Ranker:
         categories, most_same = self.evidence.graph.categories, self.options.max_same_category
         if most_same is not None and not len(categories.names):
             raise ItemgraphError("--max-same-category needs categories: give --categories or --category.")
-        apart = job._replace(member=rows_of(categories.member))
         capped = self.options.max_exposure is not None
-        limits = apart, self.k if most_same is None else min(most_same, self.k), capped
+        most_same = self.k if most_same is None else min(most_same, self.k)
+        limits = Limits(rows_of(categories.member), most_same, capped)
         # Under a cap a list depends on those of all more viewed items, so these are made too, in order.
         asked = np.arange(sources.max(initial=0) + 1) if capped else sources
-        lists = Lists(asked, *self._search(name, job, asked, self._depth, limits, in_order=capped))
+        lists = Lists(asked, *self._search(name, job, asked, self._depth, limits))
         return lists.rows(sources) if capped else lists
 
     def _search(
-        self, name: str, job: Search, sources: np.ndarray, k: int, limits: tuple = (), in_order: bool = False
+        self, name: str, job: Search, sources: np.ndarray, k: int, limits: Limits | None = None
     ) -> Found:
         workers = self.evidence.workers
         if (needed := BYTES_PER_PLACE * len(sources) * k) > max(workers.memory, 2**28):
@@ -110,16 +111,16 @@ class Ranker:
                 f"Lists of {self.k:,} for {len(sources):,} items need about {in_units(needed)}, which is "
                 "more than --memory. Lower --k, or shrink the graph with --min-views."
             )
-        if in_order:
-            workers = replace(workers.local(), threads=1)
-        elif len(sources) > 100_000:
+        capped = limits is not None and limits.capped
+        if len(sources) > 100_000 and not capped:
             _warn_if_long(name, job, sources, k, workers.threads)
         costs, (targets, scores) = _costs(job, sources), _empty(len(sources), k)
         size = min(BLOCK_TERMS, max(BATCH_TERMS, costs.sum() // (8 * workers.threads)))
-        blocks = list(blocks_of(costs, size))
+        blocks = list(blocks_of(costs, BATCH_TERMS if capped else size))
         workers = workers if len(blocks) > 1 else workers.local()
         with stage(name, costs.sum()) as advance:
-            results = workers.map(_search_block, (sources[rows] for rows in blocks), job, k, limits)
+            work = (sources[rows] for rows in blocks), job, k, limits
+            results = _in_turn(*work) if capped else workers.map(_search_block, *work)
             for rows, found in zip(blocks, results, strict=True):
                 targets[rows], scores[rows] = found
                 advance(costs[rows].sum())
@@ -135,12 +136,24 @@ def _empty(sources: int, k: int) -> Found:
     return np.full((sources, k), -1, np.int32), np.zeros((sources, k), np.float32)
 
 
-def _search_block(sources: np.ndarray, job: Search, k: int, limits: tuple) -> Found:
+def _in_turn(blocks: Iterator[np.ndarray], job: Search, k: int, limits: Limits | None) -> Iterator[Found]:
+    """Search under a cap. Popular targets fill up first and hold most entries, so they are soon taken out."""
+    entries = np.bincount(job.product.right.column, minlength=len(job.room))
+    for sources in blocks:
+        yield _search_block(sources, job, k, limits)
+        full = job.room == 0
+        if entries[full].sum() > FULL_SHARE * entries.sum():
+            job, entries[full] = without_full_targets(job), 0
+
+
+def _search_block(sources: np.ndarray, job: Search, k: int, limits: Limits | None = None) -> Found:
     costs, (targets, scores) = _costs(job, sources), _empty(len(sources), k)
     most_terms = BATCH_TERMS + costs.max(initial=0)
     scratch = new_scratch(len(job.room), min(len(sources), BATCH_TERMS // SOURCE_TERMS + 1), most_terms, k)
     if limits:
-        limited_search(job, *limits, scratch, sources, _empty(1, k), targets, scores)
+        limited_search(
+            job, job._replace(member=limits.member), limits, scratch, sources, _empty(1, k), targets, scores
+        )
         return targets, scores
     for rows in blocks_of(costs, BATCH_TERMS):
         search(job, scratch, sources[rows], targets[rows], scores[rows])
@@ -150,9 +163,9 @@ def _search_block(sources: np.ndarray, job: Search, k: int, limits: tuple) -> Fo
 def _warn_if_long(name: str, job: Search, sources: np.ndarray, k: int, threads: int) -> None:
     """Time a few sources, to say before it starts that a search will be long."""
     sample = sources[len(sources) // 128 :: len(sources) // 64].copy()
-    _search_block(sample[:0], job, k, ())  # Compiles.
+    _search_block(sample[:0], job, k)  # Compiles.
     began = time.thread_time()
-    _search_block(sample, job, k, ())
+    _search_block(sample, job, k)
     seconds = (time.thread_time() - began) * len(sources) / len(sample) / threads
     if seconds > LONG_SECONDS:
         notes.warning(

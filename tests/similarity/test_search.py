@@ -154,6 +154,18 @@ def test_limits_take_the_best_that_they_allow(graph, engine, k, most_same, cap):
     assert as_nodes(graph, ig.recommend(graph, engine, k, items=graph.ids[-1], **limits))[-1] == expected[-1]
 
 
+@pytest.mark.parametrize("cap", [1, 12])
+@pytest.mark.parametrize("engine", [*PAPER, "jaccard", "most_popular", "markov"])
+def test_a_cap_stays_exact_as_full_targets_are_taken_out(engine, cap, monkeypatch):
+    monkeypatch.setattr(ranking, "BATCH_TERMS", 500)
+    graph = random_graph(4, 1500, 6000, 1.3, 5)
+    exposure, expected = Counter(), []
+    for candidates in random_rankings(dense_scores(graph, engine), 7):
+        expected.append([target for target in candidates if exposure[target] < cap][:10])
+        exposure.update(expected[-1])
+    assert as_nodes(graph, ig.recommend(graph, engine, max_exposure=cap, seed=7)) == expected
+
+
 def test_a_category_limit_needs_categories():
     with pytest.raises(ig.ItemgraphError, match="needs categories"):
         ig.recommend(graph_of("A B C"), "cosine", max_same_category=1)
