@@ -107,7 +107,7 @@ def time_lists(name, engine, step, settings):
 
     if name != "itemgraph":
         seconds, scores = sampled(contender, graph, step, settings.repeats)
-        return seconds, peak(), scores, f"from every {step}th row" * (step > 1)
+        return seconds, peak(), scores, f"from one row in {step}" * (step > 1)
     work, plain = contender(np.arange(step // 2, len(graph), step))
     seconds, result = timed(work, settings.repeats)
     return seconds, peak(), None if engine == "pearson" else plain(result), ""
