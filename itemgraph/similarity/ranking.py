@@ -140,10 +140,10 @@ def _in_turn(blocks: Iterator[np.ndarray], job: Search, k: int, limits: Limits |
     """Search under a cap. Popular targets fill up first and hold most entries, so they are soon taken out."""
     entries = np.bincount(job.product.right.column, minlength=len(job.room))
     for sources in blocks:
-        yield _search_block(sources, job, k, limits)
         full = job.room == 0
         if entries[full].sum() > FULL_SHARE * entries.sum():
             job, entries[full] = without_full_targets(job), 0
+        yield _search_block(sources, job, k, limits)
 
 
 def _search_block(sources: np.ndarray, job: Search, k: int, limits: Limits | None = None) -> Found:
