@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from itemgraph.api.options import SOURCE
-from itemgraph.cli.options import Command, options_of, sources
+from itemgraph.cli.options import READING, Command, options_of, sources
 
 
-@click.command("build", cls=Command)
+@click.command("build", cls=Command, most_needed=READING)
 @sources
 @click.option("--out", required=True, type=click.Path(), metavar="GRAPH", help="The folder to save it in.")
 @options_of(*SOURCE)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from itemgraph.api.options import COMPARE
-from itemgraph.cli.options import Command, as_json, options_of, sources
+from itemgraph.cli.options import READING, Command, as_json, options_of, sources
 
 if TYPE_CHECKING:
     from itemgraph.comparison.results import Comparison
 
 
-@click.command("compare", cls=Command)
+@click.command("compare", cls=Command, most_needed=["by", "every", "at", "against", *READING])
 @sources
 @click.option("--out", type=click.Path(), metavar="DIR", help="Write the reports in this folder.")
 @as_json

@@ -14,7 +14,7 @@ from itemgraph.simulation.options import DEMO_FOLDER
 )
 @as_json
 def command(out: str, as_json: bool) -> None:
-    """Simulate a small click log, audit it, and write the report and the map."""
+    """Simulate a small click log, and write its report and map."""
     from itemgraph.api.demo import MAP_FILE, demo
     from itemgraph.cli import printing, terminal
 

@@ -10,7 +10,7 @@ from itemgraph.simulation.options import EXPERIMENT_OPTIONS
 from itemgraph.simulation.results import Experiment
 
 
-@click.command("experiment", cls=Command)
+@click.command("experiment", cls=Command, most_needed=["worlds", "recommender"])
 @click.argument("name")
 @click.option("--out", type=click.Path(), metavar="DIR", help="Write the report and its tables here.")
 @as_json

@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from itemgraph.api.options import EXPLAIN
-from itemgraph.cli.options import Command, as_json, item_as_an_id, options_of, sources
+from itemgraph.cli.options import READING, Command, as_json, item_as_an_id, options_of, sources
 from itemgraph.similarity.options import ENGINE_HELP
 
 
-@click.command("explain", cls=Command, epilog=ENGINE_HELP)
+@click.command("explain", cls=Command, most_needed=["titles", *READING], epilog=ENGINE_HELP)
 @sources
 @click.option("--item", "item_id", required=True, metavar="ID", help="The item whose list it is.")
 @click.option("--target", metavar="ID", help="The item to ask about.  [default: each one in the list]")

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from itemgraph.api.options import ITEMS, SOURCE
-from itemgraph.cli.options import Command, options_of, sources
+from itemgraph.cli.options import READING, Command, options_of, sources
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.similarity.options import ENGINE_HELP
 
 
-@click.command("export", cls=Command, epilog=ENGINE_HELP)
+@click.command("export", cls=Command, most_needed=READING, epilog=ENGINE_HELP)
 @sources
 @click.option(
     "--out",

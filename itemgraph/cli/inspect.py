@@ -10,7 +10,7 @@ from itemgraph.common.options import SeedOptions
 from itemgraph.logs.options import ReadOptions
 
 
-@click.command("inspect", cls=Command)
+@click.command("inspect", cls=Command, most_needed=["format", "user", "item", "time"])
 @sources
 @as_json
 @options_of(ReadOptions, SeedOptions)

@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from itemgraph.api.options import ITEMS
-from itemgraph.cli.options import Command, options_of, sources
+from itemgraph.cli.options import READING, Command, options_of, sources
 from itemgraph.similarity.options import ENGINE_HELP
 
 ROWS_SHOWN = 20
 
 
-@click.command("items", cls=Command, epilog=ENGINE_HELP)
+@click.command("items", cls=Command, most_needed=["engine", *READING], epilog=ENGINE_HELP)
 @sources
 @click.option(
     "--out", type=click.Path(), metavar="FILE", help="A .csv, .tsv or .parquet file.  [default: stdout]"

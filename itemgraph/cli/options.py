@@ -1,7 +1,7 @@
 """Command-line options, made from the declarations that the API also uses."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
@@ -14,20 +14,8 @@ from itemgraph.common.options import Options, flag
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FIRST_HEADING = "Most needed"
-# Beside a command's own options, such as --out.
-MOST_NEEDED = {
-    "engine",
-    "user",
-    "item",
-    "time",
-    "categories",
-    "max_popularity",
-    "recommender",
-    "by",
-    "every",
-    "at",
-    "against",
-}
+# What it most often takes to read a log.
+READING = ("categories", "user", "item", "time")
 
 sources = click.argument("source", nargs=-1, required=True, metavar="SOURCE...")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -42,6 +30,12 @@ class GroupedOption(click.Option):
 
 
 class Command(click.Command):
+    """Its `--help` leads with its own options, such as --out, and then those named as `most_needed`."""
+
+    def __init__(self, *args: Any, most_needed: Sequence[str] = (), **keywords: Any) -> None:
+        super().__init__(*args, **keywords)
+        self.most_needed = most_needed
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """click would keep the last of an option given twice, and drop the first without a word."""
         given = self.make_parser(ctx).parse_args(list(args))[2]
@@ -51,20 +45,14 @@ class Command(click.Command):
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """The few options that most people need, and then the rest by group."""
-        sections: dict[str, list[tuple[str, str]]] = {FIRST_HEADING: []}
-        for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                sections.setdefault(_heading_of(parameter), []).append(record)
-        for heading, records in sections.items():
+        options = {one.name: one for one in self.get_params(ctx) if isinstance(one, click.Option)}
+        own = [one.name for one in self.params if type(one) is click.Option]
+        sections = {FIRST_HEADING: [options.pop(name) for name in [*own, *self.most_needed]]}
+        for option in options.values():
+            sections.setdefault(getattr(option, "heading", Options.heading), []).append(option)
+        for heading, members in sections.items():
             with formatter.section(heading):
-                formatter.write_dl(records)
-
-
-def _heading_of(option: click.Option) -> str:
-    if option.name in MOST_NEEDED or not isinstance(option, GroupedOption):
-        return FIRST_HEADING
-    return option.heading
+                formatter.write_dl([record for one in members if (record := one.get_help_record(ctx))])
 
 
 @contextmanager

@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from itemgraph.api.options import RECOMMEND
-from itemgraph.cli.options import Command, item_as_an_id, options_of, sources
+from itemgraph.cli.options import READING, Command, item_as_an_id, options_of, sources
 from itemgraph.similarity.options import ENGINE_HELP
 
 MOST_ROWS_SHOWN = 200
 
 
-@click.command("similar", cls=Command, epilog=ENGINE_HELP)
+@click.command("similar", cls=Command, most_needed=["k", "available", *READING], epilog=ENGINE_HELP)
 @sources
 @click.option("--engine", required=True, metavar="NAME", help="The engine that makes the lists.")
 @click.option("--item", "items", multiple=True, metavar="ID", help="Only this item's list. May be repeated.")

@@ -8,12 +8,12 @@ from itemgraph.cli.options import Command, as_json, options_of
 from itemgraph.simulation.options import SIMULATE_OPTIONS
 
 
-@click.command("simulate", cls=Command)
+@click.command("simulate", cls=Command, most_needed=["recommender", "users", "steps"])
 @click.option("--out", required=True, type=click.Path(), metavar="DIR", help="Where to write the log.")
 @as_json
 @options_of(*SIMULATE_OPTIONS)
 def command(out: str, as_json: bool, **options: Any) -> None:
-    """Write the click log of simulated people who follow a recommender.
+    """Write the log of simulated people who follow a recommender.
 
     The folder is in the Outbrain layout, so `itemgraph audit DIR` reads it as it is. Its ground_truth.parquet
     adds each click's position in the list, whether it was recommended, and its true utility.

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from itemgraph.api.options import SOURCE
-from itemgraph.cli.options import Command, as_json, options_of, sources
+from itemgraph.cli.options import READING, Command, as_json, options_of, sources
 
 
-@click.command("stats", cls=Command)
+@click.command("stats", cls=Command, most_needed=READING)
 @sources
 @as_json
 @options_of(*SOURCE)
@@ -17,4 +17,8 @@ def command(source: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from itemgraph.api.graphs import stats
     from itemgraph.cli import printing, terminal
 
-    (terminal.print_json if as_json else printing.statistics)(stats(source, **options))
+    data = stats(source, **options)
+    if as_json:
+        terminal.print_json(data)
+    else:
+        printing.statistics(data)

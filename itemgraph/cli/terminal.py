@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box, filesize
+from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
 from itemgraph.common import progress
+from itemgraph.common.errors import in_units
 from itemgraph.report.text import visible
 
 
@@ -84,7 +85,7 @@ def _rate(task: Task) -> str:
     if not task.speed or not unit:
         return ""
     if unit == "bytes":
-        return f"{filesize.decimal(int(task.completed))} at {filesize.decimal(int(task.speed))}/s"
+        return f"{in_units(task.completed)} at {in_units(task.speed)}/s"
     return f"{task.completed:,.0f} {unit} at {task.speed:,.0f}/s"
 
 

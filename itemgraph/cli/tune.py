@@ -5,12 +5,14 @@ from typing import Any
 import click
 
 from itemgraph.api.options import SOURCE, TUNE
-from itemgraph.cli.options import Command, as_json, options_of, sources
+from itemgraph.cli.options import READING, Command, as_json, options_of, sources
 from itemgraph.common.options import command_line
 from itemgraph.similarity.options import ENGINE_HELP
 
 
-@click.command("tune", cls=Command, epilog=ENGINE_HELP)
+@click.command(
+    "tune", cls=Command, most_needed=["max_popularity", "available", "lists", *READING], epilog=ENGINE_HELP
+)
 @sources
 @click.option(
     "--out", required=True, type=click.Path(), metavar="DIR", help="Where to write lists and reports."
@@ -18,7 +20,7 @@ from itemgraph.similarity.options import ENGINE_HELP
 @as_json
 @options_of(*TUNE)
 def command(source: tuple[str, ...], out: str, as_json: bool, **options: Any) -> bool:
-    """Make the lists to ship: the most clicks, within your limits and rules."""
+    """Make the lists to ship: the most clicks within your limits."""
     from itemgraph.api.recommend import rule_files
     from itemgraph.api.tune import TuneResult, tune
     from itemgraph.cli import printing, terminal

@@ -1,7 +1,23 @@
+import re
+
 import pytest
 
 import itemgraph as ig
 from itemgraph.cli import main
+
+
+@pytest.mark.parametrize("name", main.COMMANDS)
+def test_help_leads_with_a_few_options_and_lists_each_once(run, name):
+    summary, _, shown = run(name, "--help").stdout.partition("Most needed:")
+    assert not re.search(r"(?m)^\w.*:$", summary)
+    first = shown.split("\n\n")[0]
+    assert 2 <= first.count("\n  --") <= 10
+    declared = [one.opts[0] for one in main.cli.get_command(None, name).params if one.name != "source"]
+    assert sorted(re.findall(r"(?m)^  (--[\w-]+)", shown)) == sorted(set(declared) - {"name"})
+
+
+def test_no_summary_of_a_command_is_cut_short(run):
+    assert "..." not in run("--help").stdout.split("Commands:")[1]
 
 
 def test_a_crash_has_a_status_of_its_own(run, monkeypatch):
