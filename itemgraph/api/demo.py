@@ -21,12 +21,12 @@ def demo(out: AnyPath = DEMO_FOLDER) -> AuditResult:
         out: the folder for report.html and map.html. The log goes in `out`/log.
     """
     folder = AuditResult.check(out)
-    check_folder(folder, [MAP_FILE], [])
+    check_folder(folder, [MAP_FILE])
     log = simulate(RECOMMENDER, out=folder / "log", users=USERS, steps=STEPS, new_items=NEW_ITEMS)
     credit = f"simulated by {log.data['command']}"
     result = audit(log.folder, credit=credit)
     result.save(folder)
     page = explore(log.folder, credit=credit)
-    with new_files(folder, []) as drafts:
+    with new_files(folder) as drafts:
         (drafts / MAP_FILE).write_bytes(page.html.encode())
     return result

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from rich.filesize import decimal
+
 # Unicode keeps these noncharacters for a program's own use, so no file name or id is taken for an option.
 _MENTION = re.compile("\ufdd0(\\w+)\ufdd1(.*?)\ufdd2", re.DOTALL)
 
@@ -53,7 +55,6 @@ def in_units(size: float) -> str:
     """Bytes as messages give them.
 
     >>> in_units(88_631_000_000), in_units(2_500_000), in_units(900)
-    ('88.6 GB', '2.5 MB', '0.9 kB')
+    ('88.6 GB', '2.5 MB', '900 bytes')
     """
-    unit, scale = ("GB", 1e9) if size >= 1e9 else ("MB", 1e6) if size >= 1e6 else ("kB", 1e3)
-    return f"{size / scale:,.1f} {unit}"
+    return decimal(int(size))

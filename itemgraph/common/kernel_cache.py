@@ -28,11 +28,13 @@ class KernelCache(FunctionCache):
     _impl_class = _WithChecksum
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        try:
-            # numba's own method first imports all that it could ever compile, which is a tenth of a short
-            # run. Compiled code needs only the runtime.
+        # numba's own method first imports all that it could ever compile, which is a tenth of a short run.
+        # Compiled code needs only the runtime. This short cut is private, so any release may close it.
+        with suppress(Exception):
             rtsys.initialize(target_context)
             return self._load_overload(signature, target_context)
+        try:
+            return super().load_overload(signature, target_context)
         except Exception:  # Unpickling damaged bytes can raise anything.
             try:
                 self.flush()

@@ -34,10 +34,11 @@ class Option:
     def checked(self, name: str, value: Any) -> Any:
         if not self.many:
             return None if value is None else self._checked_one(name, value)
-        several = isinstance(value, Iterable) and not (
-            isinstance(value, str | Mapping) or hasattr(value, "columns")
-        )
-        values = value if several else [] if value is None else [value]
+        if value is None:
+            return ()
+        is_table = isinstance(value, Mapping) or hasattr(value, "columns")
+        is_one = is_table or isinstance(value, str) or not isinstance(value, Iterable)
+        values = [value] if is_one else value
         return tuple(self._checked_one(name, one) for one in values)
 
     def _checked_one(self, name: str, value: Any) -> Any:
@@ -64,7 +65,7 @@ def option(default: Any, kind: type, help: str, **limits: Any) -> Any:
 class Options:
     """A group of options, checked when made."""
 
-    heading: ClassVar[str] = "Options"
+    heading: ClassVar[str] = "More options"
 
     def __post_init__(self) -> None:
         for entry in fields(self):
@@ -79,8 +80,11 @@ class Options:
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        pairs = ((entry, getattr(self, entry.name)) for entry in fields(self))
-        return {entry.name: value for entry, value in pairs if plain(value) != plain(entry.default)}
+        return {
+            entry.name: getattr(self, entry.name)
+            for entry in fields(self)
+            if plain(getattr(self, entry.name)) != plain(entry.default)
+        }
 
     def settings(self) -> dict[str, Any]:
         """Every option, as JSON can hold it."""
@@ -137,8 +141,9 @@ def command_line(words: Sequence[str], settings: Mapping[str, Any]) -> str:
     "itemgraph audit 'my log.csv' --k 1 --k 5 --ordered"
     """
     line = ["itemgraph", *words]
-    for name, value in settings.items():
-        for one in value if isinstance(value := plain(value), list) else [value]:
+    for name, setting in settings.items():
+        value = plain(setting)
+        for one in value if isinstance(value, list) else [value]:
             if one is True:
                 line.append(flag(name))
             elif one is False:

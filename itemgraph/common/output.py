@@ -77,7 +77,7 @@ def new_files(
     with _draft_folder(folder) as drafts:
         yield drafts
         written = {path.name: digest(path) for path in drafts.iterdir()}
-        with folder_lock(folder):
+        with folder_lock():
             check_folder(folder, written, inputs, owned)
             ledger = read_ledger(folder)
             outdated = [

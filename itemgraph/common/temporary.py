@@ -21,7 +21,7 @@ class TemporaryFolder:
     """
 
     def __init__(self, parent: Path, prefix: str) -> None:
-        with folder_lock(parent):
+        with folder_lock():
             for other in parent.glob(f"{prefix}*"):
                 _remove_if_abandoned(other)
             root = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
@@ -32,10 +32,13 @@ class TemporaryFolder:
         self.path.mkdir()
 
 
-def folder_lock(folder: Path) -> FileLock:
-    """Keeps two runs from changing one folder at once, and leaves nothing in that folder."""
-    key = hashlib.sha256(os.fsencode(Path.home() / "+") + os.fsencode(folder.resolve())).hexdigest()
-    return FileLock(Path(tempfile.gettempdir()) / f"itemgraph-{key[:24]}.lock")
+def folder_lock() -> FileLock:
+    """Keeps two of a user's runs from changing a folder at once. Hold it only for a moment.
+
+    A lock's file may outlive the run, so one file serves all folders, and lies in none of them.
+    """
+    user = hashlib.sha256(os.fsencode(Path.home())).hexdigest()[:16]
+    return FileLock(Path(tempfile.gettempdir()) / f"itemgraph-{user}.lock")
 
 
 def _remove_if_abandoned(root: Path) -> None:

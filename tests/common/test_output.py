@@ -57,6 +57,14 @@ def test_runs_at_once_do_not_mix_their_files(tmp_path):
     assert len(contents(tmp_path)) == 3 and len(set(contents(tmp_path).values())) == 1
 
 
+def test_lock_files_do_not_pile_up(tmp_path, monkeypatch):
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temporary"))
+    for folder in "abc":
+        write(tmp_path / folder, report="text")
+    assert len(list((tmp_path / "temporary").iterdir())) <= 1
+
+
 @given(st.lists(st.text("'=+-@\t\r a1.", max_size=4), min_size=20))
 def test_guarded_text_cannot_run_and_comes_back(cells):
     guarded = guard(pa.array(cells))

@@ -76,7 +76,7 @@ def test_a_real_log_is_never_replaced(run, tmp_path):
         ("--steps 1000000 --new-items 1000000", "below 2**31"),
         ("--activity-threshold nan", "takes a number"),
         ("--users 100000000 --memory 2GB", "--memory is 2"),
-        ("--users 1000000000 --steps 100000 --memory 9000TB", "GB free"),
+        ("--users 1000000000 --steps 100000 --memory 9000TB", "B free"),
         ("--recommender social --users 100000 --network threshold --memory 2GB", "--memory is 2"),
         ("--recommender social --friends 100", "fewer than the 100 --users"),
         ("--recommender social --friends 3 --network threshold", "--friends is for --network nearest"),
