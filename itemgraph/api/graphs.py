@@ -26,7 +26,7 @@ def build_graph(source: Any, **options: Any) -> ItemGraph:
       source target  weight
     0      a      b       2
     """
-    with opened(source, options) as evidence:
+    with opened(source, options, only_build=True) as evidence:
         return evidence.graph
 
 

@@ -13,6 +13,7 @@ from itemgraph.graph.building import graph_of_log
 from itemgraph.graph.derived_categories import with_derived_categories
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.options import GraphOptions
+from itemgraph.graph.overflow import keep_within_memory
 from itemgraph.graph.saving import is_saved
 from itemgraph.graph.sources.reading import is_graph_source, read_graph, with_given_categories
 from itemgraph.logs.formats.paths import as_list
@@ -29,10 +30,12 @@ def opened(
     needs_log: str = "",
     by: str | None = None,
     keep_log: bool = False,
+    only_build: bool = False,
 ) -> Iterator[Evidence]:
     """The source's graph, and its log if `needs_log` names a feature that wants it.
 
     `by` names a column that the log is to keep. With `keep_log`, a source that is a log is kept anyway.
+    With `only_build`, no work on the graph follows, so none of it is moved to disk to make room.
     """
     reading = ReadOptions.among(options)
     graph_options = GraphOptions.among(options)
@@ -53,14 +56,17 @@ def opened(
             graph = _graph_in(source, reading, graph_options, workers)
             if rule := reading.derived_categories:
                 graph = with_derived_categories(graph, rule, seed, workers.memory)
-            yield Evidence(graph, None, workers)
-            return
-        log = source
-        if not isinstance(source, Log):
-            log = stack.enter_context(open_log(source, reading, workers, seed, by))
-        keep_log = keep_log or bool(needs_log)
-        graph = graph_of_log(log, workers, last_use=log is not source and not keep_log)
-        yield Evidence(graph, log if keep_log else None, workers)
+            evidence = Evidence(graph, None, workers)
+        else:
+            log = source
+            if not isinstance(source, Log):
+                log = stack.enter_context(open_log(source, reading, workers, seed, by))
+            keep_log = keep_log or bool(needs_log)
+            graph = graph_of_log(log, workers, last_use=log is not source and not keep_log)
+            evidence = Evidence(graph, log if keep_log else None, workers)
+        if not only_build:
+            keep_within_memory(graph, workers)
+        yield evidence
 
 
 def holds_a_graph(source: Any, options: Mapping[str, Any]) -> bool:
