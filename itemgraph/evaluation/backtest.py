@@ -155,8 +155,8 @@ class Backtest:
         """Each refit in turn."""
         bounds = [*np.searchsorted(self.clicks.time, self.starts).tolist(), len(self.clicks)]
         for window, start in enumerate(self.starts.tolist()):
-            evidence = self.past if start == self.split else _before(self.evidence, start)
-            yield Fit(evidence, self.clicks.only(slice(bounds[window], bounds[window + 1])))
+            clicks = self.clicks.only(slice(bounds[window], bounds[window + 1]))
+            yield Fit(self.past if start == self.split else _before(self.evidence, start), clicks)
 
     def run(self, rank: Callable[[Fit], Mapping[str, np.ndarray]]) -> BacktestOutcome:
         """Call `rank` at each refit. It gives, by name, the `fit.ranks` of the lists that it makes."""
@@ -170,6 +170,7 @@ class Backtest:
                 new_links.append(fit.new_links())
                 unseen.append(fit.unseen())
                 advance(1)
+                del fit  # Its graph need not be held while the next is built.
         joined = {name: np.concatenate(found) for name, found in ranks.items()}
         return BacktestOutcome(self, joined, np.concatenate(new_links), np.concatenate(unseen))
 

@@ -1,8 +1,4 @@
-"""When each item was viewed: how much lately, and for the first and last time.
-
-Age is counted in events, as the share of the log that came later. So it needs no clock, and neither quiet
-nights nor a stray date distort it.
-"""
+"""When each item was viewed: how much lately, and for the first and last time."""
 
 from __future__ import annotations
 
@@ -14,40 +10,12 @@ import numpy as np
 from itemgraph.logs.store.trails import Trails
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
+from itemgraph.similarity.timeline import UNIT, Timeline
 
 HALF_LIVES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024)
-MARKS = 2**14
-UNIT = 2**20  # Weights are whole numbers, so that their sums do not depend on their order.
 NEVER_VIEWED = np.iinfo(np.int64).min
 LATELY = 0.2
 TURNOVER = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Timeline:
-    """The sorted ticks of an even sample of a log's events."""
-
-    marks: np.ndarray
-
-    @classmethod
-    def of(cls, evidence: Evidence) -> Timeline:
-        log = evidence.required_log
-        parts = log.map(_sampled_ticks, evidence.workers, max(1, log.events // MARKS))
-        return cls(np.sort(np.concatenate(list(parts))))
-
-    def later(self, ticks: np.ndarray) -> np.ndarray:
-        """How many marks come after each tick."""
-        return len(self.marks) - np.searchsorted(self.marks, ticks, side="right")
-
-    def age(self, ticks: np.ndarray) -> np.ndarray:
-        return self.later(ticks) / len(self.marks)
-
-    def moment(self, age: float) -> int:
-        return int(self.marks[min(int((1 - age) * len(self.marks)), len(self.marks) - 1)])
-
-    def weights(self, half_life: float) -> np.ndarray:
-        """What an event weighs, in UNITs, by the number of marks after it."""
-        return np.rint(UNIT * 0.5 ** (np.arange(len(self.marks) + 1) / len(self.marks) / half_life))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +35,7 @@ class Activity:
     @classmethod
     def of(cls, evidence: Evidence, inventory: Inventory) -> Activity:
         log = evidence.required_log
-        timeline = Timeline.of(evidence)
+        timeline = evidence.timeline
         numbers = inventory.numbers(log.ids)
         recent = np.zeros((len(HALF_LIVES), len(inventory)))
         first = np.full(len(inventory), np.iinfo(np.int64).max)
@@ -91,14 +59,6 @@ class Activity:
         """Each item's share of the views to come, roughly. Short half-lives count where items turn over."""
         recent = self.recent if self.turns_over else self.recent[:2]
         return (recent / np.maximum(recent.sum(axis=1, keepdims=True), 1e-9)).mean(axis=0)
-
-
-def _sampled_ticks(trails: Trails, step: int) -> np.ndarray:
-    """Every step-th event of each user, from a start that the user's hash picks."""
-    starts = np.flatnonzero(trails.user_start)
-    offsets = (trails.user % np.uint64(step)).astype(np.int64) - starts
-    places = np.arange(len(trails.time)) + np.repeat(offsets, trails.lengths())
-    return trails.time[places % step == 0]
 
 
 def _activity(trails: Trails, timeline: Timeline) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import locate
 from itemgraph.logs.log import Log
 from itemgraph.logs.store.trails import Trails
+from itemgraph.similarity.timeline import Timeline
 
 RULE_STEPS = 10
 RULE_UNIT = 2520  # Divisible by every distance, so that sums are whole and do not depend on their order.
@@ -37,6 +38,10 @@ class Evidence:
         """The log, for work that cannot do without. A graph alone was refused when the source was opened."""
         assert self.log is not None
         return self.log
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline.of(self.required_log, self.workers)
 
     @cached_property
     def rules(self) -> sparse.csr_array:

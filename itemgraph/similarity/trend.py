@@ -11,8 +11,8 @@ from itemgraph.logs.log import has_dates
 from itemgraph.logs.store.trails import Trails
 from itemgraph.logs.time.durations import duration_in_words
 from itemgraph.logs.time.windows import LEARNING_SHARE, usual_period, window_starts
-from itemgraph.similarity.activity import Timeline
 from itemgraph.similarity.evidence import Evidence
+from itemgraph.similarity.timeline import Timeline
 
 MOST_EVENTS = 500_000  # Beyond this, a sample of the users chooses the half-life.
 LIST_LENGTH = 10
@@ -27,9 +27,9 @@ def faded_views(evidence: Evidence, half_life: float) -> np.ndarray:
     """Each node's views, of which each counts half as much for every half-life before the last event."""
     log = evidence.required_log
     if log.clock:
-        sums = log.map(_faded_by_time, evidence.workers, _now(evidence, half_life), half_life)
+        sums = log.map(_faded_by_time, evidence.workers, _now(evidence.timeline, half_life), half_life)
     else:
-        sums = log.map(_faded_by_order, evidence.workers, Timeline.of(evidence), half_life / log.events)
+        sums = log.map(_faded_by_order, evidence.workers, evidence.timeline, half_life / log.events)
     views = np.zeros(len(log.ids))
     for piece in sums:
         views[: len(piece)] += piece
@@ -45,10 +45,9 @@ def half_life_in_words(half_life: float, evidence: Evidence) -> str:
     return f"{half_life / 10**clock.decimals:,.4g} units of the log's time"
 
 
-def _now(evidence: Evidence, half_life: float) -> float:
+def _now(timeline: Timeline, half_life: float) -> float:
     """The time of the last event, unless a few stragglers come so late that all else would fade away."""
-    _, last = evidence.required_log.span(evidence.workers)
-    return min(float(last), Timeline.of(evidence).moment(STRAGGLERS) + LONGEST_SILENCE * half_life)
+    return min(float(timeline.last), timeline.moment(STRAGGLERS) + LONGEST_SILENCE * half_life)
 
 
 def _faded_by_time(trails: Trails, now: float, half_life: float) -> np.ndarray:

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from itemgraph.common.jit import kernel
 from itemgraph.logs.store.trails import Trails
-from itemgraph.similarity.activity import UNIT, Timeline
 from itemgraph.similarity.evidence import Evidence, sum_of_matrices
 from itemgraph.similarity.inventory import Inventory
+from itemgraph.similarity.timeline import UNIT, Timeline
 
 RECENT_HALF_LIFE = 1 / 8
 LATER_STEPS = (1, 2, 3, 4)
