@@ -17,9 +17,10 @@ from itemgraph.api.sources import opened, paths_in
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.common.progress import stage
-from itemgraph.evaluation.details import details, matched_titles
+from itemgraph.evaluation.details.gathering import details
 from itemgraph.evaluation.evaluator import REFERENCES, Evaluations, Evaluator, metric_rows
 from itemgraph.evaluation.journeys import journeys
+from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.options import AuditOptions
 from itemgraph.evaluation.requirements import Requirement
 from itemgraph.evaluation.results import Audit
@@ -27,6 +28,7 @@ from itemgraph.evaluation.shown.measuring import Measured
 from itemgraph.evaluation.side_by_side import comparisons, overlaps
 from itemgraph.graph.community_profiles import large_communities
 from itemgraph.graph.statistics import graph_statistics, sample_of
+from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.options import ReportOptions
@@ -80,8 +82,8 @@ class Auditor:
         tables = own_tables(options.lists, names)
         shown = ShownLists.of(options.shown, [*names, *tables], ReadOptions.among(keywords))
         titles = ReportOptions.among(keywords).titles
-        audited = [*names, *tables, *shown.tables, *REFERENCES]
-        rules = [Requirement.parse(rule, audited, options.k) for rule in options.require]
+        metrics_of = dict.fromkeys([*names, *tables, *shown.tables, *REFERENCES], METRICS)
+        rules = [Requirement.parse(rule, metrics_of).at_one_of(options.k) for rule in options.require]
         shown.refuse_rules_on_clicks(rules)
         shaping = ListOptions.among(keywords)
         seed = SeedOptions.among(keywords).seed

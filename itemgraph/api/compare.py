@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import fields
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -25,8 +25,9 @@ from itemgraph.comparison.requirements import check_rules, parse_rule
 from itemgraph.comparison.results import Comparison, GroupDifference, GroupMetric, GroupRow
 from itemgraph.comparison.running import MeasuredDesign, views_per_reader
 from itemgraph.comparison.segments import segments_of
-from itemgraph.evaluation.details import matched_titles
+from itemgraph.evaluation.results import LogFacts
 from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.log import Log, has_dates
 from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.document import Document
@@ -51,7 +52,7 @@ class CompareResult(Result):
     @property
     def metrics(self) -> pd.DataFrame:
         """A row for each group, engine, cut-off and metric, at the size at which the group was compared."""
-        return _frame(GroupMetric, self.record.metrics)
+        return _frame(GroupMetric, self.record.metrics).drop(columns="reason")
 
     @property
     def differences(self) -> pd.DataFrame:
@@ -118,7 +119,7 @@ def compare(source: Any, **options: Any) -> CompareResult:
     record = Comparison(
         **provenance("compare", source, first.graph, options, COMPARE),
         kind=grouping.kind,
-        second_log=evidence[1].graph.log if grouping.against else None,
+        second_log=cast(LogFacts, evidence[1].graph.log) if grouping.against else None,
         engines=engine_infos(engines, {}),
         groups=outcome.groups(),
         views_per_reader=measurer.views_per_reader,

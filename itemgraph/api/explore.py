@@ -16,9 +16,9 @@ from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.common.output import AnyPath, check_file, new_file
 from itemgraph.common.progress import stage
-from itemgraph.evaluation.details import matched_titles
 from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.map import map_of
+from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.explorer.data import ExplainedLists, page_data
 from itemgraph.report.explorer.options import ExploreOptions

@@ -11,9 +11,9 @@ import click
 from itemgraph.cli import terminal
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.evaluation.results import Audit
-from itemgraph.report.audit.answer import answer
-from itemgraph.report.audit.findings import findings
-from itemgraph.report.audit.shown import shown_in_brief
+from itemgraph.report.audit.answer.wording import answer
+from itemgraph.report.audit.details.shown import shown_in_brief
+from itemgraph.report.audit.findings.questions import findings
 from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.scores import Data, Scores
 from itemgraph.report.tables import accuracy_metrics, depth, health_table, results_table, statistics_table
@@ -81,9 +81,8 @@ def audit(record: Audit) -> None:
         for one in shown_in_brief(name, shown):
             table(one)
 
-    found = findings(record)
-    terminal.heading(f"Findings for {depth(found.k)}, by views")
-    for finding in found.summary:
+    terminal.heading(f"Findings for {depth(cutoffs[0])}, by views")
+    for finding in findings(record):
         terminal.bullet(finding.lead)
     terminal.say()
 

@@ -6,8 +6,8 @@ import pandas as pd
 
 from itemgraph.comparison.groups import Group
 from itemgraph.comparison.results import Mover, Movers
-from itemgraph.evaluation.details import titles_of
 from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.graph.titles import titles_of
 from itemgraph.logs.ids import as_text, locate
 from itemgraph.logs.log import Log
 
@@ -28,7 +28,7 @@ def movers(
     items, own_categories = _shares(group.view(), graph, categories)
     versus_items, versus_categories = _shares(versus.view(), graph, categories)
     moved_items = _most_moved(items, versus_items)
-    title_of = {} if titles is None else titles_of(titles, list(moved_items.index))
+    title_of = titles_of(list(moved_items.index), titles)
     moved_categories = _most_moved(own_categories, versus_categories)
     return Movers(group.name, versus.name, _rows(moved_items, title_of), _rows(moved_categories, {}))
 

@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.options import unknown
 from itemgraph.comparison.inference import margin
-from itemgraph.comparison.measuring import ENGINE_METRICS, SHARES, Estimate, Measurer, Quantity
+from itemgraph.comparison.measuring import AS_SEEN, ENGINE_METRICS, SHARES, Estimate, Measurer, Quantity
 from itemgraph.comparison.readers import READER_METRICS
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.intervals import ALPHA
@@ -18,15 +16,8 @@ from itemgraph.evaluation.results import RuleCheck
 
 def parse_rule(text: str, engines: Sequence[str], cutoffs: Sequence[int]) -> Requirement:
     """Check a rule against what the comparison will measure, before it starts."""
-    rule = Requirement.of(text)
-    if rule.engine not in (READERS, *engines):
-        raise ItemgraphError(
-            f"{text!r} names {rule.engine}, and this comparison has {', '.join([READERS, *engines])}. "
-            f"See {named('engine')}."
-        )
-    metrics = [*SHARES, *READER_METRICS] if rule.engine == READERS else ENGINE_METRICS
-    if rule.metric not in metrics:
-        raise unknown(f"metric of {rule.engine}", rule.metric, metrics)
+    metrics_of = {READERS: (*SHARES, *READER_METRICS)} | dict.fromkeys(engines, ENGINE_METRICS)
+    rule = Requirement.parse(text, metrics_of)
     return replace(rule, k=0) if rule.engine == READERS else rule.at_one_of(cutoffs)
 
 
@@ -35,12 +26,13 @@ def check_rules(
 ) -> list[RuleCheck]:
     """A rule is not met if a difference clearly breaks it, or if there is none to judge it by.
 
+    Shares are judged as readers meet them, which is how the report and the terminal give them.
     The intervals are widened for the number of checks, so that chance alone fails under one run in twenty.
     """
     alpha = ALPHA / max(len(rules) * len(differences), 1)
     checks = []
     for rule in rules:
-        weight = measurer.weight if rule.metric in SHARES else None
+        weight = AS_SEEN if rule.metric in SHARES else None
         place = measurer.quantities.index(Quantity(rule.engine, rule.k or None, rule.metric, weight))
         judged = [one for one in differences if not np.isnan(one.value[place])]
         values = [float(one.value[place]) for one in judged]

@@ -1,9 +1,9 @@
 """What a comparison finds, as typed records. `common.records.as_json` turns them into report.json."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from itemgraph.evaluation.results import EngineInfo, RuleCheck, RunRecord
+from itemgraph.evaluation.result_rows import Difference, MetricRow
+from itemgraph.evaluation.results import EngineInfo, LogFacts, RuleCheck, RunRecord
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,43 +25,26 @@ class GroupRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GroupMetric:
-    """A metric of a group that was thinned to match `versus` or, in a series, all other periods."""
+class _OfGroups:
+    """As the last base of a row, it gives the row's first fields."""
 
     group: str
     versus: str | None = None
-    transitions: int
-    engine: str
-    k: int
-    metric: str
-    value: float
-    low: float
-    high: float
-    as_seen: float | None = None
-    as_seen_low: float | None = None
-    as_seen_high: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class GroupDifference:
-    """A metric of `group` less that of `versus`, with its 95% interval.
+class GroupMetric(MetricRow, _OfGroups):
+    """A metric of a group at so many `transitions`, which match `versus` or, in a series, all periods."""
+
+    transitions: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupDifference(Difference, _OfGroups):
+    """An engine's metric in `group` less that in the group `versus`, with its 95% interval.
 
     It is `clear` if it stands out after Holm's correction over every difference and trend of the run.
     """
-
-    group: str
-    versus: str
-    engine: str
-    k: int
-    metric: str
-    value: float
-    low: float
-    high: float
-    clear: bool
-    as_seen: float | None = None
-    as_seen_low: float | None = None
-    as_seen_high: float | None = None
-    as_seen_clear: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -97,7 +80,7 @@ class Comparison(RunRecord):
     """
 
     kind: str
-    second_log: dict[str, Any] | None = None
+    second_log: LogFacts | None = None
     engines: dict[str, EngineInfo]
     groups: list[GroupRow]
     views_per_reader: int

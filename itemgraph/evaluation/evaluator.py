@@ -10,7 +10,7 @@ import pandas as pd
 
 from itemgraph.common.workers import local_workers
 from itemgraph.evaluation.intervals import Value, undefined, wilson
-from itemgraph.evaluation.metrics.declaration import NO_CATEGORIES, NO_LISTS, Figure, Metric, Share
+from itemgraph.evaluation.metrics.declaration import NO_CATEGORIES, NO_LISTS, Metric, Share, TableMetric
 from itemgraph.evaluation.metrics.pairs import Pairs, Tally
 from itemgraph.evaluation.metrics.random_picks import RandomPicks
 from itemgraph.evaluation.metrics.registry import METRICS, of_kind
@@ -92,7 +92,7 @@ class Evaluator:
         tallied = set(tallies)
         for metric in metrics:
             for table in _tables_for(metric, evaluation):
-                if isinstance(metric, Figure):
+                if isinstance(metric, TableMetric):
                     table.values[metric.name] = metric.compute(table)
                 elif isinstance(metric, Share) and metric.name in tallied:
                     table.values[metric.name] = self._share(metric, table, anything_listed)
@@ -100,9 +100,9 @@ class Evaluator:
 
     def readers(self) -> Evaluation:
         """The directed transitions themselves, with each source split by their counts."""
-        figures = [figure.name for figure in of_kind(Figure) if figure.for_references]
+        others = [metric.name for metric in of_kind(TableMetric) if metric.for_references]
         shares = [share.name for share in of_kind(Share)]
-        evaluation = self.offers(Offers.of_readers(self.graph), only=shares + figures)
+        evaluation = self.offers(Offers.of_readers(self.graph), only=shares + others)
         if evaluation["confirmation"] is not None:
             for table in (evaluation.asked, evaluation.seen):
                 table.values["second_degree_confirmation"] = undefined("it is 1 by construction")
@@ -116,9 +116,9 @@ class Evaluator:
         for evaluation in evaluations.values():
             for metric in METRICS.values():
                 for table in _tables_for(metric, evaluation):
-                    if isinstance(metric, Figure) and metric.for_references:
+                    if isinstance(metric, TableMetric) and metric.for_references:
                         table.values[metric.name] = metric.compute(table)
-                    elif isinstance(metric, Figure) and metric.for_random:
+                    elif isinstance(metric, TableMetric) and metric.for_random:
                         table.values[metric.name] = metric.for_random(table)
                     elif isinstance(metric, Share) and metric.for_random:
                         exact = self._share(metric, table, True)
@@ -196,7 +196,7 @@ def _joined(blocks: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _is_weighted(metric: Metric) -> bool:
-    return isinstance(metric, Share) or (isinstance(metric, Figure) and metric.weighted)
+    return isinstance(metric, Share) or (isinstance(metric, TableMetric) and metric.weighted)
 
 
 def _tables_for(metric: Metric, evaluation: Evaluation) -> list[Weighed[Any]]:

@@ -18,9 +18,9 @@ from itemgraph.common.workers import Workers
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.offers import Offers
 from itemgraph.graph.categories import share_a_category
-from itemgraph.graph.community_profiles import labels_of
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import Rows, edge_blocks, row_sums, rows_of
+from itemgraph.graph.titles import labels_of
 from itemgraph.similarity.lists import Lists
 
 STEPS = 10

@@ -12,6 +12,7 @@ from scipy import sparse
 from itemgraph.graph.categories import Categories
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import blocks_of, row_sums
+from itemgraph.logs.ids import as_text
 from itemgraph.similarity.lists import Lists
 
 BLOCK_PAIRS = 2**18
@@ -62,6 +63,9 @@ class Offers:
         """Each source's counts added up, or 1 if it has none."""
         totals = row_sums(self.counts)
         return np.where(totals > 0, totals, 1)
+
+    def name_of(self, item: int) -> str:
+        return as_text(self.ids[item : item + 1])[0].as_py()
 
     def blocks(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         """Some rows and their counts at a time, so that what is worked out for each pair stays small."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from itemgraph.common.errors import ItemgraphError, named
@@ -28,28 +28,21 @@ class Requirement:
     bound: float
 
     @classmethod
-    def of(cls, rule: str) -> Requirement:
-        """The parts of a rule, not yet checked. `k` is 0 if it names none."""
+    def parse(cls, rule: str, metrics_of: Mapping[str, Collection[str]]) -> Requirement:
+        """Check a rule against the metrics that each engine will have. `k` is 0 if it names none."""
         if not (match := re.fullmatch(_RULE, rule)):
             raise ItemgraphError(
                 f"{named('require')} takes ENGINE.METRIC@K, one of >= <= > <, and a number, in quotes, "
                 f"such as 'cosine.widening@10>=0.4'; not {rule!r}."
             )
         engine, metric, k, relation, bound = match.groups()
-        return cls(rule, engine, metric, int(k or 0), relation, float(bound))
-
-    @classmethod
-    def parse(cls, rule: str, engines: Sequence[str], cutoffs: Sequence[int]) -> Requirement:
-        """Check a rule against what the audit will compute, before it starts."""
-        parts = cls.of(rule)
-        if parts.engine not in engines:
+        if engine not in metrics_of:
             raise ItemgraphError(
-                f"{rule!r} names {parts.engine}, and this audit has {', '.join(engines)}. "
-                f"See {named('engine')}."
+                f"{rule!r} names {engine}, and this run has {', '.join(metrics_of)}. See {named('engine')}."
             )
-        if parts.metric not in METRICS:
-            raise unknown("metric", parts.metric, list(METRICS))
-        return parts.at_one_of(cutoffs)
+        if metric not in metrics_of[engine]:
+            raise unknown("metric", metric, list(metrics_of[engine]))
+        return cls(rule, engine, metric, int(k or 0), relation, float(bound))
 
     def at_one_of(self, cutoffs: Sequence[int]) -> Requirement:
         """The rule with its cut-off, which it may leave out if there is only one."""

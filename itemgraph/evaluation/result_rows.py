@@ -47,6 +47,10 @@ class Difference:
     as_seen_high: float | None = None
     as_seen_clear: bool | None = None
 
+    def is_clear(self, by_views: bool) -> bool:
+        """With `by_views`, a share is judged as readers meet it."""
+        return self.as_seen_clear if by_views and self.as_seen_clear is not None else self.clear
+
 
 @dataclass(frozen=True)
 class Overlap:

@@ -1,13 +1,56 @@
 """What an audit finds, as typed records. `common.records.as_json` turns them into report.json."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
-from itemgraph.evaluation.details import Details
+from itemgraph.evaluation.details.results import Details
 from itemgraph.evaluation.journeys import JourneyRow, ListGraph
 from itemgraph.evaluation.result_rows import Difference, MetricRow, Overlap
 from itemgraph.evaluation.shown.results import Shown
 from itemgraph.graph.community_profiles import CommunityProfile
+
+
+class LogFacts(TypedDict, total=False):
+    """What was read, and how. A graph that came as counted pairs has no events and no users."""
+
+    rows: int
+    events: int
+    users: int
+    items: int
+    transitions: int
+    repeats: int
+    tied_share: float
+    equal_times: str
+    skipped: dict[str, int]
+    layout: str
+    files: list[str]
+    columns: dict[str, str]
+    notes: list[str]
+    url_params: list[str]
+    categories_from: str
+    directed: bool
+    views_from: str
+
+
+class GraphStatistics(TypedDict, total=False):
+    """Where a statistic is None, `reasons` says why. `estimates` has the errors of those from a sample."""
+
+    nodes: int
+    edges: int | None
+    total_weight: float | None
+    density: float | None
+    average_degree: float | None
+    average_weighted_degree: float | None
+    modularity: float | None
+    communities: int | None
+    average_clustering: float | None
+    average_path_length: float | None
+    components: int | None
+    largest_component: int | None
+    confirmation: float | None
+    weighted_confirmation: float | None
+    reasons: dict[str, str]
+    estimates: dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -64,20 +107,20 @@ class RuleCheck:
 
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
-    """What it takes to repeat a job on a source, and what was read (`log`)."""
+    """What it takes to repeat a job on a source, and what was read. `settings` has each option by name."""
 
     format: int
     version: str
     command: str
     settings: dict[str, Any]
-    log: dict[str, Any]
+    log: LogFacts
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoredRun(RunRecord):
-    """A job that scored some engines' lists. `graph` holds the graph's statistics, by name."""
+    """A job that scored some engines' lists."""
 
-    graph: dict[str, Any]
+    graph: GraphStatistics
     engines: dict[str, EngineInfo]
     metrics: list[MetricRow]
     accuracy: Accuracy | None = None
@@ -106,7 +149,7 @@ class Audit(ScoredRun):
         shown: for each of the `engines` that was really shown, what it has in place of journeys and overlaps.
     """
 
-    category_graph: dict[str, Any] | None
+    category_graph: GraphStatistics | None
     comparisons: list[Difference]
     overlaps: list[Overlap]
     details: Details

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from itemgraph.graph.base import BaseGraph
-from itemgraph.logs.ids import as_text, locate
+from itemgraph.graph.titles import labels_of
 
 MOST_LARGE = 15
 LARGE_SHARE = 0.01
@@ -67,15 +67,6 @@ def profile_communities(
             )
         )
     return _told_apart(profiles)
-
-
-def labels_of(ids: pd.Index, titles: pd.DataFrame | None) -> list[str]:
-    """Each item's title if it has one, and else its id."""
-    labels = as_text(ids).to_pylist()
-    if titles is None:
-        return labels
-    rows = locate(titles["item"], ids)
-    return [titles["title"].iloc[row] if row >= 0 else label for label, row in zip(labels, rows, strict=True)]
 
 
 def brief(label: str) -> str:

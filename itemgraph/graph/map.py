@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from itemgraph.graph.community_profiles import brief, labels_of, profile_communities
+from itemgraph.graph.community_profiles import brief, profile_communities
 from itemgraph.graph.disc_placement import arrange, strongest_links
 from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.graph.titles import labels_of
 
 ASPECT = 1.6
 MOST_ISLANDS = 40

@@ -46,8 +46,7 @@ def difference_row(run: ScoredRun, one: str, other: str, k: int, name: str) -> D
 def difference(run: ScoredRun, one: str, other: str, k: int, name: str) -> Score:
     """One engine's metric less another's, with its paired interval."""
     row = difference_row(run, one, other, k, name)
-    gap = Score.of(row.value, row.low, row.high)
-    assert gap is not None
+    gap = Score.of(row)
     return gap if row.engine == one else Score(-gap.value, -gap.high, -gap.low)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from itemgraph.evaluation.evaluator import REFERENCES
 from itemgraph.evaluation.metrics.registry import METRICS
+from itemgraph.evaluation.result_rows import Difference, MetricRow
 from itemgraph.evaluation.results import ScoredRun
 from itemgraph.report.document import Cell
 from itemgraph.report.text import DASH, MISSING
@@ -30,9 +31,15 @@ class Score:
     high: float
 
     @classmethod
-    def of(cls, value: float | None, low: float | None, high: float | None) -> "Score | None":
-        if value is None:
-            return None
+    def of(cls, row: MetricRow | Difference, by_views: bool = False) -> "Score":
+        """That of a row which has a value. With `by_views`, a share is given as readers meet it."""
+        if by_views and row.as_seen is not None:
+            return cls._within(row.as_seen, row.as_seen_low, row.as_seen_high)
+        assert row.value is not None
+        return cls._within(row.value, row.low, row.high)
+
+    @classmethod
+    def _within(cls, value: float, low: float | None, high: float | None) -> "Score":
         return cls(value, value if low is None else low, value if high is None else high)
 
 
@@ -88,8 +95,4 @@ class Scores:
 
     def _score(self, engine: str, k: int, name: str, by_views: bool) -> Score | None:
         row = self._rows.get((engine, k, name))
-        if row is None:
-            return None
-        if by_views and row.as_seen is not None:
-            return Score.of(row.as_seen, row.as_seen_low, row.as_seen_high)
-        return Score.of(row.value, row.low, row.high)
+        return None if row is None or row.value is None else Score.of(row, by_views)

@@ -120,6 +120,8 @@ def test_a_rule_is_broken_only_by_a_clear_difference(changed):
     rules = ["readers.confirmation<=0.1", "readers.confirmation>=0", "readers.confirmation<0.9"]
     result = ig.compare(changed, every="1d", since="2024-01-05", until="2024-01-07", require=rules, **QUICK)
     assert [check.met for check in result.record.requirements] == [False, True, True]
+    step = of_readers(result.differences).iloc[0]
+    assert result.record.requirements[0].value == step["as_seen"] != step["value"]
     rules = ["readers.confirmation<=0", "readers.confirmation>=0"]
     result = ig.compare(changed, every="1d", until="2024-01-03", require=rules, **QUICK)
     assert all(check.met for check in result.record.requirements)
@@ -224,7 +226,7 @@ def test_groups_that_are_too_small_meet_no_rule(tmp_path):
         ({"every": "1m"}, "from 2 to 120"),
         ({"at": "2030-01-01"}, "must lie within the log"),
         ({"at": "2024-01-01", "ordered": True}, "needs times"),
-        ({"at": "2024-01-01", "require": "readers.widening<=0"}, "Unknown metric of readers"),
+        ({"at": "2024-01-01", "require": "readers.widening<=0"}, "Unknown metric 'widening'"),
         ({"at": "2024-01-01", "require": "cosine.widening<=0"}, "needs one of @1, @10"),
     ],
 )

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import itemgraph as ig
-from itemgraph.report.audit.journey_finding import journey_finding
+from itemgraph.report.audit.findings.journeys import journey_finding
 
 
 def journey(result, engine, metric):

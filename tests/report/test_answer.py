@@ -10,7 +10,7 @@ import pytest
 import itemgraph as ig
 from itemgraph.evaluation.result_rows import Difference, MetricRow
 from itemgraph.evaluation.results import EngineInfo
-from itemgraph.report.audit.answer import answer
+from itemgraph.report.audit.answer.wording import answer
 
 FAMILIES = {
     "a": "link prediction",

@@ -11,8 +11,9 @@ import itemgraph as ig
 from itemgraph.evaluation.result_rows import Difference, MetricRow
 from itemgraph.evaluation.results import Accuracy, Audit, EngineInfo
 from itemgraph.report.accuracy import difference
-from itemgraph.report.audit.cautions import on_the_answer
-from itemgraph.report.audit.findings import findings
+from itemgraph.report.audit.answer.remarks import remarks
+from itemgraph.report.audit.findings.cautions import cautions
+from itemgraph.report.audit.findings.questions import engine_by_engine, findings
 from itemgraph.report.scores import Score, Scores
 from itemgraph.report.tables import as_seen_table, results_table, statistics_table
 
@@ -46,7 +47,7 @@ def data_of(settings=None, families=FAMILIES, **metrics):
 
 
 def heads(a, b, c, readers=0.5, **others):
-    return findings(data_of(popularity_influence={"a": a, "b": b, "c": c, "readers": readers}, **others))
+    return data_of(popularity_influence={"a": a, "b": b, "c": c, "readers": readers}, **others)
 
 
 def leads(paragraphs):
@@ -54,13 +55,13 @@ def leads(paragraphs):
 
 
 def all_cautions(audit):
-    return leads([*on_the_answer(audit), *findings(audit).cautions])
+    return leads([*remarks(audit, None), *cautions(audit)])
 
 
 def test_an_engine_pushes_the_head_if_its_paired_difference_is_clear_however_wide_its_interval():
-    found = heads((0.55, 0.3), (0.53, 0.001), (0.45, 0.3))
-    assert found.summary[0].lead == "A pushes popular items harder than readers do."
-    assert [one.text.split(", ")[1] for one in found.engines] == [
+    data = heads((0.55, 0.3), (0.53, 0.001), (0.45, 0.3))
+    assert findings(data)[0].lead == "A pushes popular items harder than readers do."
+    assert [one.text.split(", ")[1] for one in engine_by_engine(data)] == [
         "more than readers' 50%.",
         "not clearly different from readers' 50%.",
         "less than readers' 50%.",
@@ -70,7 +71,7 @@ def test_an_engine_pushes_the_head_if_its_paired_difference_is_clear_however_wid
 def test_a_clear_gap_that_is_lost_in_rounding_is_no_finding():
     data = data_of(popularity_influence={"a": 0.502, "readers": 0.5})
     data = replace(data, comparisons=[replace(row, clear=True) for row in data.comparisons])
-    assert findings(data).summary[0].lead.startswith("No engine clearly pushes")
+    assert findings(data)[0].lead.startswith("No engine clearly pushes")
 
 
 def test_findings_are_as_readers_meet_them_and_name_the_papers_other_verdict():
@@ -78,9 +79,9 @@ def test_findings_are_as_readers_meet_them_and_name_the_papers_other_verdict():
     data.metrics[0] = replace(data.metrics[0], as_seen=0.9)
     data.comparisons[0] = replace(data.comparisons[0], as_seen=0.4, as_seen_clear=True)
     found = findings(data)
-    assert found.summary[0].lead == "A pushes popular items harder than readers do."
-    assert "A sends 90% there" in found.summary[0].text
-    (caution,) = found.cautions
+    assert found[0].lead == "A pushes popular items harder than readers do."
+    assert "A sends 90% there" in found[0].text
+    (caution,) = cautions(data)
     assert caution.lead == "The paper's weighting gives another verdict."
     assert "No engine clearly pushes" in caution.text
     assert str(results_table(data, 1).rows[0][1]) == "0.300"
@@ -101,20 +102,20 @@ def test_findings_are_as_readers_meet_them_and_name_the_papers_other_verdict():
     ],
 )
 def test_a_family_is_ahead_only_if_all_its_engines_are(b, c, lead):
-    assert heads((0.8, 0.02), (b, 0.02), (c, 0.02)).summary[-1].lead == lead
+    assert findings(heads((0.8, 0.02), (b, 0.02), (c, 0.02)))[-1].lead == lead
 
 
 def test_a_small_gap_in_widening_is_no_finding():
     level = (0.5, 0.02)
     close, far = ({"a": 0.4, "b": 0.4, "c": c} for c in (0.44, 0.46))
-    assert "do not clearly differ" in heads(level, level, level, widening=close).summary[-1].lead
-    assert "filtering reaches more" in heads(level, level, level, widening=far).summary[-1].lead
+    assert "do not clearly differ" in findings(heads(level, level, level, widening=close))[-1].lead
+    assert "filtering reaches more" in findings(heads(level, level, level, widening=far))[-1].lead
 
 
 def test_a_small_catalogue_needs_a_wider_gap_in_widening():
     for c, lead in (0.49, "do not clearly differ"), (0.51, "filtering reaches more"):
         data = data_of(popularity_influence={"a": 0.5}, widening={"a": 0.4, "b": 0.4, "c": c})
-        assert lead in findings(replace(data, graph={"nodes": 100})).summary[-1].lead
+        assert lead in findings(replace(data, graph={"nodes": 100}))[-1].lead
 
 
 def test_a_difference_turns_round_with_its_engines():
@@ -134,7 +135,7 @@ def test_an_engine_keeps_people_only_if_it_is_clear_of_its_own_shuffled_lists():
         confirmation_lift={"a": (1.5, 0.25), "b": 1.1},
     )
     assert str(Scores(data).cell("a", 1, "confirmation_lift")) == "1.50\n1.25\N{EN DASH}1.75"
-    assert findings(data).summary[0].lead == "A keeps people in a category beyond what popularity explains."
+    assert findings(data)[0].lead == "A keeps people in a category beyond what popularity explains."
 
 
 def test_lists_that_ignore_categories_are_seldom_accused(make_clicks):
@@ -143,8 +144,8 @@ def test_lists_that_ignore_categories_are_seldom_accused(make_clicks):
         f"blind {n}": pd.DataFrame({"source": graph.ids, "target": random.choice(graph.ids[:30], len(graph))})
         for n in range(100)
     }
-    found = findings(ig.audit(graph, engine="cosine", lists=lists, k=1).record)
-    accused = [one.lead for one in found.engines if " times the " in one.text]
+    found = engine_by_engine(ig.audit(graph, engine="cosine", lists=lists, k=1).record)
+    accused = [one.lead for one in found if " times the " in one.text]
     assert accused[0] == "Cosine"
     assert len(accused[1:]) <= 6  # 2.5 are to be expected at most.
 
@@ -168,7 +169,7 @@ def test_an_audit_of_some_sources_says_so_and_claims_no_reach(audited):
     sampled = ig.audit(audited("4 categories").graph, sources=50)
     found = findings(sampled.record)
     assert "Only a sample of the items got lists." in all_cautions(sampled.record)
-    assert not any("reach" in str(one) for one in found.summary + found.engines)
+    assert not any("reach" in str(one) for one in found + engine_by_engine(sampled.record))
     captions = {chart.name: chart.caption for chart in sampled.document().charts()}
     assert "sample of 50" in captions["exposure"] and "sample of 50" in captions["deciles"]
 
@@ -182,7 +183,7 @@ def test_many_engines_are_counted_and_not_named():
     families = dict.fromkeys("abcdefghijklmn", "own lists")
     shares = dict.fromkeys("abcdefghi", 0.9) | dict.fromkeys("jklmn", 0.1) | {"readers": 0.5}
     found = findings(data_of(families=families, popularity_influence=shares))
-    assert leads(found.summary) == ["9 of the 14 engines push popular items harder than readers do."]
+    assert leads(found) == ["9 of the 14 engines push popular items harder than readers do."]
 
 
 def test_undefined_and_estimated_figures_are_marked_in_tables():

@@ -1,4 +1,4 @@
-"""How a metric is declared: one function, under `@share`, `@figure` or `@click_metric`.
+"""How a metric is declared: one function, under `@share`, `@table_metric` or `@click_metric`.
 
 The function's name is the metric's, and the first paragraph of its docstring is its meaning in reports.
 """
@@ -67,8 +67,8 @@ class Share(Metric):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Figure(Metric):
-    """A figure of the whole table.
+class TableMetric(Metric):
+    """One value for the whole table of pairs, such as the share of items that it reaches.
 
     Attributes:
         for_references: `compute` serves `readers` and `random` too.
@@ -112,5 +112,5 @@ def _declarer(kind: Callable[..., Metric]) -> Callable[..., Callable[[Function],
 
 
 share = _declarer(Share)
-figure = _declarer(Figure)
+table_metric = _declarer(TableMetric)
 click_metric = _declarer(ClickMetric)

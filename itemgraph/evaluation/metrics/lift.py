@@ -3,11 +3,11 @@
 from typing import Any
 
 from itemgraph.evaluation.intervals import Value, undefined
-from itemgraph.evaluation.metrics.declaration import figure
+from itemgraph.evaluation.metrics.declaration import table_metric
 from itemgraph.evaluation.metrics.weighed import Weighed
 
 
-@figure(
+@table_metric(
     "Expected confirmation",
     "Expected\nconfirm.",
     better=None,
@@ -35,7 +35,7 @@ def expected_confirmation(table: Weighed[Any]) -> Value:
     return Value(min(1.0, float(parts.sum() / wholes.sum())))
 
 
-@figure(
+@table_metric(
     "Lift",
     better="lower",
     gist="Confirmation over chance",

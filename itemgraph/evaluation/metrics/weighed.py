@@ -1,4 +1,4 @@
-"""What a figure of a whole table is worked out from: the offers, their shares, and the sources' weights."""
+"""What a table metric is worked out from: the offers, their shares, and the sources' weights."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

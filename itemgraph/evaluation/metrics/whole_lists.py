@@ -4,7 +4,7 @@ import numpy as np
 
 from itemgraph.common.jit import bare_kernel
 from itemgraph.evaluation.intervals import Value, undefined, wilson
-from itemgraph.evaluation.metrics.declaration import NO_LISTS, figure, share
+from itemgraph.evaluation.metrics.declaration import NO_LISTS, share, table_metric
 from itemgraph.evaluation.metrics.pairs import Pairs, Tally
 from itemgraph.evaluation.metrics.random_picks import RandomPicks
 from itemgraph.evaluation.metrics.weighed import Weighed
@@ -57,7 +57,7 @@ def _count_couples(
                     alike[row] += share_a_category(member, np.int64(one), np.int64(other))
 
 
-@figure("Source coverage", "Has\nlist", better="higher", further=True)
+@table_metric("Source coverage", "Has\nlist", better="higher", further=True)
 def source_coverage(table: Weighed[Offers]) -> Value:
     """The share of items that get a list.
 
@@ -78,7 +78,7 @@ def _widening_of_random(table: Weighed[RandomPicks]) -> Value:
     return Value(1 - missed_by_one_list**others)
 
 
-@figure(
+@table_metric(
     "Widening", "Widen.", better="higher", gist="Share of items recommended", for_random=_widening_of_random
 )
 def widening(table: Weighed[Offers]) -> Value:
@@ -96,7 +96,7 @@ def widening(table: Weighed[Offers]) -> Value:
     return Value(float(np.count_nonzero(table.offers.exposure[:nodes]) / nodes))
 
 
-@figure("Gini", better="lower", further=True)
+@table_metric("Gini", better="lower", further=True)
 def gini(table: Weighed[Offers]) -> Value:
     """How unequally items are recommended: 0 if all equally often, near 1 if one item takes everything.
 
@@ -122,7 +122,7 @@ def gini_coefficient(amounts: np.ndarray) -> float:
     return float((below_less_above * np.sort(amounts)).sum() / count / amounts.sum())
 
 
-@figure("Tied", better=None, further=True)
+@table_metric("Tied", better=None, further=True)
 def tied_share(table: Weighed[Offers]) -> Value:
     """The share of lists whose last place ties with an item left out, so that the tie rule chose.
 

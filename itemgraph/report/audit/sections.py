@@ -6,17 +6,18 @@ from dataclasses import replace
 from itemgraph.evaluation.results import Audit
 from itemgraph.graph.map import GraphMap
 from itemgraph.report import method
-from itemgraph.report.audit import charts, drilldown
-from itemgraph.report.audit.answer import answer
-from itemgraph.report.audit.answer_chart import answer_chart
-from itemgraph.report.audit.communities import communities_table
-from itemgraph.report.audit.definitions import definitions
-from itemgraph.report.audit.findings import findings
-from itemgraph.report.audit.journeys import journeys_section
-from itemgraph.report.audit.next_clicks import next_clicks_section
-from itemgraph.report.audit.overlap import overlap_section
-from itemgraph.report.audit.shown import shown_sections
-from itemgraph.report.audit.verdicts import choose
+from itemgraph.report.audit.answer.chart import answer_chart
+from itemgraph.report.audit.answer.choice import choose
+from itemgraph.report.audit.answer.wording import answer
+from itemgraph.report.audit.details import charts, drilldown
+from itemgraph.report.audit.details.communities import communities_table
+from itemgraph.report.audit.details.definitions import definitions
+from itemgraph.report.audit.details.journeys import journeys_section
+from itemgraph.report.audit.details.next_clicks import next_clicks_section
+from itemgraph.report.audit.details.overlap import overlap_section
+from itemgraph.report.audit.details.shown import shown_sections
+from itemgraph.report.audit.findings.cautions import cautions
+from itemgraph.report.audit.findings.questions import engine_by_engine, findings
 from itemgraph.report.document import Block, Bullets, Document, Paragraph, Section
 from itemgraph.report.drawing.map_figure import map_chart
 from itemgraph.report.paper import PUBLISHED
@@ -39,7 +40,8 @@ def audit_document(audit: Audit, graph_map: GraphMap | None) -> Document:
 
 
 def _subtitle(audit: Audit) -> str:
-    parts = [counted(audit.log[f"{noun}s"], noun) for noun in ("event", "user") if f"{noun}s" in audit.log]
+    counts = {"event": audit.log.get("events"), "user": audit.log.get("users")}
+    parts = [counted(count, noun) for noun, count in counts.items() if count is not None]
     parts.append(counted(audit.nodes, "linked item"))
     if audit.category_graph:
         parts.append(counted(audit.categories, "category", "categories"))
@@ -81,17 +83,17 @@ def _details(audit: Audit, graph_map: GraphMap | None) -> Iterator[Section]:
 
 
 def _findings(audit: Audit) -> Section:
-    found = findings(audit)
+    k = Scores(audit).cutoffs[0]
     blocks: list[Block] = [
         Paragraph(
-            f"What would people meet if they followed {depth(found.k)} on each page, the source? The "
+            f"What would people meet if they followed {depth(k)} on each page, the source? The "
             "yardstick is where the log's own readers went next. Each page counts as often as it is viewed."
         ),
-        Bullets(found.summary, boxed=True),
-        Section("Engine by engine", [Bullets(found.engines)]),
+        Bullets(findings(audit), boxed=True),
+        Section("Engine by engine", [Bullets(engine_by_engine(audit))]),
     ]
-    if found.cautions:
-        blocks.append(Section("Read with care", [Bullets(found.cautions)]))
+    if with_care := cautions(audit):
+        blocks.append(Section("Read with care", [Bullets(with_care)]))
     return Section("Findings", blocks, "Do the engines trap readers, or only push what is popular?")
 
 
@@ -153,8 +155,8 @@ def _items(audit: Audit) -> Section:
 
 def _graph(audit: Audit, graph_map: GraphMap | None) -> Section:
     blocks: list[Block] = [map_chart(graph_map)] if graph_map else []
-    if audit.communities:
-        blocks.append(communities_table(audit.communities, audit.graph["communities"]))
+    if audit.communities and (count := audit.graph["communities"]):
+        blocks.append(communities_table(audit.communities, count))
     statistics = statistics_table(audit.graph, audit.category_graph)
     blocks.append(replace(statistics, note=f"After tables 1 and 3 of Blot et al. {statistics.note}"))
     blocks.append(method.what_was_read(audit.log))

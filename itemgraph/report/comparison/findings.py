@@ -7,17 +7,18 @@ from itemgraph.comparison.results import Comparison, GroupDifference
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.report.comparison.lookup import (
     ALL_METRICS,
-    Figures,
+    Lookup,
     Pair,
-    as_met,
-    figure,
+    as_seen,
     group_name,
     interval,
-    is_clear_as_met,
+    is_clear_as_seen,
     pair_of,
     signed,
+    unsigned,
 )
 from itemgraph.report.document import Paragraph
+from itemgraph.report.scores import Score
 from itemgraph.report.text import counted, listed
 
 MOST_FINDINGS = 8
@@ -26,24 +27,24 @@ _CAUSES = {
     "by": "Segments differ in who they hold and in what they are offered. A difference does not say why.",
     "every": "A change over time does not show its cause: the items, the readers and the season change too.",
     "at": "Before against after shows a change, not its cause: the items, the readers and the season changed "
-    "too. Only an experiment can tell what a recommender did.",
+    "too. --every shows whether it was under way before. Only an experiment can tell what a recommender did.",
     "against": "Two logs differ in more than their recommenders. A difference does not show its cause.",
 }
 
 
 def findings(record: Comparison) -> list[Paragraph]:
     """Trends first, then readers, then engines; within each, the most certain first."""
-    figures = Figures(record)
-    if not figures.differences:
+    lookup = Lookup(record)
+    if not lookup.differences:
         why = (
             f"A group needs {LEAST_TRANSITIONS} transitions from {LEAST_USERS} users, and so does its match."
         )
         return [Paragraph(why, "The groups are too small to judge.")]
-    trends = [_trend(rows, figures) for rows in _by_topic(figures.trends)]
-    steps = [_difference(rows, figures) for rows in _by_topic(figures.differences)]
+    trends = [_trend(rows, lookup) for rows in _by_topic(lookup.trends)]
+    steps = [_difference(rows, lookup) for rows in _by_topic(lookup.differences)]
     found = trends + steps
     if not found:
-        return [_nothing_clear(figures)]
+        return [_nothing_clear(lookup)]
     if len(found) > MOST_FINDINGS:
         more = counted(len(found) - MOST_FINDINGS, "more finding")
         found[MOST_FINDINGS:] = [Paragraph(f"The report's tables and differences.csv have {more}.")]
@@ -51,9 +52,9 @@ def findings(record: Comparison) -> list[Paragraph]:
 
 
 def cautions(record: Comparison) -> list[Paragraph]:
-    figures = Figures(record)
+    lookup = Lookup(record)
     paragraphs = []
-    if figures.differences:
+    if lookup.differences:
         paragraphs.append(Paragraph(_CAUSES[record.kind], "No cause is shown."))
         sizes = sorted({row.transitions for row in record.metrics})
         is_one_size = sizes[-1] <= 1.1 * sizes[0]
@@ -65,15 +66,15 @@ def cautions(record: Comparison) -> list[Paragraph]:
                 "Sizes are matched.",
             )
         )
-    hidden = [row for row in figures.differences + figures.trends if row.clear and not is_clear_as_met(row)]
+    hidden = [row for row in lookup.differences + lookup.trends if row.clear and not is_clear_as_seen(row)]
     if hidden:
-        row = max(hidden, key=lambda row: abs(row.value) / (row.high - row.low))
+        row = max(hidden, key=lambda row: _certainty(row, by_views=False))
         paragraphs.append(
             Paragraph(
                 f"With every item weighing the same, as in the paper, {counted(len(hidden), 'more share')} "
-                f"would differ clearly. One is {_label(row)} of {_whose(row, figures)}, {pair_of(row)}: "
+                f"would differ clearly. One is {_label(row)} of {_whose(row, lookup)}, {pair_of(row)}: "
                 f"{signed(row.value, row.metric)}, where readers meet "
-                f"{signed(as_met(row).value, row.metric)}.",
+                f"{signed(as_seen(row).value, row.metric)}.",
                 "The weighting matters.",
             )
         )
@@ -87,63 +88,63 @@ def cautions(record: Comparison) -> list[Paragraph]:
 def _by_topic(rows: Sequence[GroupDifference]) -> list[list[GroupDifference]]:
     """The clear rows of each pair of groups, metric and direction, for readers and for engines apart."""
     topics: dict[tuple[Pair, bool, str, bool], dict[str, GroupDifference]] = {}
-    for row in filter(is_clear_as_met, rows):
-        topic = pair_of(row), row.engine == READERS, row.metric, as_met(row).value > 0
+    for row in filter(is_clear_as_seen, rows):
+        topic = pair_of(row), row.engine == READERS, row.metric, as_seen(row).value > 0
         topics.setdefault(topic, {})[row.engine] = row  # An engine's longest clear list stays.
     found = [sorted(by_engine.values(), key=_certainty, reverse=True) for by_engine in topics.values()]
     return sorted(found, key=lambda rows: (rows[0].engine == READERS, _certainty(rows[0])), reverse=True)
 
 
-def _certainty(row: GroupDifference) -> float:
-    score = as_met(row)
+def _certainty(row: GroupDifference, by_views: bool = True) -> float:
+    score = Score.of(row, by_views)
     return abs(score.value) / (score.high - score.low)
 
 
-def _difference(rows: list[GroupDifference], figures: Figures) -> Paragraph:
+def _difference(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
     first = rows[0]
-    is_higher = as_met(first).value > 0
+    is_higher = as_seen(first).value > 0
     group = group_name(first.group)
     versus = group_name(first.versus)
-    subject = _subject(rows, figures)
-    if figures.record.kind == "at":
+    subject = _subject(rows, lookup)
+    if lookup.record.kind == "at":
         lead = f"{subject} {'rose' if is_higher else 'fell'}."
-    elif figures.is_series:
+    elif lookup.is_series:
         lead = f"{subject} {'rose' if is_higher else 'fell'} in the period from {group}."
     else:
         lead = f"{subject} is {'higher' if is_higher else 'lower'} for {group} than for {versus}."
 
-    own, other = (figure(as_met(level).value, first.metric) for level in figures.levels(first))
-    is_over_time = figures.record.kind in ("at", "every")
+    own, other = (unsigned(as_seen(level).value, first.metric) for level in lookup.levels(first))
+    is_over_time = lookup.record.kind in ("at", "every")
     levels = f"went from {other} to {own}" if is_over_time else f"is {own} against {other}"
-    text = f"{_opening(first, figures)} {levels}, a difference of {_change(first)}."
-    return Paragraph(text + _likewise(rows[1:], figures), lead)
+    text = f"{_opening(first, lookup)} {levels}, a difference of {_change(first)}."
+    return Paragraph(text + _likewise(rows[1:], lookup), lead)
 
 
-def _trend(rows: list[GroupDifference], figures: Figures) -> Paragraph:
+def _trend(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
     first = rows[0]
     lead = (
-        f"{_subject(rows, figures)} is {'rising' if as_met(first).value > 0 else 'falling'} over the series."
+        f"{_subject(rows, lookup)} is {'rising' if as_seen(first).value > 0 else 'falling'} over the series."
     )
     span = f"from {first.versus} to {first.group}"
-    text = f"{_opening(first, figures)} moves by {_change(first)} {span}, on a fitted line."
-    return Paragraph(text + _likewise(rows[1:], figures), lead)
+    text = f"{_opening(first, lookup)} moves by {_change(first)} {span}, on a fitted line."
+    return Paragraph(text + _likewise(rows[1:], lookup), lead)
 
 
-def _nothing_clear(figures: Figures) -> Paragraph:
+def _nothing_clear(lookup: Lookup) -> Paragraph:
     text = "No difference is larger than chance explains, given how many were tried."
     of_readers = [
-        row for row in figures.differences if (row.engine, row.metric) == (READERS, "popularity_influence")
+        row for row in lookup.differences if (row.engine, row.metric) == (READERS, "popularity_influence")
     ]
     if of_readers:
-        reach = max(max(-as_met(row).low, as_met(row).high) for row in of_readers)
+        reach = max(max(-as_seen(row).low, as_seen(row).high) for row in of_readers)
         text += f" That is no proof of none: readers' popularity influence may differ by up to {reach:.3f}."
     return Paragraph(text, "Nothing clearly differs.")
 
 
-def _subject(rows: list[GroupDifference], figures: Figures) -> str:
+def _subject(rows: list[GroupDifference], lookup: Lookup) -> str:
     if rows[0].engine == READERS:
         return f"Readers' {_label(rows[0])}"
-    engines = figures.engine_name(rows[0].engine) if len(rows) == 1 else f"{len(rows)} engines"
+    engines = lookup.engine_name(rows[0].engine) if len(rows) == 1 else f"{len(rows)} engines"
     return f"The {_label(rows[0])} of {engines}"
 
 
@@ -152,21 +153,21 @@ def _label(row: GroupDifference) -> str:
     return own.get(row.metric, ALL_METRICS[row.metric].label.lower())
 
 
-def _whose(row: GroupDifference, figures: Figures) -> str:
-    return "readers" if row.engine == READERS else f"{figures.engine_name(row.engine)} at k = {row.k}"
+def _whose(row: GroupDifference, lookup: Lookup) -> str:
+    return "readers" if row.engine == READERS else f"{lookup.engine_name(row.engine)} at k = {row.k}"
 
 
-def _opening(row: GroupDifference, figures: Figures) -> str:
+def _opening(row: GroupDifference, lookup: Lookup) -> str:
     if row.metric in ("homogenisation", "categories_per_reader"):
-        return f"Over {figures.record.views_per_reader} views a reader, it"
-    return "It" if row.engine == READERS else f"For {_whose(row, figures)} it"
+        return f"Over {lookup.record.views_per_reader} views a reader, it"
+    return "It" if row.engine == READERS else f"For {_whose(row, lookup)} it"
 
 
 def _change(row: GroupDifference) -> str:
-    score = as_met(row)
+    score = as_seen(row)
     return f"{signed(score.value, row.metric)} ({interval(score, row.metric)})"
 
 
-def _likewise(rows: list[GroupDifference], figures: Figures) -> str:
-    others = [f"{_whose(row, figures)} ({signed(as_met(row).value, row.metric)})" for row in rows]
+def _likewise(rows: list[GroupDifference], lookup: Lookup) -> str:
+    others = [f"{_whose(row, lookup)} ({signed(as_seen(row).value, row.metric)})" for row in rows]
     return f" Likewise for {listed(others)}." if others else ""

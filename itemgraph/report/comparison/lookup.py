@@ -26,7 +26,7 @@ class Pair:
         return f"{group_name(self.group)} against {group_name(self.versus)}"
 
 
-class Figures:
+class Lookup:
     """Looks a comparison's rows up. Readers' rows are the same at every cut-off, so one of each is kept."""
 
     def __init__(self, record: Comparison) -> None:
@@ -73,18 +73,16 @@ def group_name(group: str) -> str:
     return "the rest" if group == REST else shorten(group, NAME_WIDTH)
 
 
-def as_met(row: GroupDifference | GroupMetric) -> Score:
+def as_seen(row: GroupDifference | GroupMetric) -> Score:
     """A share as readers meet it, with each source weighing its views. Any other metric as it is."""
-    if row.as_seen is None or row.as_seen_low is None or row.as_seen_high is None:
-        return Score(row.value, row.low, row.high)
-    return Score(row.as_seen, row.as_seen_low, row.as_seen_high)
+    return Score.of(row, by_views=True)
 
 
-def is_clear_as_met(row: GroupDifference) -> bool:
-    return row.clear if row.as_seen_clear is None else row.as_seen_clear
+def is_clear_as_seen(row: GroupDifference) -> bool:
+    return row.is_clear(by_views=True)
 
 
-def figure(value: float, metric: str) -> str:
+def unsigned(value: float, metric: str) -> str:
     return f"{value:.{ALL_METRICS[metric].decimals}f}"
 
 
@@ -93,7 +91,7 @@ def signed(value: float, metric: str) -> str:
     >>> signed(0.0421, "widening"), signed(-1e-9, "widening")
     ('+0.042', '0.000')
     """
-    digits = figure(abs(value), metric)
+    digits = unsigned(abs(value), metric)
     if not float(digits):
         return digits
     return f"+{digits}" if value > 0 else f"{MINUS}{digits}"

@@ -6,7 +6,7 @@ from itemgraph.evaluation.evaluator import READERS
 from itemgraph.report import method
 from itemgraph.report.comparison import charts, tables
 from itemgraph.report.comparison.findings import cautions, findings
-from itemgraph.report.comparison.lookup import ALL_METRICS, Figures
+from itemgraph.report.comparison.lookup import ALL_METRICS, Lookup
 from itemgraph.report.document import Block, Bullets, Document, Paragraph, Section
 from itemgraph.report.tables import requirements_table
 from itemgraph.report.text import counted, sentence, shorten
@@ -20,10 +20,10 @@ _KINDS = {
 
 
 def comparison_document(record: Comparison) -> Document:
-    figures = Figures(record)
+    lookup = Lookup(record)
     sections = [_findings(record)]
-    if figures.differences:
-        sections += [_readers(figures), _engines(figures), _movers(record), _all_differences(figures)]
+    if lookup.differences:
+        sections += [_readers(lookup), _engines(lookup), _movers(record), _all_differences(lookup)]
     logs = [method.what_was_read(log) for log in (record.log, record.second_log) if log]
     sections += [
         Section(
@@ -31,7 +31,7 @@ def comparison_document(record: Comparison) -> Document:
             [tables.groups_table(record), *logs],
             gist="Their sizes, and what was read.",
         ),
-        _definitions(figures),
+        _definitions(lookup),
         method.how_to_repeat(record),
     ]
     kind = shorten(_KINDS[record.kind].format_map(record.settings), 80)
@@ -53,26 +53,26 @@ def _findings(record: Comparison) -> Section:
     return Section("Findings", blocks)
 
 
-def _readers(figures: Figures) -> Section:
+def _readers(lookup: Lookup) -> Section:
     text = (
         "What people did themselves. Popularity influence and confirmation score their next clicks. Each "
-        f"reader's categories and homogenisation go by {figures.record.views_per_reader} successive views."
+        f"reader's categories and homogenisation go by {lookup.record.views_per_reader} successive views."
     )
-    return Section("Readers", [Paragraph(text), charts.readers_chart(figures)])
+    return Section("Readers", [Paragraph(text), charts.readers_chart(lookup)])
 
 
-def _engines(figures: Figures) -> Section:
+def _engines(lookup: Lookup) -> Section:
     text = "What each engine would recommend, had it learnt from that group alone."
-    return Section("Engines", [Paragraph(text), charts.engines_chart(figures)])
+    return Section("Engines", [Paragraph(text), charts.engines_chart(lookup)])
 
 
-def _all_differences(figures: Figures) -> Section:
-    if len(figures.pairs) == 1:
-        blocks = [tables.pair_table(figures, figures.pairs[0])]
+def _all_differences(lookup: Lookup) -> Section:
+    if len(lookup.pairs) == 1:
+        blocks = [tables.pair_table(lookup, lookup.pairs[0])]
     else:
-        blocks = [tables.readers_table(figures.record)]
-        for metric in figures.metrics_of(list(figures.record.engines)):
-            blocks += [tables.engines_table(figures, metric, k) for k in figures.cutoffs]
+        blocks = [tables.readers_table(lookup.record)]
+        for metric in lookup.metrics_of(list(lookup.record.engines)):
+            blocks += [tables.engines_table(lookup, metric, k) for k in lookup.cutoffs]
     return Section("All differences", blocks, gist="Every figure with its interval, clear or not.")
 
 
@@ -85,7 +85,7 @@ def _movers(record: Comparison) -> Section:
     return Section("What moved most", [Paragraph(text), *moved], gist="Categories and items, by views.")
 
 
-def _definitions(figures: Figures) -> Section:
+def _definitions(lookup: Lookup) -> Section:
     terms = {
         "Equal size.": "The larger of two groups is thinned by whole users to the other's transitions, and "
         "in a series every period to the smallest's. Periods are equally long. Each group has its own "
@@ -97,14 +97,14 @@ def _definitions(figures: Figures) -> Section:
         "run. So where nothing differs, about one run in twenty at most calls anything clear, and an "
         "interval may exclude 0 without being clear.",
     }
-    if figures.trends:
+    if lookup.trends:
         terms["Trend."] = (
             "How far a least-squares line rises from the first period to the last. Its interval also allows "
             "for the periods' scatter about the line."
         )
-    engines = figures.record.engines
-    metrics = [ALL_METRICS[metric] for metric in figures.metrics_of([READERS, *engines])]
+    engines = lookup.record.engines
+    metrics = [ALL_METRICS[metric] for metric in lookup.metrics_of([READERS, *engines])]
     terms |= {f"{metric.label}.": metric.meaning for metric in metrics}
-    terms |= {f"{figures.engine_name(name)}.": sentence(about.description) for name, about in engines.items()}
+    terms |= {f"{lookup.engine_name(name)}.": sentence(about.description) for name, about in engines.items()}
     glossary = Bullets([Paragraph(meaning, term) for term, meaning in terms.items()])
     return Section("Definitions", [glossary], gist="The method, the metrics and the engines.")

@@ -6,15 +6,15 @@ from itemgraph.comparison.results import Comparison, GroupDifference, Mover, Mov
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.report.comparison.lookup import (
     ALL_METRICS,
-    Figures,
+    Lookup,
     Pair,
-    as_met,
-    figure,
+    as_seen,
     group_name,
     interval,
-    is_clear_as_met,
+    is_clear_as_seen,
     pair_of,
     signed,
+    unsigned,
 )
 from itemgraph.report.document import Cell, Table
 from itemgraph.report.text import MISSING, number, shorten
@@ -42,19 +42,19 @@ def groups_table(record: Comparison) -> Table:
 
 
 def readers_table(record: Comparison, compact: bool = False) -> Table:
-    figures = Figures(record)
-    metrics = [ALL_METRICS[metric] for metric in figures.metrics_of([READERS])]
+    lookup = Lookup(record)
+    metrics = [ALL_METRICS[metric] for metric in lookup.metrics_of([READERS])]
     columns = {(READERS, metric.name): metric.short if compact else metric.label for metric in metrics}
-    return _differences_table("Readers: the differences", figures, figures.k, columns, compact)
+    return _differences_table("Readers: the differences", lookup, lookup.k, columns, compact)
 
 
-def engines_table(figures: Figures, metric: str, k: int) -> Table:
-    columns = {(engine, metric): figures.engine_name(engine) for engine in figures.record.engines}
-    return _differences_table(f"{ALL_METRICS[metric].label} at k = {k}: the differences", figures, k, columns)
+def engines_table(lookup: Lookup, metric: str, k: int) -> Table:
+    columns = {(engine, metric): lookup.engine_name(engine) for engine in lookup.record.engines}
+    return _differences_table(f"{ALL_METRICS[metric].label} at k = {k}: the differences", lookup, k, columns)
 
 
 def _differences_table(
-    title: str, figures: Figures, k: int, columns: Mapping[tuple[str, str], str], compact: bool = False
+    title: str, lookup: Lookup, k: int, columns: Mapping[tuple[str, str], str], compact: bool = False
 ) -> Table:
     """A row for each pair of groups, and one for a trend. `columns` has a heading by engine and metric."""
 
@@ -63,24 +63,24 @@ def _differences_table(
         return [_cell(by_column.get(column), compact) for column in columns]
 
     rows: list[list[str | Cell]] = []
-    for pair in figures.pairs:
-        name = pair.group if figures.is_series else str(pair)
-        rows.append([name, *cells([row for row in figures.differences if pair_of(row) == pair])])
-    if figures.trends:
-        rows.append(["Trend", *cells(figures.trends)])
-    note = "Each period less the one before. " if figures.is_series else ""
+    for pair in lookup.pairs:
+        name = pair.group if lookup.is_series else str(pair)
+        rows.append([name, *cells([row for row in lookup.differences if pair_of(row) == pair])])
+    if lookup.trends:
+        rows.append(["Trend", *cells(lookup.trends)])
+    note = "Each period less the one before. " if lookup.is_series else ""
     note += _KEY if compact else f"Under each is its 95% interval. {_KEY}"
-    first = "Period from" if figures.is_series else "Groups"
-    return Table(title, [first, *columns.values()], rows, note=note, references=bool(figures.trends))
+    first = "Period from" if lookup.is_series else "Groups"
+    return Table(title, [first, *columns.values()], rows, note=note, references=bool(lookup.trends))
 
 
-def pair_table(figures: Figures, pair: Pair) -> Table:
+def pair_table(lookup: Lookup, pair: Pair) -> Table:
     """Every figure of two groups, side by side."""
     rows: list[list[str | Cell]] = []
-    for row in figures.differences:
+    for row in lookup.differences:
         if pair_of(row) == pair:
-            whose = figures.engine_name(row.engine) + ("" if row.engine == READERS else f", k = {row.k}")
-            own, other = (figure(as_met(level).value, row.metric) for level in figures.levels(row))
+            whose = lookup.engine_name(row.engine) + ("" if row.engine == READERS else f", k = {row.k}")
+            own, other = (unsigned(as_seen(level).value, row.metric) for level in lookup.levels(row))
             rows.append([whose, ALL_METRICS[row.metric].label, other, own, _cell(row, compact=False)])
     header = ["Whose", "Metric", group_name(pair.versus), group_name(pair.group), "Difference"]
     return Table(f"Every figure: {pair}", header, rows, left=2, note=f"With 95% intervals. {_KEY}")
@@ -113,6 +113,6 @@ def _mover_row(mover: Mover) -> list[str | Cell]:
 def _cell(row: GroupDifference | None, compact: bool) -> str | Cell:
     if row is None:
         return MISSING
-    score = as_met(row)
-    text = (CLEAR + " " if is_clear_as_met(row) else "") + signed(score.value, row.metric)
+    score = as_seen(row)
+    text = (CLEAR + " " if is_clear_as_seen(row) else "") + signed(score.value, row.metric)
     return text if compact else Cell(text, interval(score, row.metric))

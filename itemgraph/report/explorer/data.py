@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from itemgraph.graph.community_profiles import labels_of
 from itemgraph.graph.disc_placement import heaviest_in_rows
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.map import GraphMap
+from itemgraph.graph.titles import labels_of
 from itemgraph.logs.ids import as_text
 from itemgraph.report.drawing.palette import GROUP_COLOURS, OTHER_GROUPS
 from itemgraph.report.text import visible

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.results import Accuracy, Audit
-from itemgraph.report.audit.cautions import FEW_CLICKS
-from itemgraph.report.audit.phrases import MOST_NAMED, fine_percent, names, popular_list, span, who
-from itemgraph.report.audit.remarks import remarks
-from itemgraph.report.audit.verdicts import HIT_RATE, EngineChoice, Verdict, Verdicts, choose
+from itemgraph.report.audit.answer.choice import EngineChoice, choose
+from itemgraph.report.audit.answer.remarks import FEW_CLICKS, remarks
+from itemgraph.report.audit.engine_phrases import MOST_NAMED, fine_percent, names, popular_list, span, who
+from itemgraph.report.audit.verdicts import HIT_RATE, Verdict, Verdicts
 from itemgraph.report.document import Paragraph
 from itemgraph.report.text import counted, percent, sentence
 from itemgraph.similarity.engines import FILTERING, LINKS, OWN, SEQUENCE

@@ -1,14 +1,10 @@
 """An audit's findings on bubbles, popularity and reach, as readers meet them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
-from itemgraph.evaluation.evaluator import READERS
+from itemgraph.evaluation.evaluator import RANDOM, READERS
 from itemgraph.evaluation.results import Audit
 from itemgraph.evaluation.side_by_side import SHUFFLED
-from itemgraph.report.audit import cautions
-from itemgraph.report.audit.journey_finding import journey_finding
-from itemgraph.report.audit.phrases import MOST_NAMED, span, who
+from itemgraph.report.audit.engine_phrases import MOST_NAMED, span, who
+from itemgraph.report.audit.findings.journeys import journey_finding
 from itemgraph.report.audit.verdicts import Verdict, Verdicts
 from itemgraph.report.document import Paragraph
 from itemgraph.report.text import counted, listed, percent, sentence
@@ -22,50 +18,23 @@ _FAMILY_QUESTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What an audit shows at cut-off `k`, its shortest. `str(paragraph)` is a paragraph's plain text."""
-
-    k: int
-    summary: list[Paragraph]
-    engines: list[Paragraph]
-    cautions: list[Paragraph]
-
-
-def findings(audit: Audit) -> Findings:
+def findings(audit: Audit) -> list[Paragraph]:
+    """Each question's answer, at the shortest cut-off."""
     verdicts = Verdicts(audit)
     k = verdicts.cutoffs[0]
-    summary = [question(verdicts, k) for question in (_category, _head, _reach, _families)]
-    summary.append(journey_finding(audit))
     if not verdicts.values(k, "popularity_influence"):
-        summary = [Paragraph("The log is too sparse for them.", "No engine has anything to recommend.")]
-    return Findings(
-        k,
-        summary=[finding for finding in summary if finding],
-        engines=[_engine(verdicts, k, engine) for engine in verdicts.engines],
-        cautions=[*_other_verdicts(audit), *cautions.on_the_details(audit, k)],
-    )
+        return [Paragraph("The log is too sparse for them.", "No engine has anything to recommend.")]
+    found = [question(verdicts, k) for question in (_category, _head, _reach, _families)]
+    return [finding for finding in [*found, journey_finding(audit)] if finding]
 
 
-def _other_verdicts(audit: Audit) -> Iterator[Paragraph]:
-    """Where the paper's weighting, or longer lists, would lead to other findings."""
+def engine_by_engine(audit: Audit) -> list[Paragraph]:
     verdicts = Verdicts(audit)
-    shortest = verdicts.cutoffs[0]
-    longest = verdicts.cutoffs[-1]
-    stated = _claims(verdicts, shortest)
-    alternatives = {
-        "The paper's weighting gives another verdict.": (
-            "If every item counts the same, however seldom it is viewed, the findings read:",
-            _claims(Verdicts(audit, by_views=False), shortest),
-        ),
-        f"With lists of {longest}, the findings change.": ("They then read:", _claims(verdicts, longest)),
-    }
-    for lead, (introduction, claims) in alternatives.items():
-        if changed := [claim for claim in claims if claim not in stated]:
-            yield Paragraph(f"{introduction} “{' '.join(changed)}”", lead)
+    return [_engine(verdicts, verdicts.cutoffs[0], engine) for engine in verdicts.engines]
 
 
-def _claims(verdicts: Verdicts, k: int) -> list[str]:
+def claims(verdicts: Verdicts, k: int) -> list[str]:
+    """The findings that are verdicts, without their figures."""
     found = (question(verdicts, k) for question in (_category, _head, _families))
     return [finding.lead for finding in found if finding]
 
@@ -132,7 +101,7 @@ def _reach(verdicts: Verdicts, k: int) -> Paragraph | None:
             f"Of {nodes:,} items, {narrowest} recommends {counts[narrowest]:,} and {widest} "
             f"{counts[widest]:,}."
         ]
-    if random := verdicts.get("random", k, "widening"):
+    if random := verdicts.get(RANDOM, k, "widening"):
         said.append(f"Random picks would reach {percent(random.value)}.")
     longest = verdicts.cutoffs[-1]
     if longest > k and (further := _widenings(verdicts, longest)):
@@ -145,7 +114,7 @@ def _reach(verdicts: Verdicts, k: int) -> Paragraph | None:
 
 def _families(verdicts: Verdicts, k: int) -> Paragraph | None:
     """One family is ahead only if each of its engines is clear of each of the other's."""
-    claims: dict[str, list[str]] = {LINKS: [], FILTERING: []}
+    wins: dict[str, list[str]] = {LINKS: [], FILTERING: []}
     of_links = []
     of_filtering = []
     otherwise = "do not clearly differ"
@@ -156,9 +125,9 @@ def _families(verdicts: Verdicts, k: int) -> Paragraph | None:
             continue
         outcomes = {_against(verdicts, one, other, k, metric) for one in links for other in filters}
         if outcomes == {Verdict.MORE}:
-            claims[LINKS].append(claim)
+            wins[LINKS].append(claim)
         elif outcomes == {Verdict.LESS}:
-            claims[FILTERING].append(claim)
+            wins[FILTERING].append(claim)
         elif outcomes != {Verdict.UNCLEAR}:
             otherwise = "overlap: no gap holds for all their engines"
         of_links.append(phrase.format(span(links)))
@@ -166,8 +135,8 @@ def _families(verdicts: Verdicts, k: int) -> Paragraph | None:
     if not of_links:
         return None
 
-    lead = "; ".join(f"{family} {listed(won)}" for family, won in claims.items() if won)
-    behind = [family for family, won in claims.items() if not won]
+    lead = "; ".join(f"{family} {listed(won)}" for family, won in wins.items() if won)
+    behind = [family for family, won in wins.items() if not won]
     if len(behind) == 1:
         lead += f" than {behind[0]}"
     first = sentence(f"{_with_members(verdicts, LINKS)} {listed(of_links)}")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from itemgraph.evaluation.result_rows import Overlap
 from itemgraph.evaluation.results import Audit
-from itemgraph.report.audit.drilldown import ENGINES_ACROSS
-from itemgraph.report.audit.phrases import names
+from itemgraph.report.audit.details.drilldown import ENGINES_ACROSS
+from itemgraph.report.audit.engine_phrases import names
 from itemgraph.report.document import Block, Paragraph, Section, Table
 from itemgraph.report.scores import Scores
 from itemgraph.report.text import percent

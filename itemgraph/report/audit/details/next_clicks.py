@@ -9,9 +9,10 @@ from matplotlib.ticker import PercentFormatter
 
 from itemgraph.evaluation.results import Accuracy, Audit, PeriodHitRates
 from itemgraph.report.accuracy import CONFOUNDED, differences_table, how_tested
-from itemgraph.report.audit.charts import family_colour
-from itemgraph.report.audit.phrases import fine_percent, span, who
-from itemgraph.report.audit.verdicts import EngineChoice, Verdict, Verdicts
+from itemgraph.report.audit.answer.choice import EngineChoice
+from itemgraph.report.audit.details.charts import family_colour
+from itemgraph.report.audit.engine_phrases import fine_percent, span, who
+from itemgraph.report.audit.verdicts import Verdict, Verdicts
 from itemgraph.report.document import Block, Chart, Panel, Paragraph, Section
 from itemgraph.report.drawing import style
 from itemgraph.report.tables import accuracy_metrics, results_table

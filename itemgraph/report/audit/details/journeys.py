@@ -8,7 +8,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.journeys import STEPS
 from itemgraph.evaluation.results import Audit
-from itemgraph.report.audit.journey_finding import Journeys
+from itemgraph.report.audit.findings.journeys import Journeys
 from itemgraph.report.document import Block, Chart, Panel, Section, Table
 from itemgraph.report.drawing import style
 from itemgraph.report.text import MISSING, percent, shorten

@@ -1,18 +1,21 @@
-"""What weakens an audit's figures: first what bears on its answer, then what bears on its details."""
+"""What stands under the answer: what weakens it, what refits mean, the user's own lists, the next step."""
 
 from collections.abc import Iterator
 
-from itemgraph.evaluation.results import Audit
+from itemgraph.evaluation.backtest import MOST_UNSEEN
+from itemgraph.evaluation.results import Accuracy, Audit
 from itemgraph.logs.ingest.trail_making import NOTED_TIED_SHARE
-from itemgraph.report.audit.phrases import names, span, who
-from itemgraph.report.audit.verdicts import Verdicts
+from itemgraph.report.accuracy import refit_in_words
+from itemgraph.report.audit.answer.choice import EngineChoice
+from itemgraph.report.audit.details.shown import shown_remarks
+from itemgraph.report.audit.engine_phrases import fine_percent, names, popular_list, span, who
+from itemgraph.report.audit.verdicts import HIT_RATE, Verdict, Verdicts
 from itemgraph.report.document import Paragraph
 from itemgraph.report.text import counted, percent
+from itemgraph.similarity.engines import SEQUENCE
 
 FEW_ITEMS = 30
 FEW_CLICKS = 500
-MANY_TIES = 0.2
-SATURATED = 0.9
 WELL_COVERED = 0.9
 MANY_UNKNOWN = 0.1
 MANY_RARE_AS_SEEN = 0.2
@@ -25,22 +28,23 @@ _TIES_WERE = {
 }
 
 
-def on_the_answer(audit: Audit) -> list[Paragraph]:
+def remarks(audit: Audit, choice: EngineChoice | None) -> list[Paragraph]:
     """In plain words, and of the longest lists, as the answer is."""
     verdicts = Verdicts(audit)
-    return [
+    said = [
         *_little_data(audit),
         *_samples(audit),
         *_equal_times(audit),
-        *_rarely_seen(audit),
+        *_rarely_seen(audit, verdicts),
         *_weak_categories(audit, verdicts),
         *_missing_lists(audit, verdicts),
+        *shown_remarks(audit),
     ]
-
-
-def on_the_details(audit: Audit, k: int) -> list[Paragraph]:
-    verdicts = Verdicts(audit, by_views=False)
-    return [*_tied_scores(audit, verdicts, k), *_saturation(verdicts, k)]
+    if choice and audit.accuracy:
+        said += _turnover(audit.accuracy)
+        said += _given_lists(verdicts, choice, audit.accuracy)
+        said.append(_next_step(verdicts))
+    return said
 
 
 def _little_data(audit: Audit) -> Iterator[Paragraph]:
@@ -84,8 +88,7 @@ def _equal_times(audit: Audit) -> Iterator[Paragraph]:
         )
 
 
-def _rarely_seen(audit: Audit) -> Iterator[Paragraph]:
-    verdicts = Verdicts(audit)
+def _rarely_seen(audit: Audit, verdicts: Verdicts) -> Iterator[Paragraph]:
     k = verdicts.cutoffs[-1]
     as_seen = verdicts.values(k, "rare_share")
     by_item = Verdicts(audit, by_views=False).values(k, "rare_share")
@@ -145,28 +148,52 @@ def _poorly_covered(verdicts: Verdicts, metric: str) -> dict[str, float]:
     return {engine: share for engine, share in shares.items() if share < WELL_COVERED}
 
 
-def _tied_scores(audit: Audit, verdicts: Verdicts, k: int) -> Iterator[Paragraph]:
-    tied = {engine: share for engine, share in verdicts.values(k, "tied_share").items() if share >= MANY_TIES}
-    if not tied:
+def _turnover(test: Accuracy) -> Iterator[Paragraph]:
+    """What refits mean for whoever would run the engine."""
+    rebuilt = f"The test rebuilt the lists every {refit_in_words(test)}"
+    as_often = "Yours may do worse if you rebuild them less often."
+    if test.unseen_share <= MOST_UNSEEN:
+        if test.refits > 1:
+            yield Paragraph(f"{rebuilt}. {as_often}", "The lists were kept fresh.")
         return
-    rule = "Ties were drawn at random, which spreads recommendations; compare with --ties popular."
-    if audit.settings.get("ties") == "popular":
-        rule = "Ties went to the more popular item, which favours the head; compare with --ties random."
-    yield Paragraph(
-        f"For {names(verdicts, tied)}, {span(tied)} of the lists could as well have held another item "
-        f"of the same score. {rule}",
-        "Ties decide many lists.",
+    new = (
+        f"{percent(test.unseen_share)} of the later clicks involve an item that nobody had viewed when the "
+        "test began"
     )
-
-
-def _saturation(verdicts: Verdicts, k: int) -> Iterator[Paragraph]:
-    metric = "second_degree_confirmation"
-    full = {engine: share for engine, share in verdicts.values(k, metric).items() if share >= SATURATED}
-    random = verdicts.get("random", k, metric)
-    if full and random and random.value >= 0.5:
+    if test.refits == 1:
         yield Paragraph(
-            f"Nearly any two items are in the same or adjacent categories: it is {span(full)} for "
-            f"{names(verdicts, full)}, and {percent(random.value)} even for random picks. "
-            "Read the strong second degree instead.",
-            "Second-degree confirmation is saturated.",
+            f"{new}, and the lists were made only once. Rebuilt lists may do far better: try a short "
+            "--refit.",
+            "The lists went stale.",
         )
+        return
+    too_new = test.unseen_share_at_refits or 0
+    if too_new > MOST_UNSEEN:
+        rebuilt += f", and even then {percent(too_new)} of the clicks involved an item too new for them"
+    yield Paragraph(f"{new}. {rebuilt}. {as_often}", "New items keep coming, so lists soon go stale.")
+
+
+def _given_lists(verdicts: Verdicts, choice: EngineChoice, test: Accuracy) -> Iterator[Paragraph]:
+    if not choice.given:
+        return
+    found = f"{who(verdicts, choice.given, 'find')} {span(choice.given, fine_percent)} of the next clicks"
+    best = choice.chosen[0] if choice.chosen else choice.baseline
+    if choice.given.keys() <= verdicts.those(Verdict.LESS, best, choice.k, HIT_RATE).keys():
+        found += f", clearly fewer than {verdicts.name(best) if choice.chosen else popular_list(best)}"
+    said = [
+        f"{found}.",
+        f"Lists made from any clicks since {test.split} have seen the answers, and look better than they "
+        "are.",
+    ]
+    if test.refits > 1:
+        said.append("Those made earlier look worse, as they were not rebuilt.")
+    yield Paragraph(" ".join(said), "Your own lists are left out of this choice.")
+
+
+def _next_step(verdicts: Verdicts) -> Paragraph:
+    said = ["The tune command makes lists to ship, within your limit on popular items or on categories."]
+    if SEQUENCE not in verdicts.families.values():
+        said.insert(
+            0, "Engines that follow the order of clicks were not tested, and may do better: add --engine all."
+        )
+    return Paragraph(" ".join(said), "What to try next.")

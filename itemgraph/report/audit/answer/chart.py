@@ -9,10 +9,11 @@ from matplotlib.colors import to_rgb
 
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.results import Audit
-from itemgraph.report.audit.answer import CATEGORIES_KEPT, CLICKS_FOUND, POPULAR_PUSHED
-from itemgraph.report.audit.charts import family_colour
-from itemgraph.report.audit.phrases import fine_percent, is_trending
-from itemgraph.report.audit.verdicts import HIT_RATE, EngineChoice, Verdicts, choose
+from itemgraph.report.audit.answer.choice import EngineChoice, choose
+from itemgraph.report.audit.answer.wording import CATEGORIES_KEPT, CLICKS_FOUND, POPULAR_PUSHED
+from itemgraph.report.audit.details.charts import family_colour
+from itemgraph.report.audit.engine_phrases import fine_percent, is_trending
+from itemgraph.report.audit.verdicts import HIT_RATE, Verdicts
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing import style
 from itemgraph.report.text import MISSING, percent

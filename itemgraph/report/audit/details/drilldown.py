@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from itemgraph.evaluation.details import ExampleTarget
+from itemgraph.evaluation.details.results import ExampleTarget
 from itemgraph.evaluation.results import Audit
 from itemgraph.report.document import Cell, Paragraph, Section, Table
 from itemgraph.report.scores import Scores

@@ -1,0 +1,1 @@
+"""The second section: whether the engines trap readers, or only push what is popular."""
