@@ -13,7 +13,7 @@ import pandas as pd
 
 import itemgraph as ig
 from itemgraph.common.workers import Workers
-from itemgraph.simulation.loop import Community
+from itemgraph.simulation.loop import Audience
 from itemgraph.simulation.options import Model
 from itemgraph.simulation.registry import recipe_for
 from itemgraph.simulation.world import World
@@ -68,9 +68,9 @@ def clicks(seed: int, then: str) -> np.ndarray:
     model = Model.among({"users": USERS, "steps": STEPS})
     world = World(model.world, seed)
     workers = Workers(1, 2**30)
-    community = Community(world, model, recipe_for("random"), workers).advance(SWITCH)
-    community.recommender = recipe_for(then).make(world, model, workers)
-    return community.advance().items
+    audience = Audience(world, model, recipe_for("random"), workers).advance(SWITCH)
+    audience.recommender = recipe_for(then).make(world, model, workers)
+    return audience.advance().items
 
 
 def as_log(items: np.ndarray) -> pd.DataFrame:

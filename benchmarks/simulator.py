@@ -21,7 +21,7 @@ import numpy as np
 
 import itemgraph as ig
 from itemgraph.simulation import measures
-from itemgraph.simulation.loop import Community
+from itemgraph.simulation.loop import Audience
 from itemgraph.simulation.options import PAPER_RECOMMENDERS, Model
 from itemgraph.simulation.registry import recipe_for
 from itemgraph.simulation.social import network
@@ -48,9 +48,10 @@ ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NU
 
 def one_world(name, **options):
     """CPU seconds and mean utility, with the Jaccard index at every step, as T-RECS is asked for."""
-    started, model = time.process_time(), Model.among(options)
+    started = time.process_time()
+    model = Model.among(options)
     world = World(model.world)
-    items = Community(world, model, recipe_for(name), ALONE).advance().items
+    items = Audience(world, model, recipe_for(name), ALONE).advance().items
     for jaccard in measures.jaccards(items, model.world.items, range(model.world.steps + 1)):
         measures.mean_over_pairs(jaccard)
     utility = world.utility(items).sum(axis=1).mean()
@@ -60,7 +61,8 @@ def one_world(name, **options):
 def in_trecs(python):
     world = World(Model().world)
     with tempfile.TemporaryDirectory() as folder:
-        file, script = Path(folder, "world.npz"), Path(__file__).resolve().with_name("simulator_trecs.py")
+        file = Path(folder, "world.npz")
+        script = Path(__file__).resolve().with_name("simulator_trecs.py")
         np.savez(
             file, tastes=world.tastes, topics=world.topics, friends=network(world.tastes, None).toarray()
         )
@@ -76,9 +78,8 @@ def peer(arguments):
     print("recommender  CPU s  under T-RECS's rules: CPU s, utility  T-RECS: CPU s, utility")
     rows = []
     for name in PAPER_RECOMMENDERS:
-        own, alike = (
-            np.median([one_world(name, **rules) for _ in range(5)], axis=0) for rules in ({}, TRECS_RULES)
-        )
+        own = np.median([one_world(name) for _ in range(5)], axis=0)
+        alike = np.median([one_world(name, **TRECS_RULES) for _ in range(5)], axis=0)
         rows.append([own[0], *alike, *(theirs[name].values() if theirs else [])])
         print(f"{name:12}", *(f"{value:8.3f}" for value in rows[-1]))
     totals = np.sum(rows, axis=0)
@@ -115,7 +116,8 @@ def switches(arguments):
         claims = ig.experiment("all", threads=arguments.threads, **switch).claims
         print(switch, flush=True)
         for place in np.flatnonzero(claims.verdict != usual.verdict):
-            old, new = usual.iloc[place], claims.iloc[place]
+            old = usual.iloc[place]
+            new = claims.iloc[place]
             print(
                 f"  {new.claim}, {new.case}: {old.verdict} {old.value:+.3f} -> {new.verdict} {new.value:+.3f}"
             )

@@ -15,7 +15,7 @@ from itemgraph.common.progress import notes, stage
 from itemgraph.common.workers import local_workers
 from itemgraph.logs.schema.layouts import GROUND_TRUTH, SHOWN, SUMMARY
 from itemgraph.simulation import registry
-from itemgraph.simulation.loop import Community
+from itemgraph.simulation.loop import Audience
 from itemgraph.simulation.options import SHOWN_PLACES, SIMULATE_OPTIONS, Model, SimulateOptions
 from itemgraph.simulation.world import World
 from itemgraph.simulation.writing import CATEGORIES, PAGE_VIEWS, write_log, write_shown
@@ -66,24 +66,22 @@ def simulate(recommender: Any = None, *, out: AnyPath, **options: Any) -> Simula
     places = SHOWN_PLACES if asked.shown else 0
     shown_bytes = turns * places * BYTES_A_SHOWN_ITEM
     registry.refuse_too_large(registry.memory_needed(model, [recipe]) + shown_bytes, workers)
-    folder = check_folder(out, [PAGE_VIEWS, CATEGORIES, GROUND_TRUTH, SUMMARY, *[SHOWN] * asked.shown])
+    files = [PAGE_VIEWS, CATEGORIES, GROUND_TRUTH, SUMMARY]
+    folder = check_folder(out, [*files, SHOWN] if asked.shown else files)
     _refuse_full_disk(folder, turns * DISK_BYTES_A_CLICK + shown_bytes)
-    if (
-        recipe.name == "social"
-        and model.friends
-        and not model.recommenders.changed().keys() & {"network", "friends"}
-    ):
+    chose_a_network = model.recommenders.network or model.recommenders.friends
+    if recipe.name == "social" and model.friends and not chose_a_network:
         notes.info(
             f"In a world this large, each user follows the {model.friends} nearest (--network nearest)."
         )
 
     with stage("Simulating", turns, "clicks") as advance:
         world = World(model.world, seeded.seed)
-        community = Community(world, model, recipe, workers, places).advance(report=advance)
+        audience = Audience(world, model, recipe, workers, places).advance(report=advance)
     with new_files(folder, replacing=[SHOWN]) as drafts:
-        sums = write_log(community, drafts)
+        sums = write_log(audience, drafts)
         if asked.shown:
-            write_shown(community, drafts)
+            write_shown(audience, drafts)
         data = recorded(["simulate"], [asked, *model.groups(), seeded]) | {
             "clicks": int(sums["clicks"]),
             "recommended_share": sums["recommended"] / sums["clicks"] if sums["clicks"] else None,

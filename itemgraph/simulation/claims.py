@@ -20,6 +20,14 @@ from itemgraph.simulation.studies import (
 ABOVE = 1
 BELOW = -1
 
+BASELINES = ("random", "ideal", "popularity")
+# Each bias, the side of 0 on which a change in it does harm, and that harm in words.
+HARMS = [
+    ("confirmation", ABOVE, "stay in a category more"),
+    ("popularity_influence", ABOVE, "favour popular items more"),
+    ("widening", BELOW, "reach fewer items"),
+]
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -75,62 +83,46 @@ def feedback_claims(plan: StudyPlan) -> list[Claim]:
 
     Those that compare the two families come first, and head the report.
     """
-    names = [
-        run.recommender for run in plan.runs() if run.recommender not in ("random", "ideal", "popularity")
-    ]
-    between = []
-    claims = []
-    for metric, side, harm in [
-        ("confirmation", ABOVE, "stay in a category more"),
-        ("popularity_influence", ABOVE, "favour popular items more"),
-        ("widening", BELOW, "reach fewer items"),
-    ]:
-        amplified = f"amplified_{metric}"
-        clicks = f"clicks_{metric}"
-        for name in names:
-            claims.append(
-                Claim(
-                    "feedback",
-                    f"Once followed, an engine's lists {harm}",
-                    name,
-                    side,
-                    _at(plan, name, amplified),
-                )
-            )
-        for name in names:
-            own = _at(plan, name, clicks)
-            random = _at(plan, "random", clicks)
-            claims.append(Claim("feedback", f"Clicks {harm} than under random", name, side, own, random))
-        for text, compared in [
-            ("Link prediction amplifies more than collaborative filtering", amplified),
-            ("Clicks end up more biased under link prediction", clicks),
-        ]:
-            links, filters = (
-                [_at(plan, name, compared)[0] for name in one] for one in (LINK_PREDICTION, FILTERING)
-            )
-            between.append(
-                Claim("feedback", text, metric.replace("_", " "), side, links, filters, 1 / len(links))
-            )
-    for name in names:
-        own = _at(plan, name, "utility")
-        random = _at(plan, "random", "utility")
-        claims.append(Claim("feedback", "An engine gives more utility than random", name, ABOVE, own, random))
-        claims.append(
-            Claim(
-                "feedback",
-                "An engine homogenises everyone",
-                name,
-                ABOVE,
-                _at(plan, name, "global_homogenization"),
-            )
-        )
-    return between + claims
+    names = [run.recommender for run in plan.runs() if run.recommender not in BASELINES]
+    return [*_families(plan), *_biases(plan, names), *_effects_on_users(plan, names)]
 
 
 def _at(
     plan: StudyPlan, name: str, metric: str, training: str = "repeated", weighted: bool = False
 ) -> list[Key]:
+    """The key of a metric at the last step, as the one term of a sum."""
     return [Key(name, training, weighted, metric, plan.model.world.steps)]
+
+
+def _families(plan: StudyPlan) -> Iterator[Claim]:
+    for metric, side, _ in HARMS:
+        for text, compared in [
+            ("Link prediction amplifies more than collaborative filtering", f"amplified_{metric}"),
+            ("Clicks end up more biased under link prediction", f"clicks_{metric}"),
+        ]:
+            links = [key for name in LINK_PREDICTION for key in _at(plan, name, compared)]
+            filters = [key for name in FILTERING for key in _at(plan, name, compared)]
+            yield Claim("feedback", text, metric.replace("_", " "), side, links, filters, 1 / len(links))
+
+
+def _biases(plan: StudyPlan, names: Sequence[str]) -> Iterator[Claim]:
+    for metric, side, harm in HARMS:
+        for name in names:
+            amplified = _at(plan, name, f"amplified_{metric}")
+            yield Claim("feedback", f"Once followed, an engine's lists {harm}", name, side, amplified)
+        for name in names:
+            own = _at(plan, name, f"clicks_{metric}")
+            random = _at(plan, "random", f"clicks_{metric}")
+            yield Claim("feedback", f"Clicks {harm} than under random", name, side, own, random)
+
+
+def _effects_on_users(plan: StudyPlan, names: Sequence[str]) -> Iterator[Claim]:
+    for name in names:
+        own = _at(plan, name, "utility")
+        random = _at(plan, "random", "utility")
+        yield Claim("feedback", "An engine gives more utility than random", name, ABOVE, own, random)
+        everyone = _at(plan, name, "global_homogenization")
+        yield Claim("feedback", "An engine homogenises everyone", name, ABOVE, everyone)
 
 
 def _utility(plan: StudyPlan) -> Iterator[Claim]:
@@ -140,7 +132,8 @@ def _utility(plan: StudyPlan) -> Iterator[Claim]:
         ("One trained once gives more utility than random", "single", ABOVE, ["content", "social", "mf"]),
     ]:
         for name in names:
-            own, random = (_at(plan, one, "utility", training) for one in (name, "random"))
+            own = _at(plan, name, "utility", training)
+            random = _at(plan, "random", "utility", training)
             yield Claim("utility", text, name, side, own, random)
 
 
@@ -152,14 +145,8 @@ def _evaluation(plan: StudyPlan) -> Iterator[Claim]:
         for training in TRAININGS:
             own = ndcg(name, name, training)
             other = ndcg(rival, name, training)
-            yield Claim(
-                "evaluation",
-                "A recommender wins held-out nDCG on its own log",
-                f"{name} ({training})",
-                ABOVE,
-                own,
-                other,
-            )
+            text = "A recommender wins held-out nDCG on its own log"
+            yield Claim("evaluation", text, f"{name} ({training})", ABOVE, own, other)
     for training in TRAININGS:
         home = ndcg("mf", "mf", training) + ndcg("social", "social", training)
         away = ndcg("social", "mf", training) + ndcg("mf", "social", training)
@@ -204,6 +191,5 @@ def _weighting(plan: StudyPlan) -> Iterator[Claim]:
         ("Weighting homogenises neighbours less", "neighbor_homogenization", BELOW),
     ]:
         for name in LEARNERS:
-            yield Claim(
-                "weighting", text, name, side, _at(plan, name, metric, weighted=True), _at(plan, name, metric)
-            )
+            weighted = _at(plan, name, metric, weighted=True)
+            yield Claim("weighting", text, name, side, weighted, _at(plan, name, metric))

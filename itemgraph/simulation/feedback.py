@@ -53,7 +53,7 @@ class Judge:
         seen = self.clicks.matrix
         last = self.clicks.latest(1)
         users = np.flatnonzero(np.diff(last.indptr))
-        best = measures.ranking(recommender, self.clicks.items, stream)[users, :LIST_LENGTH]
+        best = measures.best_first(recommender, self.clicks.items, stream)[users, :LIST_LENGTH]
         rows, places = np.nonzero(np.take_along_axis(seen.toarray()[users], best, axis=1) == 0)
         return self.pairs(last.indices[rows], best[rows, places])
 
@@ -63,18 +63,18 @@ def feedback_world(number: int, plan: StudyPlan) -> WorldOutcome:
     world = World(plan.model.world, plan.seed, number)
     outcome = WorldOutcome()
     steps = plan.checkpoints(CHECKPOINTS)
-    communities = {run: plan.community(world, run).advance() for run in plan.runs()}
-    unswayed = {step: Judge(communities[WorldRun("random")].clicks(step)) for step in steps}
+    audiences = {run: plan.audience(world, run).advance() for run in plan.runs()}
+    unswayed = {step: Judge(audiences[WorldRun("random")].clicks(step)) for step in steps}
 
     def lists(run: WorldRun, judge: Judge) -> dict[str, float]:
         recommender = plan.recipe(run.recommender).make(world, plan.model_of(run), ALONE)
         recommender.fit(judge.clicks)
         return judge.lists(recommender, world.stream(f"list ties at {judge.clicks.items.shape[1]}"))
 
-    for run, community in communities.items():
-        outcome.values |= measure(run, community, communities[WorldRun("ideal")], steps).values
+    for run, audience in audiences.items():
+        outcome.values |= measure(run, audience, audiences[WorldRun("ideal")], steps).values
         for since, step in zip([0, *steps], steps, strict=False):
-            judge = Judge(community.clicks(step))
+            judge = Judge(audience.clicks(step))
             followed = lists(run, judge)
             unfollowed = lists(run, unswayed[step])
             sides = {

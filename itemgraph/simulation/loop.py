@@ -14,7 +14,7 @@ from itemgraph.simulation.registry import Recipe
 from itemgraph.simulation.world import World
 
 
-class Community:
+class Audience:
     """The users of a world, following one recommender.
 
     Attributes:
@@ -60,19 +60,19 @@ class Community:
 
     def advance(
         self, until: int | None = None, report: Callable[[float], None] = lambda clicks: None
-    ) -> "Community":
+    ) -> "Audience":
         """Live up to the start of step `until`, or to the end. Where one pauses changes nothing."""
         until = self.model.world.steps if until is None else until
         trainings = self.model.trainings
         while self.step < until:
             if self.step in trainings:
                 self._train()
-            passed = len(range(trainings.start, self.step + 1, trainings.step))
-            stop = min(until, trainings.start + passed * trainings.step)
-            width = self.trained_items if self.recommender.personal else stop
-            for clicks in over_blocks(
-                self.workers, partial(self._click, stop), len(self.items), width or stop
-            ):
+            trainings_done = len(range(trainings.start, self.step + 1, trainings.step))
+            next_training = trainings.start + trainings_done * trainings.step
+            stop = min(until, next_training)
+            has_scores_a_user = self.recommender.personal and self.trained_items > 0
+            width = self.trained_items if has_scores_a_user else stop
+            for clicks in over_blocks(self.workers, partial(self._click, stop), len(self.items), width):
                 report(clicks)
             self.step = stop
         return self

@@ -1,4 +1,4 @@
-"""What the paper measures of a community: homogenisation, and accuracy on held-out clicks."""
+"""What the paper measures of an audience: homogenisation, and accuracy on held-out clicks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ def partners(preferences: np.ndarray | None, strangers: np.ndarray) -> np.ndarra
     return np.where(lengths, cosines.argmax(axis=1), strangers)
 
 
-def ranking(recommender: Recommender, seen: np.ndarray, stream: np.random.Generator) -> np.ndarray:
+def best_first(recommender: Recommender, seen: np.ndarray, stream: np.random.Generator) -> np.ndarray:
     """Each user's items from best to worst, ties at random, with those in the user's row of `seen` last."""
     users = len(seen)
     scores = recommender.scores(slice(0, users)).astype(np.float32)

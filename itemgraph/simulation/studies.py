@@ -9,7 +9,7 @@ import numpy as np
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.workers import Workers
 from itemgraph.simulation import measures, registry
-from itemgraph.simulation.loop import Community
+from itemgraph.simulation.loop import Audience
 from itemgraph.simulation.options import PAPER_RECOMMENDERS, Model, TrainingOptions
 from itemgraph.simulation.registry import Recipe, recipe_for
 from itemgraph.simulation.world import World
@@ -125,8 +125,8 @@ class StudyPlan:
         protocol = TrainingOptions(training=run.training, propensity_weighting=run.weighted)
         return replace(self.model, loop=loop, protocol=protocol)
 
-    def community(self, world: World, run: WorldRun) -> Community:
-        return Community(world, self.model_of(run), self.recipe(run.recommender), ALONE)
+    def audience(self, world: World, run: WorldRun) -> Audience:
+        return Audience(world, self.model_of(run), self.recipe(run.recommender), ALONE)
 
     def checkpoints(self, count: int = CHECKPOINTS) -> list[int]:
         """Evenly spread numbers of steps, after which measures are taken; the last is the end."""
@@ -134,50 +134,49 @@ class StudyPlan:
 
 
 def study_world(number: int, plan: StudyPlan) -> WorldOutcome:
+    """Make every run of the plan in the world of this number, and measure it."""
     world = World(plan.model.world, plan.seed, number)
     outcome = WorldOutcome()
     steps = plan.checkpoints()
     users = world.size.users
     strangers = (np.arange(users) + world.stream("pairing").integers(1, users, users)) % users
-    ideals: dict[str, Community] = {}
+    ideals: dict[str, Audience] = {}
     for run in plan.runs():
-        community = plan.community(world, run)
+        audience = plan.audience(world, run)
         partners = []
         for step in steps:
-            trained = community.advance(step).trained_items
-            partners.append(
-                measures.partners(community.recommender.preferences() if trained else None, strangers)
-            )
-        ideal = ideals.setdefault(run.training, community)
-        found = measure(run, community, ideal, steps, partners)
+            audience.advance(step)
+            preferences = audience.recommender.preferences() if audience.trained_items else None
+            partners.append(measures.partners(preferences, strangers))
+        # Of each kind of training, the first run is that of `ideal`.
+        ideal = ideals.setdefault(run.training, audience)
+        found = measure(run, audience, ideal, steps, partners)
         outcome.values |= found.values
         outcome.users |= found.users
         if "evaluation" in plan.studies and run.recommender in _contestants(plan) and not run.weighted:
-            for metric, value in _held_out(community, plan):
+            for metric, value in _held_out(audience, plan):
                 outcome.values[Key(*run, metric, steps[-1])] = value
-    outcome.utility_matrix = world.utility(
-        np.arange(min(PICTURED_ITEMS, world.size.items))[None], slice(0, PICTURED_USERS)
-    )
+    pictured_items = np.arange(min(PICTURED_ITEMS, world.size.items))
+    outcome.utility_matrix = world.utility(pictured_items[None], slice(0, PICTURED_USERS))
     return outcome
 
 
 def measure(
     run: WorldRun,
-    community: Community,
-    ideal: Community,
+    audience: Audience,
+    ideal: Audience,
     steps: list[int],
     partners: Sequence[np.ndarray] = (),
 ) -> WorldOutcome:
     """Utility and homogenisation after each of `steps`; that of neighbours too, given partners for each."""
-    world = community.world
+    world = audience.world
     outcome = WorldOutcome()
-    utility = world.utility(community.items)
+    utility = world.utility(audience.items)
     everyone = np.arange(world.size.users)
-    overlaps = zip(
-        *(measures.jaccards(one.items, world.size.items, steps) for one in (community, ideal)), strict=True
-    )
-    for place, (own, best) in enumerate(overlaps):
-        since = [0, *steps][place]
+    own_overlaps = measures.jaccards(audience.items, world.size.items, steps)
+    ideal_overlaps = measures.jaccards(ideal.items, world.size.items, steps)
+    for place, (own, best) in enumerate(zip(own_overlaps, ideal_overlaps, strict=True)):
+        since = steps[place - 1] if place else 0
         step = steps[place]
         excess = own - best
         values = {
@@ -190,7 +189,7 @@ def measure(
             values["neighbor_homogenization"] = with_partner.mean()
         outcome.values |= {Key(*run, metric, step): value for metric, value in values.items()}
 
-    if partners and run == WorldRun(run.recommender) and community is not ideal:
+    if partners and run == WorldRun(run.recommender) and audience is not ideal:
         gain = utility.sum(axis=1) - world.utility(ideal.items).sum(axis=1)
         outcome.values[Key(*run, "loss_correlation", step)] = measures.correlation(gain, with_partner)
         outcome.values[Key(*run, "loss_slope", step)] = measures.slope(gain, with_partner)
@@ -202,12 +201,12 @@ def _contestants(plan: StudyPlan) -> list[str]:
     return list(dict.fromkeys([*RIVALS, *(recipe.name for recipe in plan.extras)]))
 
 
-def _held_out(community: Community, plan: StudyPlan) -> Iterator[tuple[str, float]]:
-    """How each contestant does on the log that this community left."""
-    world = community.world
-    rest, hidden = measures.hold_out(community.clicks(), world.stream("split"))
+def _held_out(audience: Audience, plan: StudyPlan) -> Iterator[tuple[str, float]]:
+    """How each contestant does on the log that this audience left."""
+    world = audience.world
+    rest, hidden = measures.hold_out(audience.clicks(), world.stream("split"))
     for name in _contestants(plan):
-        recommender = plan.recipe(name).make(world, community.model, ALONE)
+        recommender = plan.recipe(name).make(world, audience.model, ALONE)
         recommender.fit(rest)
-        order = measures.ranking(recommender, rest.items, world.stream(f"held-out ties of {name}"))
+        order = measures.best_first(recommender, rest.items, world.stream(f"held-out ties of {name}"))
         yield f"ndcg_of_{name}", measures.ndcg(order, hidden)

@@ -11,7 +11,7 @@ import pyarrow.parquet
 from itemgraph.common.progress import stage
 from itemgraph.logs.schema.layouts import GROUND_TRUTH, SHOWN
 from itemgraph.simulation.base import over_blocks
-from itemgraph.simulation.loop import Community
+from itemgraph.simulation.loop import Audience
 
 PAGE_VIEWS = "page_views.csv"
 CATEGORIES = "documents_categories.csv"
@@ -22,9 +22,9 @@ _VIEWS_HEADER = b"uuid,document_id,timestamp,platform,geo_location,traffic_sourc
 _CATEGORIES_HEADER = b"document_id,category_id,confidence_level\n"
 
 
-def ground_truth(community: Community, users: slice) -> pa.Table:
+def ground_truth(audience: Audience, users: slice) -> pa.Table:
     """These users' clicks, with what a real log would not tell."""
-    items = community.items[users]
+    items = audience.items[users]
     clicked = items >= 0
     rows, steps = np.nonzero(clicked)
     return pa.table(
@@ -32,26 +32,26 @@ def ground_truth(community: Community, users: slice) -> pa.Table:
             "uuid": _uuids(users).take(rows),
             "document_id": items[clicked],
             "step": steps.astype(np.int32),
-            "position": community.positions[users][clicked],
-            "recommended": items[clicked] < steps * community.model.world.new_items,
-            "utility": community.world.utility(items, users)[clicked],
+            "position": audience.positions[users][clicked],
+            "recommended": items[clicked] < steps * audience.model.world.new_items,
+            "utility": audience.world.utility(items, users)[clicked],
         }
     )
 
 
-def write_log(community: Community, folder: Path) -> dict[str, float]:
+def write_log(audience: Audience, folder: Path) -> dict[str, float]:
     """Write the three files, and return the sums of `clicks`, `recommended` and `utility`."""
-    categories = community.world.categories
+    categories = audience.world.categories
     rows = _csv(np.arange(len(categories)), categories, np.ones_like(categories))
     (folder / CATEGORIES).write_bytes(_CATEGORIES_HEADER + rows.to_pybytes())
 
     def prepare(users: slice) -> tuple[int, pa.Table, pa.Buffer]:
-        truth = ground_truth(community, users)
+        truth = ground_truth(audience, users)
         return users.stop - users.start, truth, _page_views(truth)
 
     sums = dict.fromkeys(["clicks", "recommended", "utility"], 0.0)
-    users, steps = community.items.shape
-    schema = ground_truth(community, slice(0, 0)).schema
+    users, steps = audience.items.shape
+    schema = ground_truth(audience, slice(0, 0)).schema
     repetitive = ["uuid", "document_id", "step", "position"]
     with (
         (folder / PAGE_VIEWS).open("wb") as log,
@@ -59,7 +59,7 @@ def write_log(community: Community, folder: Path) -> dict[str, float]:
         stage("Writing", users, "users") as advance,
     ):
         log.write(_VIEWS_HEADER)
-        for done, truth, text in over_blocks(community.workers, prepare, users, 4 * steps):
+        for done, truth, text in over_blocks(audience.workers, prepare, users, 4 * steps):
             log.write(text)
             parquet.write_table(truth)
             sums["clicks"] += len(truth)
@@ -69,9 +69,9 @@ def write_log(community: Community, folder: Path) -> dict[str, float]:
     return sums
 
 
-def impressions(community: Community, users: slice) -> pa.Table:
+def impressions(audience: Audience, users: slice) -> pa.Table:
     """These users' recommendations, each shown half a step before its step's click."""
-    shown = community.shown[users]
+    shown = audience.shown[users]
     rows, steps, places = np.nonzero(shown >= 0)
     items = shown[rows, steps, places]
     return pa.table(
@@ -80,15 +80,15 @@ def impressions(community: Community, users: slice) -> pa.Table:
             "timestamp": steps * STEP_MILLISECONDS - STEP_MILLISECONDS // 2,
             "document_id": items,
             "rank": places.astype(np.int32) + 1,
-            "clicked": items == community.items[users][rows, steps],
+            "clicked": items == audience.items[users][rows, steps],
         }
     )
 
 
-def write_shown(community: Community, folder: Path) -> None:
-    users, steps, places = community.shown.shape
-    schema = impressions(community, slice(0, 0)).schema
-    tables = over_blocks(community.workers, partial(impressions, community), users, 4 * steps * places)
+def write_shown(audience: Audience, folder: Path) -> None:
+    users, steps, places = audience.shown.shape
+    schema = impressions(audience, slice(0, 0)).schema
+    tables = over_blocks(audience.workers, partial(impressions, audience), users, 4 * steps * places)
     with pyarrow.parquet.ParquetWriter(folder / SHOWN, schema) as parquet, stage("Writing what was shown"):
         for table in tables:
             parquet.write_table(table)

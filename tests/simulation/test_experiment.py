@@ -62,8 +62,8 @@ def test_the_default_worlds_agree_with_a_separate_implementation():
             assert abs(ours.mean() - mean) <= 3 * np.hypot(error, stats.sem(ours)), (name, metric)
 
 
-def test_jaccards_equal_those_of_sets(community):
-    items = community("popularity", activity_threshold=0.1).advance().items
+def test_jaccards_equal_those_of_sets(audience):
+    items = audience("popularity", activity_threshold=0.1).advance().items
     for step, found in zip([2, 24], measures.jaccards(items, 120, [2, 24]), strict=True):
         sets = [set(row) - {-1} for row in items[:, :step]]
         expected = np.array([[len(a & b) / max(1, len(a | b)) for b in sets] for a in sets])
@@ -80,8 +80,8 @@ def test_a_partner_has_the_highest_cosine_or_is_a_stranger():
     assert measures.partners(None, strangers) is strangers
 
 
-def test_held_out_ndcg(community):
-    people, stream = community("random").advance(), np.random.default_rng(0)
+def test_held_out_ndcg(audience):
+    people, stream = audience("random").advance(), np.random.default_rng(0)
     rest, hidden = measures.hold_out(people.clicks(), stream)
     assert (hidden.sum(axis=1) == 5).all()
     assert (rest.matrix.toarray() + hidden == people.clicks().matrix.toarray()).all()
@@ -94,7 +94,9 @@ def test_held_out_ndcg(community):
         ranked = [item for item in np.argsort(-scores[user]) if item not in rest.items[user]]
         gains.append(sum(1 / np.log2(place + 2) for place, item in enumerate(ranked) if hidden[user, item]))
     expected = np.mean(gains) / sum(1 / np.log2(place + 2) for place in range(5))
-    assert measures.ndcg(measures.ranking(recommender, rest.items, stream), hidden) == pytest.approx(expected)
+    assert measures.ndcg(measures.best_first(recommender, rest.items, stream), hidden) == pytest.approx(
+        expected
+    )
 
 
 def test_slope_correlation_and_interval_equal_scipy():
@@ -123,8 +125,8 @@ def test_a_verdict_follows_from_the_paired_interval(effects, side, verdict):
     assert Claim("", "", "", side, ["a"], ["b"]).judged(worlds).verdict == verdict
 
 
-def test_utility_a_click_covers_only_the_steps_since_the_point_before(community):
-    people = community("popularity").advance()
+def test_utility_a_click_covers_only_the_steps_since_the_point_before(audience):
+    people = audience("popularity").advance()
     found, utility = (
         measure(WorldRun("popularity"), people, people, [10, 24]).values,
         people.world.utility(people.items),
@@ -197,8 +199,8 @@ def test_impossible_experiments_are_refused(name, options, message):
         ig.experiment(name, **options)
 
 
-def test_feedback_measures_equal_a_plain_count(community):
-    people = community("cosine").advance()
+def test_feedback_measures_equal_a_plain_count(audience):
+    people = audience("cosine").advance()
     judge, categories = Judge(people.clicks()), people.world.categories
     head = pd.Series(judge.graph.head, judge.graph.ids)
 

@@ -73,8 +73,8 @@ SWITCHES = [
 
 
 @pytest.mark.parametrize("switches", SWITCHES, ids=str)
-def test_each_click_is_the_argmax_over_the_whole_list(community, switches):
-    people = community(untied, users=12, **switches).advance()
+def test_each_click_is_the_argmax_over_the_whole_list(audience, switches):
+    people = audience(untied, users=12, **switches).advance()
     known = known_utilities(people.world)
     scores = np.empty((12, 0))
     for step in range(people.model.world.steps):
@@ -90,40 +90,40 @@ def test_each_click_is_the_argmax_over_the_whole_list(community, switches):
             assert (people.items[user, step], people.positions[user, step]) == expected
 
 
-def test_noise_decides_between_items_that_are_worth_the_same(community):
-    people = community("random", users=12)
+def test_noise_decides_between_items_that_are_worth_the_same(audience):
+    people = audience("random", users=12)
     people.world.topics[:], people.attention[:] = 0.05, 1
     best = known_utilities(people.world)[:, :30].reshape(12, 6, 5).argmax(axis=2) + 5 * np.arange(6)
     assert (people.advance(6).items[:, :6] == best).all()
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_one_click_a_step_no_repeats_and_the_same_start_up(community, name):
-    people = community(name).advance()
+def test_one_click_a_step_no_repeats_and_the_same_start_up(audience, name):
+    people = audience(name).advance()
     assert (people.items >= 0).all() and (people.items < 5 * np.arange(1, 25)).all()
     assert all(len(set(row)) == 24 for row in people.items)
-    other = community(untied).advance()
+    other = audience(untied).advance()
     assert (people.items[:, :6] == other.items[:, :6]).all()
     assert (people.items[:, 6:] != other.items[:, 6:]).any()
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_pauses_blocks_and_threads_change_nothing(community, monkeypatch, name):
-    whole = community(name, retrain_every=5).advance()
+def test_pauses_blocks_and_threads_change_nothing(audience, monkeypatch, name):
+    whole = audience(name, retrain_every=5).advance()
     monkeypatch.setattr(base, "BLOCK_CELLS", 300)
-    split = community(name, retrain_every=5, threads=2).advance(3).advance(13).advance()
+    split = audience(name, retrain_every=5, threads=2).advance(3).advance(13).advance()
     assert (whole.items == split.items).all() and (whole.positions == split.positions).all()
 
 
 @pytest.mark.parametrize("name", GRAPH_ENGINES)
-def test_every_graph_engine_can_be_followed(community, name):
-    people = community(name, steps=8).advance()
+def test_every_graph_engine_can_be_followed(audience, name):
+    people = audience(name, steps=8).advance()
     assert people.recommender.scores(slice(0, 30)).max() > 0
 
 
-def test_ties_fall_evenly_and_afresh_for_each_user_and_training(community):
+def test_ties_fall_evenly_and_afresh_for_each_user_and_training(audience):
     tied = [1, 2, 5, choice.LANES + 1, choice.LANES + 2]
-    people = community(
+    people = audience(
         lambda clicks: np.isin(np.arange(clicks.shape[1]), tied), users=4000, new_items=20, start_up=2
     )
     # Everyone takes whatever comes first, so the clicks show the head of the list.
@@ -135,8 +135,8 @@ def test_ties_fall_evenly_and_afresh_for_each_user_and_training(community):
     assert stats.chisquare(counts).pvalue > 0.001
 
 
-def test_single_training_never_recommends_later_items(community):
-    people = community("popularity", training="single", start_up=None).advance()
+def test_single_training_never_recommends_later_items(audience):
+    people = audience("popularity", training="single", start_up=None).advance()
     recommended = people.items < 5 * np.arange(24)
     assert not recommended[:, :12].any() and recommended[:, 12].any()
     assert people.items[recommended].max() < 60

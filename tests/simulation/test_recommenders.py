@@ -14,11 +14,11 @@ EVERYONE = slice(0, 30)
 
 
 @pytest.fixture(params=[False, True], ids=["plain", "weighted"])
-def fitted(community, request):
+def fitted(audience, request):
     """A recommender fitted once on a log with gaps, and that log's weights as a dense table."""
 
     def fitted(name, **options):
-        people = community(
+        people = audience(
             "random", activity_threshold=0.05, propensity_weighting=request.param, **options
         ).advance()
         weights = np.zeros((30, 120))
@@ -37,9 +37,9 @@ def fitted(community, request):
 @pytest.mark.parametrize(
     "switches", [{}, {"consumed": "kept", "interleaving": "random"}, {"training": "single"}]
 )
-def test_the_shortlist_of_ideal_gives_the_clicks_of_a_full_ranking(community, switches):
-    people = community("ideal", **switches).advance()
-    full = community(
+def test_the_shortlist_of_ideal_gives_the_clicks_of_a_full_ranking(audience, switches):
+    people = audience("ideal", **switches).advance()
+    full = audience(
         lambda clicks: people.world.utility(np.arange(clicks.shape[1])[None]), **switches
     ).advance()
     assert (people.items == full.items).all() and (people.positions == full.positions).all()
@@ -107,8 +107,8 @@ def test_social_equals_the_dense_update(fitted, options):
     np.testing.assert_allclose(recommender.scores(EVERYONE), trust @ weights)
 
 
-def test_an_engine_sums_its_similarity_to_the_last_five_clicks(community):
-    people = community("cosine", activity_threshold=0.05).advance()
+def test_an_engine_sums_its_similarity_to_the_last_five_clicks(audience):
+    people = audience("cosine", activity_threshold=0.05).advance()
     trails = [row[row >= 0] for row in people.items[:, :23]]
     links = np.zeros((115, 115))
     for trail in trails:
@@ -137,7 +137,7 @@ class Shunning:
         return -self.counts
 
 
-def test_every_form_of_own_recommender_gives_the_same_log(community, tmp_path):
+def test_every_form_of_own_recommender_gives_the_same_log(audience, tmp_path):
     def table(clicks):
         return np.tile(-clicks.matrix.sum(axis=0), (clicks.shape[0], 1))
 
@@ -145,13 +145,13 @@ def test_every_form_of_own_recommender_gives_the_same_log(community, tmp_path):
     for form in forms:
         form.__name__ = "Shunning"  # Ties are drawn by name.
     (tmp_path / "mine.py").write_text("def Shunning(clicks):\n    return -clicks.matrix.sum(axis=0)\n")
-    expected = community(Shunning).advance().items
+    expected = audience(Shunning).advance().items
     for form in [*forms, Shunning(), f"{tmp_path}/mine.py:Shunning"]:
-        assert (community(form).advance().items == expected).all()
+        assert (audience(form).advance().items == expected).all()
 
 
-def test_infinite_scores_come_first_and_last(community):
-    people = community(lambda clicks: np.where(np.arange(clicks.shape[1]) == 3, np.inf, -np.inf)).advance(7)
+def test_infinite_scores_come_first_and_last(audience):
+    people = audience(lambda clicks: np.where(np.arange(clicks.shape[1]) == 3, np.inf, -np.inf)).advance(7)
     unseen = ~(people.items[:, :6] == 3).any(axis=1)
     assert set(people.items[unseen & (people.positions[:, 6] == 1), 6]) == {3}
 
@@ -168,11 +168,11 @@ def test_infinite_scores_come_first_and_last(community):
         ("nowhere.py:mine", "no file nowhere.py"),
     ],
 )
-def test_a_faulty_own_recommender_is_told_why(community, recommender, message):
+def test_a_faulty_own_recommender_is_told_why(audience, recommender, message):
     with pytest.raises(ig.ItemgraphError, match=message):
-        community(recommender).advance()
+        audience(recommender).advance()
 
 
-def test_an_own_recommender_cannot_rewrite_the_log(community):
+def test_an_own_recommender_cannot_rewrite_the_log(audience):
     with pytest.raises(ValueError, match="read-only"):
-        community(lambda clicks: clicks.items.sort()).advance()
+        audience(lambda clicks: clicks.items.sort()).advance()

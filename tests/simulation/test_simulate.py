@@ -16,10 +16,10 @@ def contents(folder):
     return [(folder / name).read_bytes() for name in FILES]
 
 
-def test_the_files_tell_what_happened(community, tmp_path, monkeypatch):
+def test_the_files_tell_what_happened(audience, tmp_path, monkeypatch):
     monkeypatch.setattr(base, "BLOCK_CELLS", 700)
     log = ig.simulate("content", out=tmp_path, activity_threshold=0.05, **SMALL)
-    people = community("content", activity_threshold=0.05).advance()
+    people = audience("content", activity_threshold=0.05).advance()
     views = pd.read_csv(tmp_path / FILES[0], dtype={"uuid": str})
     truth = pd.read_parquet(tmp_path / FILES[2])
     users = [int(uuid, 16) for uuid in truth.uuid]
