@@ -1,4 +1,4 @@
-"""Gathering a tile: add up the terms that matter, and look the skipped hubs up only for targets in reach."""
+"""Gathering a tile: add up the terms that matter, and look the skipped ones up only for targets in reach."""
 
 import numpy as np
 

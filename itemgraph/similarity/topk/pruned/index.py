@@ -23,19 +23,20 @@ TILE = np.dtype(
         ("largest_norm", np.float64),  # Of a column. It is infinite unless all dots are whole numbers.
     ]
 )
-HUB = np.dtype(
+# One row of the right matrix.
+ROW = np.dtype(
     [
-        ("peak", np.float64),  # Its largest scaled entry.
-        ("exact_from", np.int64),  # From this target on, no cell says LOOK_UP.
+        ("peak", np.float64),  # No scaled entry is larger.
+        ("hub", np.int64),  # Or -1.
     ]
 )
 
 
 class HubIndex(NamedTuple):
     tiles: np.ndarray
-    hubs: np.ndarray
-    hub_of_row: np.ndarray  # Or -1.
+    rows: np.ndarray
     dense: np.ndarray  # A byte for each hub and target.
+    exact_from: np.ndarray  # For each hub, the target from which no cell says LOOK_UP.
     rough_scale: np.ndarray  # The targets' scales as float32, padded to whole chunks.
 
 
@@ -46,17 +47,18 @@ def index_of(product: Product) -> HubIndex:
     longest = np.argsort(-lengths, kind="stable")[:MOST_HUBS]
     # A dense row is no larger than 32 times the sparse one.
     hub_rows = longest[lengths[longest] >= max(SHORTEST_HUB, targets // 256)]
-    hub_of_row = np.full(len(lengths), -1, np.int32)
-    hub_of_row[hub_rows] = np.arange(len(hub_rows))
+    rows = np.zeros(len(lengths), ROW)
+    rows["hub"] = -1
+    rows["hub"][hub_rows] = np.arange(len(hub_rows))
 
     padded = -(-targets // CHUNK) * CHUNK
     dense = aligned_zeros(len(hub_rows) * padded, np.uint8).reshape(-1, padded)
     rough_scale = aligned_zeros(padded, np.float32)
     rough_scale[:targets] = scale
-    hubs = np.zeros(len(hub_rows), HUB)
+    exact_from = np.zeros(len(hub_rows), np.int64)
     columns = np.zeros((targets, 3))
-    _read_entries(product, hub_of_row, hubs, dense, columns)
-    return HubIndex(_tiles(product, *columns.T), hubs, hub_of_row, dense, rough_scale)
+    _read_entries(product, rows, dense, exact_from, columns)
+    return HubIndex(_tiles(product, *columns.T), rows, dense, exact_from, rough_scale)
 
 
 def _tiles(product: Product, entries: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
@@ -90,23 +92,23 @@ def aligned_zeros(length: int, dtype: type) -> np.ndarray:
 
 @bare_kernel
 def _read_entries(
-    product: Product, hub_of_row: np.ndarray, hubs: np.ndarray, dense: np.ndarray, columns: np.ndarray
+    product: Product, rows: np.ndarray, dense: np.ndarray, exact_from: np.ndarray, columns: np.ndarray
 ) -> None:
-    """Fill in the hubs, and each column's number of entries, sum, and sum of squares."""
+    """Fill in the peaks and the hubs, and each column's number of entries, sum, and sum of squares."""
     right = product.right
-    for row in range(len(hub_of_row)):
-        hub = hub_of_row[row]
+    for row in range(len(rows)):
+        hub = rows[row].hub
         for position in range(right.start[row], right.start[row + 1]):
             column = right.column[position]
             value = 1.0 if product.binary else float(right.value[position])
             columns[column, 0] += 1
             columns[column, 1] += product.middle[row] * value
             columns[column, 2] += value * value
+            rows[row].peak = max(rows[row].peak, value * product.formula.target_scale[column])
             if hub < 0:
                 continue
-            hubs[hub].peak = max(hubs[hub].peak, value * product.formula.target_scale[column])
             if value < LOOK_UP and value == int(value):
                 dense[hub, column] = value
             else:
                 dense[hub, column] = LOOK_UP
-                hubs[hub].exact_from = column + 1
+                exact_from[hub] = column + 1

@@ -8,7 +8,7 @@ from itemgraph.similarity.topk.heap import drain
 from itemgraph.similarity.topk.pruned.gather import gather
 from itemgraph.similarity.topk.pruned.heap_and_floor import set_first_floor
 from itemgraph.similarity.topk.pruned.sweep import sweep
-from itemgraph.similarity.topk.pruned.terms import AHEAD, fetch, set_up_terms
+from itemgraph.similarity.topk.pruned.terms import AHEAD, count_skippable, fetch, set_up_terms
 from itemgraph.similarity.topk.pruned.tie_walk import walk_ties
 from itemgraph.similarity.topk.pruned.workspace import IndexedQuery, Source, Workspace, new_workspace
 from itemgraph.similarity.topk.query import Found, nothing_found
@@ -17,7 +17,7 @@ from itemgraph.similarity.topk.tie_order import key_of
 # Measured break-even points. They steer the speed alone, never the result.
 SOURCE_TERMS = 16  # What a source costs apart from its terms.
 BATCH_TERMS = 2**14  # A batch's terms should fit the second-level cache.
-SKIP_GAIN = 6  # Hubs are skipped only if that leaves this many times fewer entries.
+SKIP_GAIN = 6  # Terms are skipped only if that leaves this many times fewer entries.
 SWEEP_DENSITY = 1 / 40  # Entries a target from which a tile is swept.
 READ_ALL_DENSITY = 1  # Entries a target from which a gathered tile is read from end to end.
 ENTRIES_PER_VISIT = 4  # What turning to one term in one tile costs.
@@ -75,10 +75,7 @@ def search_batch(query: IndexedQuery, work: Workspace, sources: np.ndarray, foun
             terms = work.batch.terms[progress.first_term :]
             source = Source(progress, terms, work.batch.heaps[number])
 
-            # Skip the hubs that together cannot lift a target to the floor. Stop if nothing can.
-            skipped = 0
-            while skipped < progress.hub_count and terms[skipped].reach < progress.need:
-                skipped += 1
+            skipped = count_skippable(source)
             if (
                 skipped == progress.term_count
                 or progress.largest_value * tile.largest_sum < progress.need

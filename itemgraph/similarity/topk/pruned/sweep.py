@@ -39,7 +39,7 @@ def sweep(
         weight = np.uint16(term.weight)
         likely_entries = (term.entries_from - source.terms[at + 1].entries_from) * entry_share
         is_long = likely_entries > DENSE_FROM * words
-        if is_long and term.hub >= 0 and query.hub_index.hubs[term.hub].exact_from <= start:
+        if is_long and term.hub >= 0 and query.hub_index.exact_from[term.hub] <= start:
             work.dense_terms[dense_count, 0] = term.hub
             work.dense_terms[dense_count, 1] = weight
             dense_count += 1

@@ -15,37 +15,35 @@ LINE_STEP = 12  # Entries: a little under a line, so that a short read takes onl
 
 @inline
 def set_up_terms(product: Product, index: HubIndex, source: Source) -> None:
-    """Hubs fill the source's terms from the front, and the others from the back."""
+    """Hubs come first. The others stay in node order, which is roughly by falling length."""
     left = product.left
     progress = source.progress
     terms = source.terms
     first = left.start[progress.node]
     count = left.start[progress.node + 1] - first
     hubs = 0
-    others_from = count
-    reach = 0.0
+    for position in range(first, first + count):
+        hubs += index.rows[left.column[position]].hub >= 0
+    hubs_seen = 0
     squares = 0.0
     largest = 0.0
-    for position in range(first, first + count):
-        row = left.column[position]
-        value = 1.0 if product.binary else float(left.value[position])
-        hub = index.hub_of_row[row]
-        weight = value * product.middle[row]
-        if hub >= 0:
-            term = terms[hubs]
-            hubs += 1
-            reach += weight * index.hubs[hub].peak
-        else:
-            others_from -= 1
-            term = terms[others_from]
+    for at in range(count):
+        row = left.column[first + at]
+        value = 1.0 if product.binary else float(left.value[first + at])
+        hub = index.rows[row].hub
+        term = terms[hubs_seen if hub >= 0 else hubs + at - hubs_seen]
+        hubs_seen += hub >= 0
         term.row = row
         term.hub = hub
-        term.weight = weight
-        term.reach = reach
+        term.weight = value * product.middle[row]
         term.cursor = product.right.start[row]
         term.end = product.right.start[row + 1]
         squares += value * value
         largest = max(largest, value)
+    reach = 0.0
+    for at in range(count):
+        reach += terms[at].weight * index.rows[terms[at].row].peak
+        terms[at].reach = reach
     terms[count].entries_from = 0
     for at in range(count - 1, -1, -1):
         terms[at].entries_from = terms[at + 1].entries_from + terms[at].end - terms[at].cursor
@@ -53,6 +51,26 @@ def set_up_terms(product: Product, index: HubIndex, source: Source) -> None:
     progress.hub_count = hubs
     progress.norm = np.sqrt(squares)
     progress.largest_value = largest
+
+
+@inline
+def count_skippable(source: Source) -> int:
+    """How many of the first terms cannot lift a target to the floor, even together.
+
+    Only a hub is quick to look a target up in. So other terms are skipped only while a target must be in
+    two of those that are left, which few are.
+    """
+    progress = source.progress
+    terms = source.terms
+    skipped = 0
+    while skipped < progress.hub_count and terms[skipped].reach < progress.need:
+        skipped += 1
+    last = progress.term_count - 1
+    if progress.hub_count <= skipped < last:
+        one_term = terms[last].reach - terms[last - 1].reach
+        while skipped < last and terms[skipped].reach + one_term < progress.need:
+            skipped += 1
+    return skipped
 
 
 @inline
@@ -79,11 +97,9 @@ def complete_dot(
     scale = product.formula.target_scale[target]
     for at in range(missing - 1, -1, -1):
         term = source.terms[at]
-        value = float(LOOK_UP)
-        if term.hub >= 0:
-            if dot * scale + term.reach < source.progress.need:
-                return 0.0
-            value = float(dense[term.hub, target])
+        if dot * scale + term.reach < source.progress.need:
+            return 0.0
+        value = float(dense[term.hub, target] if term.hub >= 0 else LOOK_UP)
         if value == LOOK_UP:
             value = entry(product.right, term.row, target)
             if product.binary and value:

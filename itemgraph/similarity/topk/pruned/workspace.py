@@ -20,7 +20,7 @@ TERM = np.dtype(
         ("cursor", np.int64),  # The row's first entry that has not been read,
         ("end", np.int64),  # and the end of its entries.
         ("weight", np.float64),
-        ("reach", np.float64),  # The most that this hub and those before it add to a scaled dot.
+        ("reach", np.float64),  # The most that this term and those before it add to a scaled dot.
         ("entries_from", np.float64),  # The entries of this term and those after it.
     ]
 )
