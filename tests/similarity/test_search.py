@@ -39,14 +39,14 @@ def random_rankings(scores, seed, depth=None):
 
 @cache
 def larger_case(engine, shape):
-    """A graph and its best ten under each rule for ties, which both searches must give."""
+    """A graph and its best ten under each rule for ties, which each search must give."""
     graph = random_graph(0, *shape)
     scores = dense_scores(graph, engine)
     return graph, {"popular": rankings(scores, 10), "random": random_rankings(scores, 7, 10)}
 
 
 @given(graphs(), st.sampled_from(ON_A_GRAPH), st.integers(1, 30), st.booleans(), st.sampled_from([0, 0.7]))
-def test_lists_are_the_exact_top(either_search, graph, engine, k, new_links_only, discount):
+def test_lists_are_the_exact_top(each_search, graph, engine, k, new_links_only, discount):
     scores = dense_scores(graph, engine) * graph.views ** -float(discount)
     if new_links_only:
         scores[graph.weights.nonzero()] = 0
@@ -58,7 +58,7 @@ def test_lists_are_the_exact_top(either_search, graph, engine, k, new_links_only
 
 @pytest.mark.parametrize("shape", LARGER)
 @pytest.mark.parametrize("engine", [*PAPER, "jaccard"])
-def test_every_path_of_the_search_is_exact(either_search, engine, shape):
+def test_every_path_of_the_search_is_exact(each_search, engine, shape):
     graph, best_ten = larger_case(engine, shape)
     for rule, expected in best_ten.items():
         for k in (1, 10):
@@ -79,14 +79,14 @@ def brim_case(heaviest):
 
 
 @pytest.mark.parametrize("heaviest", [(2, 15), (9, 13), (1, 16), (5, 254), (30, 254), (181, 181), (182, 182)])
-def test_dots_at_the_brim_of_8_and_16_bits_are_exact(either_search, heaviest):
+def test_dots_at_the_brim_of_8_and_16_bits_are_exact(each_search, heaviest):
     graph, expected = brim_case(heaviest)
     assert as_nodes(graph, ig.recommend(graph, "cosine", ties="popular")) == expected
 
 
 @pytest.mark.parametrize("k", [heap.SORTED_HEAP - 1, heap.SORTED_HEAP, 600])
 @pytest.mark.parametrize("engine", ["common_neighbors", "cosine"])
-def test_long_lists_are_exact(either_search, engine, k):
+def test_long_lists_are_exact(each_search, engine, k):
     graph = random_graph(3, 700, 3000, 1.3, 5)
     expected = random_rankings(dense_scores(graph, engine), 7)
     assert min(map(len, expected)) < k < max(map(len, expected))
@@ -95,7 +95,7 @@ def test_long_lists_are_exact(either_search, engine, k):
 
 @pytest.mark.parametrize("shape", LARGER)
 @pytest.mark.parametrize("options", [{}, {"new_links_only": True, "popularity_discount": 0.5}])
-def test_pearson_is_the_same_beside_cosine(either_search, shape, options):
+def test_pearson_is_the_same_beside_cosine(each_search, shape, options):
     graph = random_graph(1, *shape)
     together = ig.audit(graph, engine=["cosine", "pearson"], **options).lists
     for engine, lists in together.items():
@@ -103,7 +103,7 @@ def test_pearson_is_the_same_beside_cosine(either_search, shape, options):
 
 
 @pytest.mark.parametrize("engine", PAPER)
-def test_lists_do_not_depend_on_how_the_work_is_cut(either_search, engine, monkeypatch):
+def test_lists_do_not_depend_on_how_the_work_is_cut(each_search, engine, monkeypatch):
     graph = random_graph(2, 1500, 6000, 1.3, 5)
     whole = ig.recommend(graph, engine, threads=1)
     alone = ig.recommend(graph, engine, items=graph.ids[-5])

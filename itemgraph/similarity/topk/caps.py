@@ -13,7 +13,7 @@ from itemgraph.similarity.topk.driver import Block, collect
 from itemgraph.similarity.topk.product import with_only_targets
 from itemgraph.similarity.topk.pruned import search as pruned
 from itemgraph.similarity.topk.pruned.index import index_of
-from itemgraph.similarity.topk.pruned.search import search_batch
+from itemgraph.similarity.topk.pruned.search import drain_heaps, fill_heaps
 from itemgraph.similarity.topk.pruned.workspace import IndexedQuery, Workspace, indexed
 from itemgraph.similarity.topk.query import Found, Query, nothing_found
 
@@ -80,7 +80,8 @@ def _search(
         same = 0
         others = 0
         for query in queries:
-            search_batch(query, work, sources[number : number + 1], best)
+            fill_heaps(query, work, sources[number : number + 1])
+            drain_heaps(work.batch.heaps, query.ties, sources[number : number + 1], best)
             # The second search starts with the other categories' items that the first one found.
             for rank in range(others, k):
                 target = np.int64(best.targets[0, rank])

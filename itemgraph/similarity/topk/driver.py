@@ -12,6 +12,7 @@ from itemgraph.common.workers import Workers
 from itemgraph.graph.rows import blocks_of
 from itemgraph.similarity.topk import exhaustive
 from itemgraph.similarity.topk.pruned import search as pruned
+from itemgraph.similarity.topk.pruned import symmetric
 from itemgraph.similarity.topk.pruned.workspace import indexed
 from itemgraph.similarity.topk.query import Found, Query, nothing_found
 
@@ -42,6 +43,9 @@ def top_k(name: str, query: Query, sources: np.ndarray, k: int, workers: Workers
         return _run(name, exhaustive.search_block, query, (sources, products), blocks, k, workers)
     with_index = indexed(query)
     costs = pruned.costs_of(with_index, sources)
+    if not workers.remote and symmetric.pays(with_index, sources, k):
+        _warn_if_long(name, pruned.search_block, with_index, (sources, costs), k, 2 * workers.threads)
+        return symmetric.search_all(name, with_index, k, workers).rows(sources)
     blocks = _blocks(costs, BLOCK_TERMS, workers)
     return _run(name, pruned.search_block, with_index, (sources, costs), blocks, k, workers)
 
@@ -63,8 +67,7 @@ def _run(
     workers: Workers,
 ) -> Found:
     sources, costs = whole
-    if len(sources) > TIMED_FROM_SOURCES:
-        _warn_if_long(name, search, query, whole, k, workers.threads)
+    _warn_if_long(name, search, query, whole, k, workers.threads)
     parts = ((sources[rows], costs[rows]) for rows in blocks)
     if len(blocks) == 1:  # Starting a thread would take longer than many a search.
         return collect(name, costs, k, blocks, (search(part, query, k) for part in parts))
@@ -83,16 +86,21 @@ def collect(name: str, costs: np.ndarray, k: int, blocks: list[slice], results: 
 
 
 def _warn_if_long(
-    name: str, search: Callable[..., Found], query: Any, whole: Block, k: int, threads: int
+    name: str, search: Callable[..., Found], query: Any, whole: Block, k: int, speed_up: int
 ) -> None:
-    """Time a few sources, to say before it starts that a search will be long."""
+    """Time a few sources, to say before it starts that a search will be long.
+
+    `speed_up` is how many times quicker the whole search goes than the few on one thread.
+    """
     sources, costs = whole
+    if len(sources) <= TIMED_FROM_SOURCES:
+        return
     step = len(sources) // 64
     sample = np.arange(step // 2, len(sources), step)
     search((sources[:0], costs[:0]), query, k)  # Compiles.
     began = time.thread_time()
     search((sources[sample], costs[sample]), query, k)
-    seconds = (time.thread_time() - began) * step / threads
+    seconds = (time.thread_time() - began) * step / speed_up
     if seconds > LONG_SECONDS:
         notes.warning(
             f"The exact lists of {name} will take about {seconds / 3600:.1f} hours. For a quicker answer, "

@@ -4,7 +4,10 @@ A merit has the score in its high half and the target's place among ties in its 
 merit is the better target. The heap starts as zeros, and its least merit is always first.
 """
 
+from typing import Any
+
 import numpy as np
+from numba.extending import intrinsic
 
 from itemgraph.common.jit import inline
 from itemgraph.similarity.topk.tie_order import node_at
@@ -49,6 +52,29 @@ def replace_least(heap: np.ndarray, size: int, merit: np.uint64) -> None:
         heap[parent] = heap[child]
         parent = child
     heap[parent] = merit
+
+
+@inline
+def add_to_shared(heap: np.ndarray, merit: np.uint64) -> None:
+    """Add to a sorted heap while other threads may do so too.
+
+    Each cell, from the best down, keeps the larger merit and passes the other on. However the threads' steps
+    interleave, the same merits remain.
+    """
+    for cell in range(len(heap) - 1, -1, -1):
+        if merit > heap[cell]:
+            merit = min(merit, _keep_larger(heap, cell, merit))
+
+
+@intrinsic
+def _keep_larger(typing: Any, array: Any, position: Any, value: Any) -> Any:
+    """In one atomic step, raise a cell to the value if that is larger, and give what the cell held."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cells = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("umax", builder.gep(cells, [arguments[1]]), arguments[2], "monotonic")
+
+    return value(array, position, value), generate
 
 
 @inline

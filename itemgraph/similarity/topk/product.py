@@ -31,6 +31,7 @@ class Product(NamedTuple):
     middle: np.ndarray
     right: Rows
     binary: bool
+    symmetric: bool
     formula: Formula
 
 
@@ -41,7 +42,9 @@ def product_of(scorer: Scorer) -> Product:
         left = left.astype(np.float64, copy=False)
         right = right.astype(np.float64, copy=False)
     middle = _filled(scorer.middle, right.shape[0])
-    return Product(rows_of(left), middle, rows_of(right), scorer.binary, _formula_of(scorer))
+    return Product(
+        rows_of(left), middle, rows_of(right), scorer.binary, scorer.symmetric, _formula_of(scorer)
+    )
 
 
 def _formula_of(scorer: Scorer) -> Formula:
@@ -71,12 +74,16 @@ def _filled(values: np.ndarray | float, length: int) -> np.ndarray:
     return np.full(length, values, dtype=np.float64)
 
 
+def has_whole_dots(product: Product) -> bool:
+    return product.right.value.dtype == np.int32 and bool(np.all(product.middle == 1))
+
+
 def with_only_targets(product: Product, allowed: np.ndarray) -> Product:
     """The product in which every dot with a target outside the mask is 0."""
     right = product.right
     kept = np.flatnonzero(allowed[right.column])
     start = np.searchsorted(kept, right.start)
-    return product._replace(right=Rows(start, right.column[kept], right.value[kept]))
+    return product._replace(right=Rows(start, right.column[kept], right.value[kept]), symmetric=False)
 
 
 @inline

@@ -27,7 +27,7 @@ class Found(NamedTuple):
     targets: np.ndarray
     scores: np.ndarray
 
-    def rows(self, rows: slice) -> "Found":
+    def rows(self, rows: slice | np.ndarray) -> "Found":
         return Found(self.targets[rows], self.scores[rows])
 
 

@@ -45,6 +45,7 @@ def gather(
 
     reach = source.terms[skipped - 1].reach if skipped else 0.0
     largest_scale = tile.largest_scale
+    own_scale = product.formula.target_scale[progress.node]
     count = end - start if read_all else np.int64(touched)
     at = 0
     while at < count:
@@ -61,7 +62,6 @@ def gather(
                     continue
                 dot = complete_dot(product, query.hub_index.dense, source, target, dot, skipped)
             scaled_dot = dot * product.formula.target_scale[np.uint64(target)]
-            queued = enqueue(work.queue, queued, target, dot, scaled_dot >= need)
-        progress.ties_met += offer(
-            product.formula, query.exclusions, query.ties.bits, source, work.queue, queued
-        )
+            in_reach = (scaled_dot >= need) | (dot * own_scale >= query.partners.need[np.uint64(target)])
+            queued = enqueue(work.queue, queued, target, dot, in_reach)
+        progress.ties_met += offer(query, source, work.queue, queued)

@@ -1,14 +1,16 @@
 """From a target's dot to a source's heap, and the floor that lets the search skip the rest."""
 
+from typing import Any
+
 import numpy as np
 
 from itemgraph.common.jit import inline, outline
 from itemgraph.graph.categories import share_a_category
 from itemgraph.graph.rows import entry
-from itemgraph.similarity.topk.heap import merit_of, place_in, replace_least, score_in
+from itemgraph.similarity.topk.heap import add_to_shared, merit_of, place_in, replace_least, score_in
 from itemgraph.similarity.topk.product import ROUNDING, Formula, Product, least_scaled_dot, score_of
-from itemgraph.similarity.topk.pruned.workspace import Exclusions, Queue, Source
-from itemgraph.similarity.topk.tie_order import place_of
+from itemgraph.similarity.topk.pruned.workspace import Exclusions, IndexedQuery, Queue, Source
+from itemgraph.similarity.topk.tie_order import key_of, place_of
 
 FIRST_FLOOR_TERMS = 4  # Measured. It steers the speed alone, never the result.
 NEXT_SCORE = np.uint64(1 << 32)  # What a merit gains by the next larger float32.
@@ -23,10 +25,11 @@ def enqueue(queue: Queue, queued: int, target: int, dot: float, in_reach: bool) 
 
 
 @outline
-def offer(
-    formula: Formula, exclusions: Exclusions, bits: int, source: Source, queue: Queue, queued: int
-) -> int:
+def offer(query: IndexedQuery, source: Source, queue: Queue, queued: int) -> int:
     """Let the queued targets compete for the heap. Gives how many of them tied with its last place."""
+    formula = query.product.formula
+    exclusions = query.exclusions
+    bits = query.ties.bits
     heap = source.heap
     node = source.progress.node
     key = source.progress.tie_key
@@ -45,7 +48,36 @@ def offer(
             replace_least(heap, len(heap), merit)
             least = heap[0]
     raise_floor(formula, source)
+    for at in range(queued if len(query.partners.heaps) else 0):
+        _offer_back(query, np.int64(queue.targets[at]), node, queue.dots[at])
     return tied
+
+
+@inline
+def _offer_back(query: IndexedQuery, partner: int, node: int, dot: float) -> None:
+    """Let a source compete for its target's heap.
+
+    Two threads may write a need at once. Either value is a true one, so the lower only costs time.
+    """
+    formula = query.product.formula
+    need = query.partners.need
+    if dot * formula.target_scale[node] < need[partner]:
+        return
+    heap = query.partners.heaps[partner]
+    score = score_of(formula, np.uint64(partner), np.uint64(node), dot)
+    place = place_of(np.uint32(node), key_of(query.ties.seed, partner), query.ties.bits)
+    merit = merit_of(score, place)
+    if merit > heap[0] and score > 0 and _is_allowed(query.exclusions, partner, node):
+        add_to_shared(heap, merit)
+        if heap[0]:
+            floor = score_in(heap[0]) * (1 - ROUNDING)
+            need[partner] = max(need[partner], rough(least_scaled_dot(formula, partner, floor)))
+
+
+@inline
+def rough(need: Any) -> Any:
+    """A need for tests in float32, which take a little slack. It takes arrays too."""
+    return np.maximum(np.float32(need * (1 - 1e-6)), np.float32(1e-37))
 
 
 @inline

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from itemgraph.common.jit import bare_kernel
-from itemgraph.similarity.topk.product import Product
+from itemgraph.similarity.topk.product import Product, has_whole_dots
 
 CHUNK = 128  # Sums are tested against the floor this many at a time. It is also the first tile's width.
 WIDEST_TILE = 16384
@@ -73,13 +73,14 @@ def _tiles(product: Product, entries: np.ndarray, sums: np.ndarray, squares: np.
         by_tile = combine.reduceat(by_target, starts[:-1])
         return np.append(combine.accumulate(by_tile[::-1])[::-1], 0.0)
 
-    whole_dots = product.right.value.dtype == np.int32 and np.all(product.middle == 1)
     tiles = np.zeros(len(starts), TILE)
     tiles["start"] = starts
     tiles["entry_share"] = from_each_tile_on(np.add, entries) / max(len(product.right.column), 1)
     tiles["largest_scale"] = from_each_tile_on(np.maximum, scale)
     tiles["largest_sum"] = from_each_tile_on(np.maximum, sums * scale)
-    tiles["largest_norm"] = np.sqrt(from_each_tile_on(np.maximum, squares)) if whole_dots else np.inf
+    tiles["largest_norm"] = (
+        np.sqrt(from_each_tile_on(np.maximum, squares)) if has_whole_dots(product) else np.inf
+    )
     return tiles
 
 

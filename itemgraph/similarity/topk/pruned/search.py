@@ -12,7 +12,7 @@ from itemgraph.similarity.topk.pruned.terms import AHEAD, count_skippable, fetch
 from itemgraph.similarity.topk.pruned.tie_walk import walk_ties
 from itemgraph.similarity.topk.pruned.workspace import IndexedQuery, Source, Workspace, new_workspace
 from itemgraph.similarity.topk.query import Found, nothing_found
-from itemgraph.similarity.topk.tie_order import key_of
+from itemgraph.similarity.topk.tie_order import TieOrder, key_of
 
 # Measured break-even points. They steer the speed alone, never the result.
 SOURCE_TERMS = 16  # What a source costs apart from its terms.
@@ -40,12 +40,15 @@ def search_block(block: tuple[np.ndarray, np.ndarray], query: IndexedQuery, k: i
     work = workspace_for(query, costs, k)
     found = nothing_found(len(sources), k)
     for batch in blocks_of(costs, BATCH_TERMS):
-        search_batch(query, work, sources[batch], found.rows(batch))
+        fill_heaps(query, work, sources[batch])
+        drain_heaps(work.batch.heaps, query.ties, sources[batch], found.rows(batch))
     return found
 
 
 @bare_kernel
-def search_batch(query: IndexedQuery, work: Workspace, sources: np.ndarray, found: Found) -> None:
+def fill_heaps(query: IndexedQuery, work: Workspace, sources: np.ndarray) -> None:
+    """Search for a batch of sources. A search with partners must meet every target, so it skips none."""
+    may_skip = not len(query.partners.heaps)
     product = query.product
     tiles = query.hub_index.tiles
     tile_count = len(tiles) - 1
@@ -58,6 +61,7 @@ def search_batch(query: IndexedQuery, work: Workspace, sources: np.ndarray, foun
         progress.next_tile = 0
         progress.walked = 0
         progress.ties_met = 0
+        progress.share_added = 0.0
         progress.floor = 0.0
         progress.need = 1e-300  # Any positive dot.
         source = Source(progress, work.batch.terms[first_term:], work.batch.heaps[number])
@@ -75,8 +79,8 @@ def search_batch(query: IndexedQuery, work: Workspace, sources: np.ndarray, foun
             terms = work.batch.terms[progress.first_term :]
             source = Source(progress, terms, work.batch.heaps[number])
 
-            skipped = count_skippable(source)
-            if (
+            skipped = count_skippable(source) if may_skip else 0
+            if may_skip and (
                 skipped == progress.term_count
                 or progress.largest_value * tile.largest_sum < progress.need
                 or progress.floor > product.formula.ceiling
@@ -98,7 +102,9 @@ def search_batch(query: IndexedQuery, work: Workspace, sources: np.ndarray, foun
             share = tile.entry_share - following.entry_share
             density = entries * share / (end - tile.start)
             largest_dot = progress.norm * tile.largest_norm  # By Cauchy-Schwarz.
-            if density <= SWEEP_DENSITY or all_at_once or largest_dot >= 65535:
+            gathers = density <= SWEEP_DENSITY or all_at_once or largest_dot >= 65535
+            progress.share_added += share * (entries / terms[0].entries_from if gathers else 1)
+            if gathers:
                 gather(query, work, source, tile, end, skipped, density > READ_ALL_DENSITY)
             elif largest_dot >= 255:
                 sweep(query, work, source, tile.start, end, share, work.sums, query.hub_index.dense)
@@ -118,8 +124,11 @@ def search_batch(query: IndexedQuery, work: Workspace, sources: np.ndarray, foun
             if progress.next_tile < tile_count:
                 # A step of the walk searches every term that is no hub, so it pays only if hubs hold most.
                 pays = terms[0].entries_from >= SKIP_GAIN * terms[progress.hub_count].entries_from
-                walk_ties(query, work.queue, source, end, pays)
+                walk_ties(query, work.queue, source, end, pays and may_skip)
 
+
+@bare_kernel
+def drain_heaps(heaps: np.ndarray, ties: TieOrder, sources: np.ndarray, found: Found) -> None:
     for number in range(len(sources)):
-        key = work.batch.progress[number].tie_key
-        drain(work.batch.heaps[number], key, query.ties.bits, found.targets[number], found.scores[number])
+        key = key_of(ties.seed, sources[number])
+        drain(heaps[number], key, ties.bits, found.targets[number], found.scores[number])

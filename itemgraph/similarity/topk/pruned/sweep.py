@@ -3,7 +3,7 @@
 import numpy as np
 
 from itemgraph.common.jit import inline, lowest_bit
-from itemgraph.similarity.topk.pruned.heap_and_floor import enqueue, offer
+from itemgraph.similarity.topk.pruned.heap_and_floor import enqueue, offer, rough
 from itemgraph.similarity.topk.pruned.index import CHUNK
 from itemgraph.similarity.topk.pruned.terms import AHEAD, fetch, first_entry_from
 from itemgraph.similarity.topk.pruned.workspace import QUEUE, IndexedQuery, Source, Workspace
@@ -53,21 +53,24 @@ def sweep(
         term.cursor = position
     _add_dense(work.sums[:words], dense, start // dense.itemsize, work.dense_terms, dense_count)
 
+    own_scale = query.hub_index.rough_scale[progress.node]
     queued = 0
     for first in range(start, end, CHUNK):
         chunk = sums[first - start :]
         scale = query.hub_index.rough_scale[first:]
-        # The test is in float32, so it gives a little slack.
-        need = max(np.float32(progress.need * (1 - 1e-6)), np.float32(1e-37))
+        their_need = query.partners.need[first:]
+        need = rough(progress.need)
         any_in_reach = False
         for at in range(CHUNK):
-            any_in_reach |= np.float32(chunk[at]) * scale[at] >= need
+            dot = np.float32(chunk[at])
+            any_in_reach |= (dot * scale[at] >= need) | (dot * own_scale >= their_need[at])
         for lanes_from in range(0, CHUNK if any_in_reach else 0, LANES):
             # A bit for each target in reach: a branch for each would often be guessed wrong.
             in_reach = np.uint32(0)
             for lane in range(LANES):
                 cell = np.uint64(lanes_from + lane)
-                reaches = np.uint32(np.float32(chunk[cell]) * scale[cell] >= need)
+                dot = np.float32(chunk[cell])
+                reaches = np.uint32((dot * scale[cell] >= need) | (dot * own_scale >= their_need[cell]))
                 in_reach = np.uint32(in_reach | reaches << np.uint32(lane))
             while in_reach:
                 cell = np.uint64(lanes_from + lowest_bit(in_reach))
@@ -76,13 +79,11 @@ def sweep(
                     work.queue, queued, first + np.int64(cell), float(chunk[cell]), np.bool_(True)
                 )
             if queued > QUEUE - LANES:
-                progress.ties_met += offer(
-                    product.formula, query.exclusions, query.ties.bits, source, work.queue, queued
-                )
+                progress.ties_met += offer(query, source, work.queue, queued)
                 queued = 0
         for at in range(CHUNK):
             chunk[at] = 0
-    progress.ties_met += offer(product.formula, query.exclusions, query.ties.bits, source, work.queue, queued)
+    progress.ties_met += offer(query, source, work.queue, queued)
 
 
 @inline

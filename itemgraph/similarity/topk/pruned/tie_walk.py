@@ -39,6 +39,6 @@ def walk_ties(query: IndexedQuery, queue: Queue, source: Source, unseen: int, pa
                     product, query.hub_index.dense, source, target, np.float64(0), progress.term_count
                 )
                 queued = enqueue(queue, queued, target, dot, dot * scale[target] >= progress.need)
-        offer(product.formula, query.exclusions, bits, source, queue, queued)
+        offer(query, source, queue, queued)
         progress.walked += QUEUE
     raise_floor(product.formula, source)

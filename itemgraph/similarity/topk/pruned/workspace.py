@@ -37,6 +37,7 @@ PROGRESS = np.dtype(
         ("largest_value", np.float64),  # and that row's largest entry.
         ("walked", np.int64),  # Every node before this place in its tie order has been offered.
         ("ties_met", np.int64),
+        ("share_added", np.float64),  # Of its products, roughly: those that were not skipped.
         ("floor", np.float64),  # A score below this cannot enter the list,
         ("need", np.float64),  # nor can a scaled dot below this.
     ]
@@ -51,16 +52,28 @@ class Exclusions(NamedTuple):
     room: np.ndarray  # and those that may be in no more lists.
 
 
+class Partners(NamedTuple):
+    """Targets whose own lists are made in the same pass: each is offered the sources that meet it."""
+
+    heaps: np.ndarray  # A row for each node, which all threads share; or no rows.
+    need: np.ndarray  # By node, as float32. It is infinite for a node that takes no offers.
+
+
 class IndexedQuery(NamedTuple):
     product: Product
     hub_index: HubIndex
     ties: TieOrder
     exclusions: Exclusions
+    partners: Partners
 
 
 def indexed(query: Query) -> IndexedQuery:
     exclusions = Exclusions(query.blocked, no_rows(query.target_count), np.ones(query.target_count, np.int32))
-    return IndexedQuery(query.product, index_of(query.product), query.ties, exclusions)
+    hub_index = index_of(query.product)
+    need = aligned_zeros(len(hub_index.rough_scale), np.float32)
+    need[:] = np.inf
+    nobody = Partners(np.zeros((0, 1), np.uint64), need)
+    return IndexedQuery(query.product, hub_index, query.ties, exclusions, nobody)
 
 
 class Batch(NamedTuple):
