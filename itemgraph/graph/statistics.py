@@ -17,10 +17,12 @@ from itemgraph.graph.category_graph import TOO_LARGE
 from itemgraph.graph.communities import find_communities, modularity, why_no_communities
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import blocks_of, rows_of
+from itemgraph.graph.triangles import Neighbours, triangles
 
 EXACT_PATH_NODES = 20_000
 PATH_SOURCES = 256
 CLUSTERING_SAMPLE = 20_000
+BLOCK_NEIGHBOURS = 2**17
 
 
 @dataclass
@@ -125,8 +127,8 @@ def _add_clustering(
     degrees = np.diff(start)
     eligible = np.flatnonzero(degrees > 1)
     nodes = sample_of(eligible, CLUSTERING_SAMPLE, seed) if estimate else eligible
-    blocks = [nodes[rows] for rows in blocks_of(degrees[nodes], 2**17)]
-    closed = _collect("Clustering", traversal.triangles, blocks, workers, start, column, _middles(weights))
+    blocks = [nodes[rows] for rows in blocks_of(degrees[nodes], BLOCK_NEIGHBOURS)]
+    closed = _collect("Clustering", triangles, blocks, workers, Neighbours.of(start, column))
     local = 2 * closed / (degrees[nodes] * (degrees[nodes] - 1))
     figures.mean(
         "average_clustering", local, np.ones(len(local)), len(eligible), "no node has two neighbours"
@@ -140,13 +142,8 @@ def _add_confirmation(figures: _Figures, graph: ItemGraph) -> None:
     reason = "there are no categories"
     if len(categories.names):
         reason = "no edge has a category at both ends"
-        traversal.count_confirming_edges(
-            rows_of(graph.weights),
-            _middles(graph.weights),
-            rows_of(categories.member),
-            categories.known,
-            totals,
-        )
+        member = rows_of(categories.member)
+        traversal.count_confirming_edges(rows_of(graph.weights), member, categories.known, totals)
     for key, (apart, shared) in zip(("confirmation", "weighted_confirmation"), totals, strict=True):
         figures.ratio(key, shared, apart + shared, reason)
 
@@ -155,12 +152,6 @@ def path_totals(weights: sparse.csr_array, sources: np.ndarray, workers: Workers
     """How many other nodes each source reaches, and the hops to them all."""
     blocks = np.split(sources, range(traversal.SOURCES_AT_ONCE, len(sources), traversal.SOURCES_AT_ONCE))
     return _collect("Path lengths", traversal.distances, blocks, workers, *rows_of(weights)[:2])
-
-
-def _middles(weights: sparse.csr_array) -> np.ndarray:
-    middle = np.empty(weights.shape[0], np.int64)
-    traversal.find_middles(*rows_of(weights)[:2], middle)
-    return middle
 
 
 def sample_of(nodes: np.ndarray, size: int, seed: int) -> np.ndarray:

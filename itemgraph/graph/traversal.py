@@ -4,7 +4,7 @@ import numpy as np
 
 from itemgraph.common.jit import bare_kernel, inline
 from itemgraph.graph.categories import share_a_category
-from itemgraph.graph.rows import Rows, seek
+from itemgraph.graph.rows import Rows
 
 SOURCES_AT_ONCE = 64
 
@@ -36,43 +36,6 @@ def _find(root: np.ndarray, node: int) -> int:
         root[node] = root[root[node]]
         node = root[node]
     return node
-
-
-@bare_kernel
-def find_middles(start: np.ndarray, column: np.ndarray, middle: np.ndarray) -> None:
-    """Where each row's lower-numbered neighbours end."""
-    for node in range(len(middle)):
-        middle[node] = seek(column, start[node], start[node + 1], node)
-
-
-def triangles(nodes: np.ndarray, start: np.ndarray, column: np.ndarray, middle: np.ndarray) -> np.ndarray:
-    """The edges among each node's neighbours."""
-    counts = np.zeros(len(nodes), np.int64)
-    _triangles(nodes, start, column, middle, np.zeros(len(middle), np.uint8), counts)
-    return counts
-
-
-@bare_kernel
-def _triangles(
-    nodes: np.ndarray,
-    start: np.ndarray,
-    column: np.ndarray,
-    middle: np.ndarray,
-    marked: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    for at, node in enumerate(nodes):
-        neighbours = column[start[node] : start[node + 1]]
-        count = 0
-        for neighbour in neighbours:
-            marked[neighbour] = 1
-        # Each edge is found from its less viewed end, so a hub's long row is never read.
-        for neighbour in neighbours:
-            for third in column[start[neighbour] : middle[neighbour]]:
-                count += marked[third]
-        for neighbour in neighbours:
-            marked[neighbour] = 0
-        counts[at] = count
 
 
 def distances(sources: np.ndarray, start: np.ndarray, column: np.ndarray) -> np.ndarray:
@@ -130,13 +93,13 @@ def _breadth_first(
 
 
 @bare_kernel
-def count_confirming_edges(
-    weights: Rows, middle: np.ndarray, member: Rows, known: np.ndarray, totals: np.ndarray
-) -> None:
+def count_confirming_edges(weights: Rows, member: Rows, known: np.ndarray, totals: np.ndarray) -> None:
     """Add up edges (row 0) and weight (row 1) with both ends categorised: apart, and sharing a category."""
     for node in range(len(known)):
-        for position in range(weights.start[node], middle[node]):
+        for position in range(weights.start[node], weights.start[node + 1]):
             neighbour = np.int64(weights.column[position])
+            if neighbour > node:
+                break
             if known[node] and known[neighbour]:
                 shared = int(share_a_category(member, node, neighbour))
                 totals[0, shared] += 1

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 import itemgraph as ig
 from itemgraph.graph import statistics
+from itemgraph.graph.rows import rows_of
+from itemgraph.graph.triangles import HUBS, Neighbours, triangles
 
 
 @pytest.mark.parametrize(
@@ -118,3 +120,14 @@ def test_a_standard_error_is_right_on_average_over_all_samples():
         means.append(figures.values["mean"])
         errors.append(figures.estimates["mean"]["standard_error"])
     assert np.mean(np.square(errors)) == pytest.approx(np.var(means))
+
+
+def test_triangles_are_counted_among_the_hubs_and_beyond_them():
+    net = nx.gnm_random_graph(200, 3000, seed=1)
+    spread = {node: node * (2 * HUBS // 200) + node % 7 for node in net}
+    net = nx.relabel_nodes(net, spread)
+    nodes = np.arange(2 * HUBS)
+    net.add_nodes_from(nodes.tolist())
+    start, column, _ = rows_of(nx.to_scipy_sparse_array(net, nodes).sorted_indices())
+    expected = nx.triangles(net)
+    assert triangles(nodes, Neighbours.of(start, column)).tolist() == [expected[node] for node in nodes]
