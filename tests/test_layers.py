@@ -13,6 +13,7 @@ LAYERS = [
     "graph",
     "similarity",
     "evaluation",
+    "serving",
     "tuning",
     "explanation",
     "comparison",

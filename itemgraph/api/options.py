@@ -7,8 +7,9 @@ from itemgraph.graph.options import GraphOptions, ItemOptions
 from itemgraph.logs.options import ReadOptions
 from itemgraph.report.explorer.options import ExploreOptions
 from itemgraph.report.options import ReportOptions, TitleOptions
+from itemgraph.serving.options import FillOptions, RuleOptions
 from itemgraph.similarity.options import CandidateOptions, LengthOptions, ListOptions
-from itemgraph.tuning.options import AimOptions, FillOptions, RuleOptions, TuneOptions
+from itemgraph.tuning.options import AimOptions, TuneOptions
 
 SOURCE = (SeedOptions, ReadOptions, GraphOptions, RunOptions)
 

@@ -15,15 +15,15 @@ from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.side_tables.rule_tables import paths_named
+from itemgraph.serving.limits import Limits
+from itemgraph.serving.listing import Listing
+from itemgraph.serving.options import FillOptions, RuleOptions
+from itemgraph.serving.rule_checks import checked_supply
+from itemgraph.serving.rules import Rules, age_limit
+from itemgraph.serving.setting import Setting
 from itemgraph.similarity.engines import engine_of
 from itemgraph.similarity.options import CandidateOptions, LengthOptions, ListOptions
 from itemgraph.similarity.ranking import Ranker
-from itemgraph.tuning.aims import limits_of
-from itemgraph.tuning.candidates import Supply
-from itemgraph.tuning.listing import Listing
-from itemgraph.tuning.options import FillOptions, RuleOptions
-from itemgraph.tuning.rules import Rules, age_limit
-from itemgraph.tuning.shipping import Setting
 
 
 class Recommended(NamedTuple):
@@ -83,7 +83,7 @@ def recommend_from(source: Any, engine: Any, k: int, items: Any, options: Mappin
 @contextmanager
 def opened_listing(source: Any, engine: Any, k: int, options: Mapping[str, Any]) -> Iterator[Listing]:
     """Check the options, read the rules, and open the source."""
-    setting = Setting(engine_of(engine), limits_of(FillOptions.among(options)), options.get("max_age"))
+    setting = Setting(engine_of(engine), Limits.of(FillOptions.among(options)), options.get("max_age"))
     k = LengthOptions(k=k).k
     shaping = ListOptions.among(options)
     rules = Rules.read(RuleOptions.among(options))
@@ -92,7 +92,7 @@ def opened_listing(source: Any, engine: Any, k: int, options: Mapping[str, Any])
 
     with opened(source, options, filled_by or aged_by or log_wanted_by([setting.engine])) as evidence:
         ranker = Ranker(evidence, k, shaping, SeedOptions.among(options).seed)
-        yield Listing(Supply.checked(ranker, rules, setting.max_age), setting, is_full=bool(filled_by))
+        yield Listing(checked_supply(ranker, rules, setting.max_age), setting, is_full=bool(filled_by))
 
 
 def rule_files(options: Mapping[str, Any]) -> list[Path]:

@@ -5,7 +5,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from itemgraph.api.engines import engine_infos, engines_of, own_lists, own_tables
@@ -18,23 +17,26 @@ from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions, plain
 from itemgraph.common.output import AnyPath
-from itemgraph.evaluation.details import matched_titles
+from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.side_tables.rule_tables import paths_named
 from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.document import Document
 from itemgraph.report.options import ReportOptions
+from itemgraph.serving.list_files import with_titles, write_lists
+from itemgraph.serving.list_table import ListTable
+from itemgraph.serving.options import RuleOptions
+from itemgraph.serving.rule_checks import checked_supply
+from itemgraph.serving.rules import Rules
+from itemgraph.serving.setting import Setting
 from itemgraph.similarity.engines import ENGINES, PAPER, Engine
+from itemgraph.similarity.engines.learned import model_of
 from itemgraph.similarity.options import CandidateOptions, LengthOptions, ListOptions
 from itemgraph.similarity.ranking import Ranker
-from itemgraph.tuning.aims import Aim
-from itemgraph.tuning.backtesting import BASELINES, bias_of, change_from
-from itemgraph.tuning.candidates import Supply, model_of
-from itemgraph.tuning.options import LIST_FORMATS, AimOptions, RuleOptions, TuneOptions
-from itemgraph.tuning.results import CHOSEN, AimRecord, Shipped, Tuning
-from itemgraph.tuning.rules import Rules
-from itemgraph.tuning.served import Served, with_titles, write_lists
-from itemgraph.tuning.shipping import Menus, Setting, check_categories
+from itemgraph.tuning.backtesting import BASELINES
+from itemgraph.tuning.options import LIST_FORMATS, AimOptions, TuneOptions
+from itemgraph.tuning.results import CHOSEN, AimRecord, Tuning
 from itemgraph.tuning.steps import run_steps
+from itemgraph.tuning.summary import change_from, holds_without_rules, summary_of
 
 
 class TuneResult(Result):
@@ -55,14 +57,14 @@ class TuneResult(Result):
     def __init__(
         self,
         record: Tuning,
-        served: Served,
+        table: ListTable,
         chosen: dict[str, Any],
         titles: pd.DataFrame | None,
         inputs: Iterable[AnyPath],
     ) -> None:
         super().__init__(record, inputs=inputs)
-        self.lists = served.frame()
-        self.default = served.default_frame()
+        self.lists = table.frame()
+        self.default = table.default_frame()
         self.chosen = chosen
         self.met = record.met
         self._titles = titles
@@ -105,7 +107,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
     `engine` also takes functions. `lists` and the rules also take tables, and `available` and `block` lists.
     """
     asked = TuneOptions.among(options)
-    aim = Aim.of(AimOptions.among(options))
+    aim_options = AimOptions.among(options)
     rule_options = RuleOptions.among(options)
     rules = Rules.read(rule_options)
     engines = _distinct(engines_of(asked.engine or ["learned"]))
@@ -118,18 +120,18 @@ def tune(source: Any, **options: Any) -> TuneResult:
         titles = matched_titles(titles, graph)
         live = own_lists(live_tables, graph, asked.k)
         ranker = Ranker(evidence, asked.k, ListOptions.among(options), SeedOptions.among(options).seed)
-        supply = Supply.checked(ranker, rules, rule_options.max_age)
-        check_categories(supply, set(aim.metrics))
+        supply = checked_supply(ranker, rules, rule_options.max_age)
 
-        tuned = run_steps(supply, aim, engines, rule_options.max_age, asked.refit, live)
+        tuned = run_steps(supply, aim_options, engines, rule_options.max_age, asked.refit, live)
         found = tuned.found
         tested = tuned.tested
-        served = tuned.served
+        aim = tuned.aim
         setting = replace(tuned.refitted, engine=engines[found.setting.engine.name])
         chosen = _keywords(setting, options)
-        shipped = _shipped(served, supply, setting, chosen)
-        limits_hold = not setting.limits.shortfall(shipped)
-        rules_prevent_aim = not limits_hold and _holds_without_rules(supply, tuned.refitted)
+        recorded = {name: plain(value) for name, value in _recordable(chosen).items()}
+        shipped = summary_of(tuned.table, supply, setting.max_age, recorded | {"engine": setting.engine.name})
+        limits_hold = setting.limits.hold_for(shipped)
+        rules_prevent_aim = not limits_hold and holds_without_rules(supply, tuned.refitted)
 
     model = model_of(tuned.refitted.engine)
     record = Tuning(
@@ -139,6 +141,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
         metrics=tested.rows,
         accuracy=tested.accuracy,
         aim=AimRecord(aim.limits.by_metric, aim.loss, aim.bias, aim.limits.weight),
+        turns_over=tuned.turns_over,
         chosen=shipped.setting,
         met=found.met and limits_hold,
         met_on_validation=found.met,
@@ -147,11 +150,11 @@ def tune(source: Any, **options: Any) -> TuneResult:
         refitted=shipped,
         validation=found.validation,
         trials=found.trials,
-        live={name: change_from(lists, served) for name, lists in live.items()},
+        live={name: change_from(lists, tuned.table) for name, lists in live.items()},
         reliance=model.reliance if model else None,
     )
     inputs = [*graph.inputs, *rule_files(options), *paths_in(asked.lists), *paths_in(title_file)]
-    return TuneResult(record, served, _with_own_options_apart(chosen), titles, inputs)
+    return TuneResult(record, tuned.table, _with_own_options_apart(chosen), titles, inputs)
 
 
 def _distinct(engines: Sequence[Engine]) -> dict[str, Engine]:
@@ -189,27 +192,3 @@ def _recordable(options: Mapping[str, Any]) -> dict[str, Any]:
     """A rule given as a list of ids is recorded as a table is, by a placeholder: no flag could repeat it."""
     lists = [name for name in ("available", "block", "pin") if isinstance(options.get(name), list | tuple)]
     return {**options, **{name: pd.Series(options[name]) for name in lists if not paths_named(options[name])}}
-
-
-def _shipped(served: Served, supply: Supply, setting: Setting, chosen: Mapping[str, Any]) -> Shipped:
-    k = supply.ranker.k
-    lengths = np.count_nonzero(served.targets[:-1] >= 0, axis=1)
-    return Shipped(
-        **vars(bias_of(supply.evidence.graph, served.of_nodes(), k)),
-        setting={name: plain(value) for name, value in _recordable(chosen).items()}
-        | {"engine": setting.engine.name},
-        origins=served.origin_counts(),
-        filled_as_seen=served.filled_as_seen(),
-        items=len(lengths),
-        short=int(np.count_nonzero(lengths < k)),
-        never_viewed=int(np.count_nonzero(supply.inventory.outsiders.views == 0)),
-        allowed=int(np.count_nonzero(supply.allowed(setting.max_age))),
-    )
-
-
-def _holds_without_rules(supply: Supply, setting: Setting) -> bool:
-    if not supply.rules and setting.max_age is None:
-        return False
-    free = Supply(supply.ranker, Rules.read(RuleOptions()))
-    _, bias = Menus.of(free, replace(setting, max_age=None)).served(setting.limits)
-    return not setting.limits.shortfall(bias)

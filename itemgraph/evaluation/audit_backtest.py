@@ -10,10 +10,10 @@ from itemgraph.evaluation.backtest import Backtest, Fit
 from itemgraph.evaluation.result_rows import MetricRow
 from itemgraph.evaluation.results import Accuracy
 from itemgraph.similarity.engines import ENGINES, Engine
+from itemgraph.similarity.half_life import half_life_in_words
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
-from itemgraph.similarity.trend import half_life_in_words
 
 MOST_POPULAR = ENGINES["most_popular"]
 TRENDING = ENGINES["trending"]

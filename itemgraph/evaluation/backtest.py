@@ -34,10 +34,8 @@ from itemgraph.logs.time.windows import (
     window_starts,
 )
 from itemgraph.similarity.engines import Engine
-from itemgraph.similarity.engines.baselines import trending
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists
-from itemgraph.similarity.trend import best_half_life
 
 MOST_UNSEEN = 0.05  # Up to this share of clicks on items that it has not seen, one fit will do.
 MOST_TEST_EVENTS = 500_000  # Beyond this, the clicks of a sample of the users are tested.
@@ -145,11 +143,8 @@ class Backtest:
 
     def fitted(self, engine: Engine) -> Engine:
         """The engine with its settings chosen from the past. It keeps them at every refit."""
-        if engine.build is trending and engine.fit:
-            # How fast a trend should fade depends on how long each list must last.
-            frozen = self.period is None and self.refits == 1
-            return engine.using(half_life=best_half_life(self.past, self.period, frozen))
-        return engine.fitted(self.past) if engine.fit else engine
+        is_frozen = self.period is None and self.refits == 1
+        return engine.fitted(self.past, np.inf if is_frozen else self.period)
 
     def fits(self) -> Iterator[Fit]:
         """Each refit in turn."""

@@ -13,7 +13,6 @@ from itemgraph.logs.ids import locate
 from itemgraph.logs.log import Log
 from itemgraph.logs.store.trails import Trails
 from itemgraph.similarity.lists import Lists
-from itemgraph.similarity.trend import of_some_users
 
 USER_GROUPS = 4096  # Users are resampled in random groups, so that the cost does not grow with their number.
 
@@ -84,6 +83,6 @@ def _ranks(lists: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.ndarr
 
 
 def _clicks_since(trails: Trails, moment: int, user_share: float) -> tuple[np.ndarray, ...]:
-    ends = np.flatnonzero(trails.arrivals() & (trails.time >= moment) & of_some_users(trails, user_share))
+    ends = np.flatnonzero(trails.arrivals() & (trails.time >= moment) & trails.of_some_users(user_share))
     user = trails.user[np.cumsum(trails.user_start)[ends] - 1]
     return trails.item[ends - 1], trails.item[ends], trails.time[ends], (user % USER_GROUPS).astype(np.uint16)

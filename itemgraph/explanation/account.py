@@ -9,9 +9,9 @@ from itemgraph.explanation.grounds import grounds_for, scoring_engine
 from itemgraph.explanation.items import ItemFacts
 from itemgraph.explanation.results import Account, Cause, Grounds, Item, Pick, Step
 from itemgraph.explanation.standing import Standing
-from itemgraph.explanation.steps import lists_by_step
+from itemgraph.explanation.stepwise import lists_by_step
 from itemgraph.logs.ids import as_index
-from itemgraph.tuning.listing import Listing
+from itemgraph.serving.listing import Listing
 
 
 def account_for(listing: Listing, source: Any, target: Any, titles: pd.DataFrame | None) -> Account:
@@ -86,7 +86,7 @@ def _pick(
         listed=place is not None,
         place=place,
         origin=origin,
-        causes=[] if place else standing.bars(target) or [_kept_out_by(standing, score, steps)],
+        causes=[] if place else standing.forbidden_by(target) or [_kept_out_by(standing, score, steps)],
         steps=steps,
         score=score,
         ranked=int(position[0]) + 1 if len(position) else None,

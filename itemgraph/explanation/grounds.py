@@ -1,28 +1,20 @@
 """What lies behind an engine's scores for one source: neighbours, users, terms or features."""
 
-from collections import defaultdict
-
 import numpy as np
-from scipy import sparse
 
+from itemgraph.explanation.factors import factors_of
 from itemgraph.explanation.items import ItemFacts
-from itemgraph.explanation.results import Factor, Grounds, Neighbour, ScorePart
+from itemgraph.explanation.results import Grounds, Neighbour, ScorePart
 from itemgraph.explanation.standing import Standing
 from itemgraph.similarity.engines import ENGINES, Engine
+from itemgraph.similarity.engines.declaration import Basis
+from itemgraph.similarity.engines.learned import model_of
 from itemgraph.similarity.evidence import RULE_UNIT, Evidence
-from itemgraph.similarity.inventory import Inventory
+from itemgraph.similarity.half_life import half_life_in_words
 from itemgraph.similarity.learned import features
-from itemgraph.similarity.learned.model import LearnedModel
-from itemgraph.similarity.reasons import Basis, reasons_for
-from itemgraph.similarity.shortlists import Shortlister
-from itemgraph.similarity.trend import half_life_in_words
-from itemgraph.tuning.candidates import model_of
+from itemgraph.similarity.reasons import reasons_for
 
 MOST_NEIGHBOURS = 5
-
-# The features of these topics overlap, so one's weight may be negative only to offset another's.
-LINK_TOPICS = (features.TRANSITIONS, features.RETURNS, features.VISITS, features.WALKS, features.TOGETHER)
-LINKS = "clicks and paths between the two"
 
 
 def scoring_engine(engine: Engine) -> Engine:
@@ -35,7 +27,7 @@ def grounds_for(standing: Standing, targets: np.ndarray, facts: ItemFacts) -> li
     """For each of these known targets."""
     engine = scoring_engine(standing.listing.fitted.engine)
     if model := model_of(engine):
-        return [Grounds(factors=factors) for factors in _factors(model, standing, targets)]
+        return [Grounds(factors=factors) for factors in factors_of(model, standing, targets)]
     nodes = standing.inventory.nodes
     scored = targets[(targets < nodes) & (standing.source < nodes)]
     found = dict(zip(scored, _of_nodes(engine, standing, scored, facts), strict=True)) if len(scored) else {}
@@ -51,20 +43,19 @@ def _of_nodes(engine: Engine, standing: Standing, targets: np.ndarray, facts: It
         return [Grounds(parts=_rule_parts(evidence, source, target)) for target in targets]
     if _is(engine, "markov"):
         return [Grounds(out_of=int(evidence.graph.moves[[source]].sum()))] * len(targets)
-    if _is(engine, "trending"):
-        return [Grounds(half_life=half_life_in_words(engine.parameters["half_life"], evidence))] * len(
-            targets
-        )
+    if engine.basis is Basis.TREND:
+        half_life = half_life_in_words(engine.parameters["half_life"], evidence)
+        return [Grounds(half_life=half_life)] * len(targets)
     if _is(engine, "most_popular"):
         return [Grounds(counts="views")] * len(targets)
     if _is(engine, "preferential_attachment"):
         return [Grounds(counts="neighbours")] * len(targets)
+    if engine.basis is Basis.OTHER:
+        return [Grounds()] * len(targets)
 
     reasons = reasons_for(engine, evidence, np.full(len(targets), source), targets, MOST_NEIGHBOURS)
     if reasons.basis is Basis.USERS:
         return [Grounds(shared_users=int(shared)) for shared in reasons.shared]
-    if reasons.basis is not Basis.NEIGHBOURS:
-        return [Grounds()] * len(targets)
     found = []
     for shared, carriers, shares in zip(reasons.shared, reasons.carriers, reasons.shares, strict=True):
         neighbours = [
@@ -112,35 +103,3 @@ def _parts(terms: dict[str, float]) -> list[ScorePart]:
     total = sum(terms.values())
     parts = [ScorePart(name, float(term / total)) for name, term in terms.items() if term > 0]
     return sorted(parts, key=lambda part: -part.share)
-
-
-def _factors(model: LearnedModel, standing: Standing, targets: np.ndarray) -> list[list[Factor] | None]:
-    """For each target that the model scored, its factors, the furthest from 1 first."""
-    candidates = np.flatnonzero(standing.scores)
-    scored_by_trend = standing.source >= standing.inventory.nodes and not model.knows_new_sources
-    if scored_by_trend or not np.isin(targets, candidates).any():
-        return [None] * len(targets)
-    supply = standing.listing.supply
-    if standing.listing.is_full:
-        signals = supply.signals
-    else:  # The engine's own lists know nothing of the items and categories that the rules add.
-        signals = features.Signals.of(supply.evidence, Inventory.of(supply.evidence))
-
-    size = len(signals.inventory)
-    cells = (np.full(len(candidates), standing.source), candidates)
-    wanted = sparse.csr_array((np.ones(len(candidates)), cells), (size, size))
-    allowed = np.isin(np.arange(size), candidates)
-    shortlister = Shortlister(signals.inventory, signals.activity.trend, 1, allowed, wanted=wanted)
-    pairs = signals.shortlists(shortlister, np.array([standing.source]))
-
-    logits: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(candidates)))
-    for name, topic, values in signals.features(pairs):
-        logits[LINKS if topic in LINK_TOPICS else topic] += model.weights[name] * values
-    # A topic on which all candidates are alike, such as the source itself, favours none of them.
-    centred = {topic: values - values.mean() for topic, values in logits.items() if np.ptp(values) > 0}
-
-    found = {}
-    for pair, target in enumerate(pairs.target):
-        topics = sorted(centred, key=lambda topic: -abs(centred[topic][pair]))
-        found[target] = [Factor(topic, float(np.exp(centred[topic][pair]))) for topic in topics]
-    return [found.get(target) for target in targets]

@@ -6,8 +6,8 @@ import pandas as pd
 
 from itemgraph.explanation.results import Item
 from itemgraph.logs.ids import as_text, locate
+from itemgraph.serving.supply import Supply
 from itemgraph.similarity.activity import NEVER_VIEWED
-from itemgraph.tuning.candidates import Supply
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from itemgraph.explanation.results import Cause, Price
+from itemgraph.serving.full_lists import PricedGroup
+from itemgraph.serving.listing import Listing
+from itemgraph.serving.pricing.kernels import CATEGORISED, HEAD, SAME, WIDENS
+from itemgraph.similarity.engines.learned import model_of
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.ranking import Ranker
 from itemgraph.similarity.scorer import Scorer
-from itemgraph.tuning.candidates import model_of
-from itemgraph.tuning.listing import Listing
-from itemgraph.tuning.pricing_kernels import CATEGORISED, HEAD, SAME, WIDENS
-from itemgraph.tuning.shipping import Priced
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Standing:
     def inventory(self) -> Inventory:
         return self.listing.supply.inventory
 
-    def bars(self, target: int) -> list[Cause]:
+    def forbidden_by(self, target: int) -> list[Cause]:
         """Everything that forbids a target."""
         if target == self.inventory.unknown:
             return [Cause.UNKNOWN]
@@ -60,15 +60,15 @@ class Standing:
         """None where there is no limit, or the target was no candidate."""
         if not self.listing.setting.limits.by_metric:
             return None
-        group, row, pairs = self._candidates
-        found = pairs[group.scored.pairs.target[pairs] == target]
+        group, row, pairs = self._shortlist
+        found = pairs[group.chances.pairs.target[pairs] == target]
         if not len(found):
             return None
         pair = found[0]
-        views = group.pricer.weights["traffic"][row]
-        charges = group.choice.prices[row] * group.pricer.menu.counts[pair] / views
+        views = group.problem.weights["traffic"][row]
+        charges = group.choice.prices[row] * group.problem.menu.counts[pair] / views
         return Price(
-            worth=float(group.scored.chance[pair]),
+            worth=float(group.chances.chance[pair]),
             popularity=float(charges[HEAD]),
             confirmation=float(charges[SAME] + charges[CATEGORISED]),
             widens=bool(group.choice.state[pair] == WIDENS),
@@ -78,16 +78,16 @@ class Standing:
     def _forbidden(self) -> dict[Cause, np.ndarray]:
         supply = self.listing.supply
         inventory = self.inventory
-        available = supply.rules.available_mask(inventory)
-        blocked_pair = supply.rules.barred(inventory)[[self.source]].toarray()[0] > 0
-        barred = supply.barred[[self.source]].toarray()[0] > 0
+        available = supply.rules.available_items(inventory)
+        blocked_pair = supply.rules.blocked_pairs(inventory)[[self.source]].toarray()[0] > 0
+        blocked_or_linked = supply.blocked[[self.source]].toarray()[0] > 0
         return {
             Cause.UNAVAILABLE: ~available,
             Cause.MASKED: inventory.masked,
-            Cause.BLOCKED: supply.rules.blocked_mask(inventory),
+            Cause.BLOCKED: supply.rules.blocked_items(inventory),
             Cause.BLOCKED_PAIR: blocked_pair,
             Cause.TOO_OLD: ~supply.fresh(self.listing.setting.max_age),
-            Cause.ALREADY_LINKED: barred & ~blocked_pair,
+            Cause.ALREADY_LINKED: blocked_or_linked & ~blocked_pair,
         }
 
     @cached_property
@@ -95,9 +95,9 @@ class Standing:
         """All targets with a score, and those scores. `learned` scores only what the rules allow."""
         engine = self.listing.fitted.engine
         if self.listing.is_full and model_of(engine):
-            group, _, pairs = self._candidates
-            pairs = pairs[np.argsort(-group.scored.score[pairs], kind="stable")]
-            return group.scored.pairs.target[pairs], group.scored.score[pairs]
+            group, _, pairs = self._shortlist
+            pairs = pairs[np.argsort(-group.chances.score[pairs], kind="stable")]
+            return group.chances.pairs.target[pairs], group.chances.score[pairs]
         if self.source >= self.inventory.nodes:
             return np.zeros(0, np.int64), np.zeros(0)
 
@@ -109,9 +109,11 @@ class Standing:
         return self.inventory.numbered(lists)[0, is_filled], lists.scores[0, is_filled]
 
     @cached_property
-    def _candidates(self) -> tuple[Priced, int, np.ndarray]:
+    def _shortlist(self) -> tuple[PricedGroup, int, np.ndarray]:
         """For a full list: the source's group, its row there, and the positions of its pairs."""
-        group = next(one for one in self.listing.priced if self.source in one.scored.pairs.sources)
-        pairs = group.scored.pairs
+        group = next(
+            one for one in self.listing.full_lists.groups if self.source in one.chances.pairs.sources
+        )
+        pairs = group.chances.pairs
         row = int(np.searchsorted(pairs.sources, self.source))
         return group, row, np.arange(pairs.start[row], pairs.start[row + 1])

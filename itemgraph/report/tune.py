@@ -13,7 +13,7 @@ from itemgraph.report.document import Block, Bullets, Cell, Chart, Document, Pan
 from itemgraph.report.drawing import style
 from itemgraph.report.text import MISSING, counted, number, percent
 from itemgraph.report.tune_findings import WEIGHTINGS, comparison, setting_in_words, tune_findings
-from itemgraph.tuning.limits import OPTION_OF, WIDENING, Bias
+from itemgraph.serving.limits import OPTION_OF, WIDENING, Bias
 from itemgraph.tuning.results import CHOSEN, Trial, Tuning
 
 ORIGINS = {

@@ -8,7 +8,7 @@ from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.scores import Scores
 from itemgraph.report.tables import results_table
 from itemgraph.report.text import counted, listed, number, percent
-from itemgraph.tuning.limits import CONFIRMATION, OPTION_OF, POPULARITY, WIDENING, Bias
+from itemgraph.serving.limits import CONFIRMATION, OPTION_OF, POPULARITY, WIDENING, Bias
 from itemgraph.tuning.results import CHOSEN, AimRecord, Trial, Tuning
 
 COMPARED = ("hit_rate", "mrr", "ndcg", POPULARITY, CONFIRMATION, WIDENING)
@@ -47,9 +47,19 @@ def _verdict(run: Tuning) -> Paragraph:
     text = f"The aim was {_aim_in_words(run.aim)}."
     text += f" On the validation span this setting held {percent(trial.hit_rate)} of next clicks"
     text += "." if trial.hit_rate >= best else f", against {percent(best)} with no limit."
+    if not _watched(run.aim):
+        text += (
+            " No hits were spent to cut popularity: items here turn over, so most of the most viewed are "
+            "old. --max-popularity or --max-loss sets a limit all the same."
+        )
+    elif run.turns_over and POPULARITY in _watched(run.aim):
+        text += " Items here turn over, and popularity goes by all the log's views, not by today's."
     if run.met:
-        limits = {option: run.chosen[option] for option in OPTION_OF.values() if option in run.chosen}
-        written = replace(trial, **limits)
+        written = replace(trial, **{name: run.chosen.get(name) for name in (*OPTION_OF.values(), "max_age")})
+        if setting_in_words(written) != setting_in_words(trial):
+            text += (
+                f" What was tried and tested is {setting_in_words(trial)}; the whole log needed that eased."
+            )
         return Paragraph(text, f"Ship {setting_in_words(written)}.")
     if run.met_on_validation:
         lead = "The aim cannot be met on the whole log."
@@ -78,7 +88,7 @@ def _test(run: Tuning) -> Paragraph:
         period = str(run.accuracy.refit_every).removeprefix("1 ")
         text += f" All were remade every {period}; lists that are kept longer may hold fewer."
     if "available" in run.chosen:
-        text += " Only the chosen lists were kept to what is available now, which understates them."
+        text += " --available holds for today, so in the test any item could be recommended."
     if run.met and not run.limits_hold_on_test:
         text += " On that span the limits could not be kept."
     return Paragraph(
@@ -91,7 +101,7 @@ def _against_live(run: Tuning, name: str) -> Paragraph:
     text = (
         f"That is {number(change.changed)} of {number(change.places)}, or {percent(change.changed_as_seen)} "
         f"of what readers are shown. On the test span {name} {_held(run, name)}; lists that saw those clicks "
-        f"are flattered. It has {bias_in_words(change, _watched(run.aim))}."
+        f"are flattered. It has {bias_in_words(change, _watched(run.aim) or [POPULARITY])}."
     )
     share = change.changed / max(change.places, 1)
     return Paragraph(text, f"Against {name}, {percent(share)} of places would change.")
@@ -99,7 +109,7 @@ def _against_live(run: Tuning, name: str) -> Paragraph:
 
 def _shipped(run: Tuning) -> Paragraph:
     shipped = run.refitted
-    text = f"Made from the whole log, they have {bias_in_words(shipped, _watched(run.aim))}."
+    text = f"Made from the whole log, they have {bias_in_words(shipped, _watched(run.aim) or [POPULARITY])}."
     if shipped.filled_as_seen:
         text += f" What is trending fills {percent(shipped.filled_as_seen)} of the places that readers meet."
     if shipped.never_viewed:
@@ -158,6 +168,8 @@ def _limits_in_words(limits: dict[str, float]) -> list[str]:
 
 
 def _aim_in_words(aim: AimRecord) -> str:
+    if not _watched(aim):
+        return "the highest hit rate"
     limits = _limits_in_words(aim.limits)
     weighting = "" if _watched(aim) == [WIDENING] else f", {WEIGHTINGS[aim.weight]}"
     if aim.loss is None:

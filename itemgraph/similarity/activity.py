@@ -7,20 +7,20 @@ from functools import cached_property
 
 import numpy as np
 
+from itemgraph.common.workers import Workers
+from itemgraph.logs.log import Log
 from itemgraph.logs.store.trails import Trails
-from itemgraph.similarity.evidence import Evidence
-from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.timeline import UNIT, Timeline
 
-HALF_LIVES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024)
+HALF_LIVES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024)  # As shares of the log's events.
 NEVER_VIEWED = np.iinfo(np.int64).min
-LATELY = 0.2
-TURNOVER = 0.1
+NEW = 0.2  # An item is new if it was first viewed within this last share of the log.
+TURNOVER = 0.1  # Items turn over if new ones get more than this share of the latest views.
 
 
 @dataclass(frozen=True, eq=False)
 class Activity:
-    """For each item of an inventory.
+    """For each item of a log, or of an inventory.
 
     Attributes:
         recent: a row for each of HALF_LIVES, with the views weighed by their age. A reload does not count.
@@ -33,24 +33,36 @@ class Activity:
     last: np.ndarray
 
     @classmethod
-    def of(cls, evidence: Evidence, inventory: Inventory) -> Activity:
-        log = evidence.required_log
-        timeline = evidence.timeline
-        numbers = inventory.numbers(log.ids)
-        recent = np.zeros((len(HALF_LIVES), len(inventory)))
-        first = np.full(len(inventory), np.iinfo(np.int64).max)
-        last = np.full(len(inventory), NEVER_VIEWED)
-        for items, sums, earliest, latest in log.map(_activity, evidence.workers, timeline):
-            found = numbers[items]
-            recent[:, found] += sums
-            first[found] = np.minimum(first[found], earliest)
-            last[found] = np.maximum(last[found], latest)
-        return cls(timeline, recent / UNIT, np.where(last == NEVER_VIEWED, NEVER_VIEWED, first), last)
+    def of(cls, log: Log, workers: Workers, timeline: Timeline) -> Activity:
+        recent = np.zeros((len(HALF_LIVES), len(log.ids)))
+        first = np.full(len(log.ids), np.iinfo(np.int64).max)
+        last = np.full(len(log.ids), NEVER_VIEWED)
+        for items, sums, earliest, latest in log.map(_activity, workers, timeline):
+            recent[:, items] += sums
+            first[items] = np.minimum(first[items], earliest)
+            last[items] = np.maximum(last[items], latest)
+        first[last == NEVER_VIEWED] = NEVER_VIEWED
+        return cls(timeline, recent / UNIT, first, last)
+
+    def renumbered(self, numbers: np.ndarray, size: int) -> Activity:
+        """With each item at its number, among so many. The others were never viewed."""
+
+        def moved(values: np.ndarray, absent: int) -> np.ndarray:
+            found = np.full((*values.shape[:-1], size), absent, values.dtype)
+            found[..., numbers] = values
+            return found
+
+        return Activity(
+            self.timeline,
+            moved(self.recent, 0),
+            moved(self.first, NEVER_VIEWED),
+            moved(self.last, NEVER_VIEWED),
+        )
 
     @cached_property
     def turns_over(self) -> bool:
         """Whether many of the latest views go to items that are new."""
-        is_new = self.timeline.age(self.first) < LATELY
+        is_new = self.timeline.age(self.first) < NEW
         lately = self.recent[1]
         return bool(lately[is_new].sum() > TURNOVER * lately.sum())
 
@@ -68,9 +80,9 @@ def _activity(trails: Trails, timeline: Timeline) -> tuple[np.ndarray, np.ndarra
     last = np.full(size, NEVER_VIEWED)
     np.minimum.at(first, trails.item, trails.time)
     np.maximum.at(last, trails.item, trails.time)
-    fresh = trails.session_start | trails.arrivals()
-    viewed = trails.item[fresh].astype(np.intp)
-    later = timeline.later(trails.time[fresh])
+    no_reload = trails.session_start | trails.arrivals()
+    viewed = trails.item[no_reload].astype(np.intp)
+    later = timeline.later(trails.time[no_reload])
     sums = np.array([np.bincount(viewed, timeline.weights(one)[later], size) for one in HALF_LIVES])
     items = np.flatnonzero(last > NEVER_VIEWED)
     return items, sums[:, items], first[items], last[items]

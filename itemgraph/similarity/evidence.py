@@ -13,6 +13,7 @@ from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import locate
 from itemgraph.logs.log import Log
 from itemgraph.logs.store.trails import Trails
+from itemgraph.similarity.activity import Activity
 from itemgraph.similarity.timeline import Timeline
 
 RULE_STEPS = 10
@@ -42,6 +43,11 @@ class Evidence:
     @cached_property
     def timeline(self) -> Timeline:
         return Timeline.of(self.required_log, self.workers)
+
+    @cached_property
+    def activity(self) -> Activity:
+        """That of the log's items."""
+        return Activity.of(self.required_log, self.workers, self.timeline)
 
     @cached_property
     def rules(self) -> sparse.csr_array:

@@ -13,6 +13,7 @@ from itemgraph.graph.categories import Categories
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_arrow, as_index, as_text, locate
 from itemgraph.logs.urls import UrlRules
+from itemgraph.similarity.activity import Activity
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.scorer import Outsiders
@@ -116,6 +117,10 @@ class Inventory:
         """Each id's number, which is `unknown` for a stranger."""
         found = locate(self.ids, ids) if len(ids) else np.zeros(0, np.int64)
         return np.where(found < 0, self.unknown, found)
+
+    def activity(self, evidence: Evidence) -> Activity:
+        """The evidence's, in these numbers."""
+        return evidence.activity.renumbered(self.numbers(evidence.required_log.ids), len(self))
 
     def numbered(self, lists: Lists) -> np.ndarray:
         """The targets of lists that have outsiders of their own, in these numbers. -1 stays."""

@@ -1,28 +1,18 @@
 """Why a target is listed for a source: the transitions between them, and the neighbours that they share."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 from scipy import sparse
 
 from itemgraph.common.jit import bare_kernel
 from itemgraph.graph.rows import Rows, blocks_of, rows_of, seek
-from itemgraph.similarity.engines import ENGINES, Engine
+from itemgraph.similarity.engines import Engine
+from itemgraph.similarity.engines.declaration import Basis
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.scorer import Scorer
 
 BLOCK_ENTRIES = 2**22
-
-
-class Basis(StrEnum):
-    """What an engine's scores rest on."""
-
-    NEIGHBOURS = "neighbours"  # A sum over the neighbours that the two items share.
-    USERS = "users"  # A sum over the users who saw both.
-    POPULARITY = "popularity"  # The same order of targets for every source.
-    TREND = "trend"  # The same, by recent views.
-    OTHER = "other"  # Such as transitions, or code that we cannot see into.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +46,10 @@ def reasons_for(
     The engine is None for lists made elsewhere. A target beyond the last node has no evidence.
     """
     graph = evidence.graph
-    scorer = engine.scorer(evidence, sources) if engine else None
-    basis = _basis(scorer, graph.weights)
-    if engine and engine.build is ENGINES["trending"].build:
-        basis = Basis.TREND
-    if scorer is None or basis not in (Basis.NEIGHBOURS, Basis.USERS):
+    basis = engine.basis if engine else Basis.OTHER
+    if engine and basis in (Basis.NEIGHBOURS, Basis.USERS):
+        scorer = engine.scorer(evidence, sources)
+    else:
         scorer = Scorer(graph.weights, graph.weights, symmetric=True)
     most = 0 if basis is Basis.USERS else most
 
@@ -99,17 +88,6 @@ def reasons_for(
     reasons.forward[known] = _entries(graph.moves, sources[known], targets[known])
     reasons.backward[known] = _entries(graph.moves, targets[known], sources[known])
     return reasons
-
-
-def _basis(scorer: Scorer | None, weights: sparse.csr_array) -> Basis:
-    if scorer is None:
-        return Basis.OTHER
-    if scorer.left is weights and scorer.right is weights:
-        return Basis.NEIGHBOURS
-    if scorer.binary:  # Only sets are read as ones, and the other sets that an item has are its users.
-        return Basis.USERS
-    same_for_all = scorer.right.shape[0] == 1 and scorer.left.nnz == scorer.left.shape[0]
-    return Basis.POPULARITY if same_for_all else Basis.OTHER
 
 
 def _entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -86,12 +86,12 @@ class Request:
 
     Attributes:
         allowed: the mask of the nodes that may be listed, or None for all.
-        barred: nodes x nodes. No source gets a target that is in its row.
+        blocked: nodes x nodes. No source gets a target that is in its row.
     """
 
     k: int = 10
     allowed: np.ndarray | None = None
-    barred: sparse.csr_array | None = None
+    blocked: sparse.csr_array | None = None
 
 
 @dataclass(frozen=True, eq=False)

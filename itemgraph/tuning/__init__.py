@@ -1,1 +1,1 @@
-"""Lists to ship: the catalogue's rules, limits on bias by price, and the choice among settings."""
+"""Which setting to serve: it is chosen on one span of the log, and tested on the next."""

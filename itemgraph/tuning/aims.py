@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from itemgraph.tuning.limits import BIASES, WIDENING, Bias, Limits
-from itemgraph.tuning.options import AimOptions, LimitOptions
+from itemgraph.serving.limits import BIASES, Limits
+from itemgraph.tuning.options import AimOptions
 
 DEFAULT_LOSS = 0.1
+HALVINGS = 7
 
 
 @dataclass(frozen=True)
@@ -20,27 +21,40 @@ class Aim:
     bias: str
 
     @classmethod
-    def of(cls, options: AimOptions) -> Aim:
-        limits = limits_of(options)
-        by_default = options.max_loss is None and (not limits.by_metric or options.bias is not None)
-        loss = DEFAULT_LOSS if by_default else options.max_loss
+    def of(cls, options: AimOptions, turns_over: bool) -> Aim:
+        """Where items turn over, no hits are spent unasked.
+
+        Popularity goes by all the log's views. There it mostly marks items whose day is past, so a limit on
+        it says little about how far readers are herded to the same few new ones.
+        """
+        limits = Limits.of(options)
+        loss = options.max_loss
+        spends_by_default = not limits.by_metric and not turns_over
+        if loss is None and (options.bias is not None or spends_by_default):
+            loss = DEFAULT_LOSS
         return cls(limits, loss, BIASES[options.bias or "popularity"])
 
     @property
     def metrics(self) -> list[str]:
         """The biases that the aim is about."""
-        return list(dict.fromkeys([*self.limits.by_metric, *([] if self.loss is None else [self.bias])]))
-
-    def eased(self, limits: Limits, bias: Bias) -> Limits:
-        """A limit that the search found gives way to what the whole log allows. The user's stay."""
-        reached = bias.worst(self.bias, limits.weight)
-        if reached is None or self.bias not in limits.missed(bias) or self.limits.shortfall(bias):
-            return limits
-        if self.bias == WIDENING:
-            return limits.at(WIDENING, max(math.floor(1000 * reached) / 1000, self.limits.min_widening or 0))
-        loosest = self.limits.by_metric.get(self.bias, 1)
-        return limits.at(self.bias, min(math.ceil(1000 * reached) / 1000, loosest))
+        metrics = list(self.limits.by_metric)
+        if self.loss is not None and self.bias not in metrics:
+            metrics.append(self.bias)
+        return metrics
 
 
-def limits_of(options: LimitOptions) -> Limits:
-    return Limits(options.max_popularity, options.max_confirmation, options.min_widening, options.weight)
+def tightest_limit(will_do: Callable[[float], bool], loose: float, tight: float) -> float | None:
+    """Halve the way between a limit that will do and one that will not. None if no tighter one did.
+
+    >>> tightest_limit(lambda limit: limit >= 0.25, 1, 0)
+    0.25
+    """
+    best = None
+    for _ in range(HALVINGS):
+        middle = (loose + tight) / 2
+        if will_do(round(middle, 3)):
+            best = round(middle, 3)
+            loose = middle
+        else:
+            tight = middle
+    return best

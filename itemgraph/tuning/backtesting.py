@@ -1,28 +1,25 @@
 """The chosen setting on the test span, beside the paper's engines, what is popular, and live lists."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from itemgraph.common.sampling import Sample, sample_by_size
 from itemgraph.evaluation.accuracy import judge
 from itemgraph.evaluation.backtest import Backtest, Fit
 from itemgraph.evaluation.evaluator import Evaluator, metric_rows
 from itemgraph.evaluation.result_rows import MetricRow
 from itemgraph.evaluation.results import Accuracy
 from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.serving.full_lists import Menus
+from itemgraph.serving.setting import Setting
+from itemgraph.serving.supply import Supply
 from itemgraph.similarity.engines import ENGINES, PAPER
 from itemgraph.similarity.evidence import Evidence
-from itemgraph.similarity.learned.model import sample_by_size
 from itemgraph.similarity.lists import Lists
-from itemgraph.tuning.candidates import Supply
-from itemgraph.tuning.limits import CONFIRMATION, POPULARITY, WIDENING, Bias
-from itemgraph.tuning.results import CHOSEN, Change
-from itemgraph.tuning.served import Served
-from itemgraph.tuning.shipping import Menus, Setting
+from itemgraph.tuning.results import CHOSEN
 
 BASELINES = ("most_popular", "trending")
 REFIT_EVENTS = 10_000_000
@@ -45,12 +42,12 @@ def backtest_of(evidence: Evidence, refit: Any) -> Backtest:
     return Backtest.of(evidence, refit, affordable if refit is None else None)
 
 
-def backtested(backtest: Backtest, whole: Supply, setting: Setting, live: Mapping[str, Lists]) -> Tested:
+def backtested(backtest: Backtest, supply: Supply, setting: Setting, live: Mapping[str, Lists]) -> Tested:
     """Each click meets the latest lists. Bias is taken at the span's start; for live lists, at its end.
 
     The setting's engine has been fitted to the past.
     """
-    ranker = whole.ranker
+    ranker = supply.ranker
     k = ranker.k
     past = backtest.past
     paper = [ENGINES[name] for name in PAPER]
@@ -60,12 +57,14 @@ def backtested(backtest: Backtest, whole: Supply, setting: Setting, live: Mappin
     def lists_at(evidence: Evidence, asked: np.ndarray) -> dict[str, Lists]:
         everyone = np.arange(len(evidence.graph))
         sample = _with_others(evidence.graph, everyone if setting.limits.min_widening else asked)
+        full = Menus.of(supply.as_of(evidence), setting, sample=sample).priced(
+            setting.limits, evidence is past
+        )
+        biases.append(full.bias)
+        chosen = full.table().of_nodes()
+        del full  # The shortlists need not be held while the paper's engines run.
         then = replace(ranker, evidence=evidence)
-        menus = Menus.of(Supply(then, whole.rules), setting, sample=sample)
-        served, bias = menus.served(setting.limits, polish=evidence is past)
-        del menus  # The candidates need not be held while the paper's engines run.
-        biases.append(bias)
-        return {CHOSEN: served.of_nodes()} | dict(zip(PAPER, then.each(paper, asked), strict=True))
+        return {CHOSEN: chosen} | dict(zip(PAPER, then.each(paper, asked), strict=True))
 
     first = lists_at(past, np.arange(len(past.graph)))
 
@@ -85,41 +84,12 @@ def backtested(backtest: Backtest, whole: Supply, setting: Setting, live: Mappin
     rows += metric_rows({(name, k): evaluator.lists(lists, k) for name, lists in first.items()})
     evaluator = replace(evaluator, graph=backtest.evidence.graph)
     rows += metric_rows({(name, k): evaluator.lists(lists, k) for name, lists in live.items()})
-    limits_hold = not any(setting.limits.shortfall(bias) for bias in biases)
+    limits_hold = all(map(setting.limits.hold_for, biases))
     return Tested(rows, replace(accuracy, baseline=baseline), limits_hold)
 
 
-def bias_of(graph: ItemGraph, lists: Lists, k: int) -> Bias:
-    """As an audit finds it."""
-    found = Evaluator(graph).lists(lists, k, only=[POPULARITY, CONFIRMATION, WIDENING])
-    return Bias(
-        found[POPULARITY],
-        found.as_seen(POPULARITY),
-        found[CONFIRMATION],
-        found.as_seen(CONFIRMATION),
-        found[WIDENING],
-    )
-
-
-def change_from(live: Lists, new: Served) -> Change:
-    """For the nodes' lists. A target that only moves within its list is no change."""
-    inventory = new.inventory
-    targets = new.of_nodes().targets
-    is_new = targets >= 0
-    for place in inventory.numbered(live).T:
-        is_new &= targets != place[:, np.newaxis]
-    places = np.count_nonzero(targets >= 0, axis=1)
-    changed = np.count_nonzero(is_new, axis=1)
-    return Change(
-        **vars(bias_of(inventory.graph, live, targets.shape[1])),
-        places=int(places.sum()),
-        changed=int(changed.sum()),
-        changed_as_seen=float(np.average(changed / np.maximum(places, 1), weights=inventory.graph.views)),
-    )
-
-
-def _with_others(graph: ItemGraph, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The asked nodes and a sample of the others, and how many each stands for."""
+def _with_others(graph: ItemGraph, asked: np.ndarray) -> Sample:
+    """The asked nodes and a sample of the others."""
     sizes = graph.views / graph.views.sum() + 1 / len(graph)
     sizes[asked] = 0
     drawn, weights = sample_by_size(sizes, OTHER_SOURCES)
@@ -127,4 +97,4 @@ def _with_others(graph: ItemGraph, asked: np.ndarray) -> tuple[np.ndarray, np.nd
     stands_for[asked] = 1
     stands_for[drawn] = weights
     nodes = np.flatnonzero(stands_for)
-    return nodes, stands_for[nodes]
+    return Sample(nodes, stands_for[nodes])

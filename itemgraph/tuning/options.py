@@ -1,51 +1,24 @@
-"""The options of tuning, of limits on bias, and of the catalogue's rules."""
+"""The options of tuning."""
 
 import os
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
-from itemgraph.common.options import Options, option
+from itemgraph.common.options import option
 from itemgraph.evaluation.options import RefitOptions
+from itemgraph.serving.options import LimitOptions, share_option
 from itemgraph.similarity.options import LengthOptions
 
 LIST_FORMATS = ("csv", "tsv", "parquet", "json", "jsonl")
-
-
-def _share(help: str) -> Any:
-    return option(None, float, help, low=0, high=1, metavar="SHARE")
-
-
-@dataclass(frozen=True, kw_only=True)
-class LimitOptions(Options):
-    heading = "Limits on bias"
-
-    max_popularity: float | None = _share("The most popularity influence to accept.")
-    max_confirmation: float | None = _share("The most confirmation to accept.")
-    min_widening: float | None = _share("The least widening to accept.")
-    weight: str | None = option(
-        None,
-        str,
-        "Hold the limits only where each source item weighs 1, or only where it weighs its views.  "
-        "[default: both]",
-        choices=("items", "traffic"),
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class FillOptions(LimitOptions):
-    fill: bool = option(
-        False, bool, "Give every item a full list, filled from what is trending. A limit on bias does so too."
-    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class AimOptions(LimitOptions):
     heading = "The aim"
 
-    max_loss: float | None = _share(
+    max_loss: float | None = share_option(
         "Seek the least bias that costs at most this share of the best hit rate.  "
-        "[default: 0.1, if there is no other aim]"
+        "[default: 0.1, if there is no other aim and items do not turn over]"
     )
     bias: str | None = option(
         None,
@@ -53,26 +26,6 @@ class AimOptions(LimitOptions):
         "The bias that --max-loss cuts.  [default: popularity]",
         choices=("popularity", "confirmation", "widening"),
     )
-
-
-@dataclass(frozen=True, kw_only=True)
-class RuleOptions(Options):
-    heading = "The catalogue's rules"
-
-    available: Any = option(
-        None, os.PathLike, "The only items that may be recommended: item[, category].", metavar="FILE"
-    )
-    max_age: str | timedelta | None = option(
-        None,
-        str,
-        "Recommend no item whose last view is older than this, such as 90d, or never.  "
-        "[default: never, but tune chooses it]",
-        metavar="DURATION|never",
-    )
-    block: Any = option(
-        None, os.PathLike, "What never to recommend: items, or pairs of source and target.", metavar="FILE"
-    )
-    pin: Any = option(None, os.PathLike, "What always to recommend: source, target, place.", metavar="FILE")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from itemgraph.evaluation.results import Accuracy, ScoredRun
-from itemgraph.tuning.limits import Bias, Limits
+from itemgraph.serving.limits import Bias, Limits
 
 CHOSEN = "chosen"  # Stands for the best setting, among the engines of a result.
 
@@ -86,6 +86,7 @@ class Tuning(ScoredRun):
     """All that `tune` found. Its `metrics` are from the test span.
 
     Attributes:
+        turns_over: whether items turn over, as seen before the test span.
         chosen: the keywords of `recommend` that give the lists.
         met: whether the aim was met on the validation span, and the written lists keep its limits.
         rules_prevent_aim: whether the written lists miss limits that they could keep without the rules.
@@ -93,6 +94,7 @@ class Tuning(ScoredRun):
     """
 
     aim: AimRecord
+    turns_over: bool
     chosen: dict[str, Any]
     met: bool
     met_on_validation: bool

@@ -6,16 +6,18 @@ from typing import Any
 
 from itemgraph.common.workers import Workers
 from itemgraph.evaluation.backtest import Backtest
-from itemgraph.similarity.engines import Engine
-from itemgraph.similarity.engines.declaration import OWN
+from itemgraph.serving.full_lists import check_categories
+from itemgraph.serving.list_table import ListTable
+from itemgraph.serving.setting import Setting
+from itemgraph.serving.supply import Supply
+from itemgraph.similarity.engines import OWN, Engine
 from itemgraph.similarity.lists import Lists
-from itemgraph.similarity.shortlists import candidate_bytes
+from itemgraph.similarity.shortlists.shortlister import shortlist_bytes
 from itemgraph.tuning.aims import Aim
 from itemgraph.tuning.backtesting import Tested, backtest_of, backtested
-from itemgraph.tuning.candidates import Supply
+from itemgraph.tuning.easing import eased_lists
+from itemgraph.tuning.options import AimOptions
 from itemgraph.tuning.search import BestSetting, best_setting
-from itemgraph.tuning.served import Served
-from itemgraph.tuning.shipping import Menus, Setting
 
 BYTES_PER_EVENT = 150  # What a step holds of the log: a graph, and the relations between its items.
 MOST_EXTRA_BYTES = 2**30  # A larger step keeps the threads busy by itself, and is not worth holding twice.
@@ -23,17 +25,19 @@ MOST_EXTRA_BYTES = 2**30  # A larger step keeps the threads busy by itself, and 
 
 @dataclass(frozen=True)
 class Tuned:
-    """The search's outcome, its test, its setting as fitted to the whole log, and that setting's lists."""
+    """`found` is the setting that was chosen and `tested`. `refitted` is that of the whole log's `table`."""
 
+    aim: Aim
+    turns_over: bool
     found: BestSetting
     tested: Tested
     refitted: Setting
-    served: Served
+    table: ListTable
 
 
 def run_steps(
     supply: Supply,
-    aim: Aim,
+    aim_options: AimOptions,
     engines: Mapping[str, Engine],
     max_age: Any,
     refit: Any,
@@ -42,30 +46,27 @@ def run_steps(
     """A step that is started `beside` the others waits its turn if there is only one thread for steps."""
     workers = _workers_for_steps(supply, engines)
     test = backtest_of(supply.evidence, refit)
+    turns_over = test.past.activity.turns_over
+    aim = Aim.of(aim_options, turns_over)
+    check_categories(supply, aim.metrics)
     fitting = {name: workers.beside(_fitted_twice, engine, test) for name, engine in engines.items()}
     found = best_setting(test, supply, aim, engines.values(), max_age)
     fitted_to_past, fitted_to_all = fitting[found.setting.engine.name]()
 
-    serving = workers.beside(_served, supply, replace(found.setting, engine=fitted_to_all), aim)
+    def final_lists() -> tuple[Setting, ListTable]:
+        setting = replace(found.setting, engine=fitted_to_all)
+        eased, lists = eased_lists(supply, setting, aim, age_was_chosen=max_age is None)
+        return eased, lists.table()
+
+    serving = workers.beside(final_lists)
     tested = backtested(test, supply, replace(found.setting, engine=fitted_to_past), live)
-    del test, fitting  # The past's graph need not be held beside the candidates.
-    refitted, served = serving()
-    return Tuned(found, tested, refitted, served)
+    del test, fitting  # The past's graph need not be held beside the shortlists.
+    return Tuned(aim, turns_over, found, tested, *serving())
 
 
 def _fitted_twice(engine: Engine, test: Backtest) -> tuple[Engine, Engine]:
     """To what precedes the test, and to the whole log."""
     return test.fitted(engine), engine.fitted(test.evidence)
-
-
-def _served(supply: Supply, setting: Setting, aim: Aim) -> tuple[Setting, Served]:
-    """The setting, with its limits eased where the aim allows and the lists need it; and those lists."""
-    menus = Menus.of(supply, setting)
-    served, bias = menus.served(setting.limits)
-    limits = aim.eased(setting.limits, bias)
-    if limits != setting.limits:
-        served, _ = menus.served(limits)
-    return replace(setting, limits=limits), served
 
 
 def _workers_for_steps(supply: Supply, engines: Mapping[str, Engine]) -> Workers:
@@ -77,7 +78,7 @@ def _workers_for_steps(supply: Supply, engines: Mapping[str, Engine]) -> Workers
     engine, *others = engines.values()
     items = len(supply.inventory)
     extra_bytes = BYTES_PER_EVENT * supply.evidence.required_log.events
-    extra_bytes += candidate_bytes(items, items, supply.ranker.k)
+    extra_bytes += shortlist_bytes(items, items, supply.ranker.k)
     if others or engine.family == OWN or extra_bytes > min(workers.memory / 2, MOST_EXTRA_BYTES):
         return replace(workers, threads=1)
     return workers

@@ -36,7 +36,7 @@ def test_a_fitted_engine_keeps_its_parameters():
     engine = engine_from(
         lambda evidence, size: Scorer.of_items(np.full(len(evidence.graph), size)),
         parameters={"size": 1},
-        fit=lambda evidence: {"size": len(evidence.graph)},
+        fit=lambda evidence, lifetime: {"size": len(evidence.graph)},
     )
     later = graph_of("A B C D")
     assert set(ig.recommend(later, engine)["score"]) == {4}

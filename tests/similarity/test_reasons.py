@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from itemgraph.api.sources import opened
 from itemgraph.similarity.engines import engine_of
+from itemgraph.similarity.engines.declaration import Basis
 from itemgraph.similarity.evidence import Evidence
-from itemgraph.similarity.reasons import Basis, reasons_for
+from itemgraph.similarity.reasons import reasons_for
 
 
 @settings(max_examples=25)

@@ -119,7 +119,7 @@ def test_rules_that_contradict_the_aim_are_named_and_the_exit_status_is_1(run, t
     (tmp_path / "stock.txt").write_text("0\n1\n2\n3\n")
     words = "tune", tmp_path / "log.csv", "--engine", "markov", "--out", tmp_path / "out", "--k", 2
     failed = run(*words, "--max-popularity", 0.4, "--available", tmp_path / "stock.txt", "--json")
-    assert failed.exit_code == 1 and not json.loads(failed.stdout)["limits_hold_on_test"]
+    assert failed.exit_code == 1 and not json.loads(failed.stdout)["met"]
     assert re.search("can be kept without .?--available", (tmp_path / "out" / "report.md").read_text())
     assert pd.read_csv(tmp_path / "out" / "lists.csv").groupby("source").size().eq(2).all()
 

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from itemgraph.common.jit import mix
+
 
 @dataclass(frozen=True)
 class Trails:
@@ -54,6 +56,12 @@ class Trails:
     def count_by_user(self, marked: np.ndarray) -> np.ndarray:
         """How many of each user's events are marked."""
         return np.add.reduceat(marked, np.flatnonzero(self.user_start), dtype=np.int64)
+
+    def of_some_users(self, share: float) -> np.ndarray:
+        """Which events belong to a sample of about this share of the users."""
+        if share >= 1:
+            return np.ones(len(self), bool)
+        return np.repeat(mix(self.user) < np.uint64(share * 2**64), self.lengths())
 
     def arrivals(self) -> np.ndarray:
         """Which events end a transition: they follow another item in the same session."""

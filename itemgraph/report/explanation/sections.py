@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from itemgraph.explanation.results import Account, Cause, Explained, Pick
 from itemgraph.report.document import Bullets, Document, Paragraph, Section
-from itemgraph.report.explanation import evidence, verdicts
-from itemgraph.report.explanation.evidence import name_of
+from itemgraph.report.explanation import grounds, verdicts
+from itemgraph.report.explanation.grounds import name_of
 from itemgraph.report.text import counted, listed, number, sentence, visible
 
 # The options that a reader needs in order to tell which list this is.
@@ -39,7 +39,7 @@ def _one_target(account: Account, pick: Pick) -> Section:
     if not {Cause.UNKNOWN, Cause.ITSELF} & set(pick.causes):
         points |= {
             "Score:": _score(account, pick),
-            "From:": _sentence(evidence.grounds(account, pick)),
+            "From:": _sentence(grounds.score_from(account, pick)),
             "Price:": verdicts.charges(account, pick),
             "Moved:": verdicts.moves(pick),
             "In the log:": _counts(account, pick),
@@ -53,8 +53,8 @@ def _whole_list(account: Account) -> Section:
         sentences = [
             verdicts.why_placed(account, pick),
             _sentence(f"score {number(pick.score)}" if pick.score else ""),
-            _sentence(evidence.clicks(account, pick)) if pick.grounds.out_of is None else "",
-            _sentence(evidence.grounds(account, pick, most=2)) if pick.score else "",
+            _sentence(grounds.clicks(account, pick)) if pick.grounds.out_of is None else "",
+            _sentence(grounds.score_from(account, pick, most=2)) if pick.score else "",
             verdicts.moves(pick),
         ]
         entries.append(Paragraph(" ".join(filter(None, sentences)), f"{pick.place}. {name_of(pick.target)}:"))
@@ -83,7 +83,7 @@ def _which_list(record: Explained) -> Section:
     if record.is_default:
         points.append("To name the log's item column, use --item-column.")
     else:
-        points.append(f"{name_of(record.source)} has {evidence.views_of(record.source)}.")
+        points.append(f"{name_of(record.source)} has {grounds.views_of(record.source)}.")
     return Section("Which list this is", [Bullets([Paragraph(point) for point in points])])
 
 
@@ -96,7 +96,7 @@ def _score(account: Account, pick: Pick) -> str:
 
 def _counts(account: Account, pick: Pick) -> str:
     shared = f" Both are in the category {listed(pick.shared_categories)}." if pick.shared_categories else ""
-    return f"{sentence(evidence.clicks(account, pick))} It has {evidence.views_of(pick.target)}.{shared}"
+    return f"{sentence(grounds.clicks(account, pick))} It has {grounds.views_of(pick.target)}.{shared}"
 
 
 def _sentence(text: str) -> str:

@@ -2,15 +2,15 @@
 
 import math
 
-from itemgraph.similarity.engines.declaration import BASELINE, engine
+from itemgraph.similarity.engines.declaration import BASELINE, Basis, engine
 from itemgraph.similarity.evidence import Evidence
+from itemgraph.similarity.half_life import best_half_life, faded_views
 from itemgraph.similarity.scorer import Scorer
-from itemgraph.similarity.trend import best_half_life, faded_views
 
 FADED = 2.0**-100  # What a view still counts when it is very old, so that a float32 holds it.
 
 
-@engine(BASELINE)
+@engine(BASELINE, Basis.POPULARITY)
 def most_popular(evidence: Evidence) -> Scorer:
     """The most viewed items, whatever the source.
 
@@ -24,7 +24,11 @@ def most_popular(evidence: Evidence) -> Scorer:
     return Scorer.of_items(evidence.graph.views)
 
 
-@engine(BASELINE, needs_log=True, fit=lambda evidence: {"half_life": best_half_life(evidence)})
+def _fit(evidence: Evidence, lifetime: float | None) -> dict[str, float]:
+    return {"half_life": best_half_life(evidence, lifetime)}
+
+
+@engine(BASELINE, Basis.TREND, needs_log=True, fit=_fit)
 def trending(evidence: Evidence, *, half_life: float = math.inf) -> Scorer:
     """The items with the most recent views, whatever the source.
 

@@ -15,6 +15,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,17 @@ BASELINE = "baseline"
 OWN = "own lists"
 
 Build = Callable[..., Scorer | Candidates]
-Fit = Callable[[Evidence], Mapping[str, Any]]
+Fit = Callable[[Evidence, float | None], Mapping[str, Any]]
+
+
+class Basis(StrEnum):
+    """What an engine's scores rest on, which tells how to explain them."""
+
+    NEIGHBOURS = "neighbours"  # A sum over the neighbours that the two items share.
+    USERS = "users"  # A sum over the users who saw both.
+    POPULARITY = "popularity"  # The target's views or neighbours, whatever the source.
+    TREND = "trend"  # The target's recent views.
+    OTHER = "other"  # Such as transitions, or code that we cannot see into.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +54,8 @@ class Engine:
     Attributes:
         build: from the evidence and the parameters to scores.
         needs_log: whether the graph alone is too little.
-        fit: chooses parameters from the evidence. It is None once they are chosen.
+        fit: chooses parameters, from the evidence and the `lifetime` that `fitted` is given.
+            It is None once they are chosen.
     """
 
     name: str
@@ -53,6 +65,7 @@ class Engine:
     needs_log: bool = False
     parameters: Mapping[str, Any] = field(default_factory=dict)
     fit: Fit | None = None
+    basis: Basis = Basis.OTHER
 
     def using(self, **parameters: Any) -> Engine:
         """This engine with other parameters, which it will not fit again."""
@@ -61,39 +74,45 @@ class Engine:
                 raise unknown(f"parameter of {self.name}", name, list(self.parameters))
         return replace(self, parameters={**self.parameters, **parameters}, fit=None)
 
-    def fitted(self, evidence: Evidence) -> Engine:
-        """This engine with the parameters that suit this evidence. It keeps them for any later evidence."""
+    def fitted(self, evidence: Evidence, lifetime: float | None = None) -> Engine:
+        """This engine with the parameters that suit this evidence. It keeps them for any later evidence.
+
+        `lifetime` is the ticks for which lists are served before they are made again, where that is known.
+        It is infinite if they never are.
+        """
         if self.needs_log and evidence.log is None:
             raise ItemgraphError(
                 f"The engine {self.name} learns from whole visits: give the log, not a graph."
             )
-        return self.using(**self.fit(evidence)) if self.fit else self
+        return self.using(**self.fit(evidence, lifetime)) if self.fit else self
 
     def scorer(
         self,
         evidence: Evidence,
         sources: np.ndarray | None = None,
         allowed: np.ndarray | None = None,
-        barred: sparse.csr_array | None = None,
+        blocked: sparse.csr_array | None = None,
         k: int = 10,
     ) -> Scorer:
         """The scores, at least of these sources and for lists like these (see `Request`)."""
         scores = self.build(evidence, **self.fitted(evidence).parameters)
         if isinstance(scores, Candidates):
-            return scores.scorer(len(evidence.graph), sources, Request(k, allowed, barred))
+            return scores.scorer(len(evidence.graph), sources, Request(k, allowed, blocked))
         return scores
 
 
 ENGINES: dict[str, Engine] = {}
 
 
-def engine(family: str, *, needs_log: bool = False, fit: Fit | None = None) -> Callable[[Build], Build]:
+def engine(
+    family: str, basis: Basis = Basis.OTHER, *, needs_log: bool = False, fit: Fit | None = None
+) -> Callable[[Build], Build]:
     """Declare a function as the engine of its name. Its docstring's first line describes it in reports."""
 
     def declare(build: Build) -> Build:
         name = build.__name__
         defaults = inspect.getfullargspec(build).kwonlydefaults or {}
-        ENGINES[name] = Engine(name, family, first_line(build), build, needs_log, defaults, fit)
+        ENGINES[name] = Engine(name, family, first_line(build), build, needs_log, defaults, fit, basis)
         return build
 
     return declare

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from itemgraph.similarity.engines.declaration import SEQUENCE, engine
+from itemgraph.similarity.engines.declaration import SEQUENCE, Engine, engine
 from itemgraph.similarity.engines.sequence import blend
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned.features import Signals
-from itemgraph.similarity.learned.model import SHORTEST_K, LearnedModel, fit_model
+from itemgraph.similarity.learned.fitting import fit_model
+from itemgraph.similarity.learned.model import SHORTEST_K, LearnedModel
 from itemgraph.similarity.scorer import Candidates, Request, Scorer
-from itemgraph.similarity.shortlists import Shortlister, in_blocks
+from itemgraph.similarity.shortlists.shortlister import Shortlister, in_blocks
 
 DEFAULT_LENGTH = 50
 
 
-def _fit(evidence: Evidence) -> dict[str, Any]:
+def _fit(evidence: Evidence, lifetime: float | None) -> dict[str, Any]:
     return {"model": fit_model(evidence)}
 
 
@@ -48,9 +49,9 @@ def learned(evidence: Evidence, *, model: LearnedModel | None = None) -> Candida
         allowed = np.ones(len(inventory), bool)
         if request.allowed is not None:
             allowed[: inventory.nodes] = request.allowed
-        barred = None if request.barred is None else inventory.square(request.barred)
+        blocked = None if request.blocked is None else inventory.square(request.blocked)
         k = max(request.k, SHORTEST_K)
-        shortlister = Shortlister(inventory, signals.activity.trend, k, allowed, barred)
+        shortlister = Shortlister(inventory, signals.activity.trend, k, allowed, blocked)
         pairs = in_blocks(partial(model.scored, signals, shortlister), sources, shortlister, evidence.workers)
         return sparse.csr_array(
             (pairs.values[0], pairs.target, pairs.start), (len(sources), inventory.unknown)
@@ -58,3 +59,8 @@ def learned(evidence: Evidence, *, model: LearnedModel | None = None) -> Candida
 
     default = score(np.array([inventory.unknown]), Request(k=DEFAULT_LENGTH))
     return Candidates(score, inventory.outsiders, default.toarray()[0])
+
+
+def model_of(fitted: Engine) -> LearnedModel | None:
+    """The model of `learned`. None for another engine, or where it fell back on `blend`."""
+    return fitted.parameters.get("model")

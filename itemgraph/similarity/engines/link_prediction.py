@@ -1,11 +1,11 @@
 """Further link prediction engines. N(i) is the set of neighbours of i, and d(i) its size."""
 
-from itemgraph.similarity.engines.declaration import LINKS, engine
+from itemgraph.similarity.engines.declaration import LINKS, Basis, engine
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.scorer import Scorer
 
 
-@engine(LINKS)
+@engine(LINKS, Basis.NEIGHBOURS)
 def jaccard(evidence: Evidence) -> Scorer:
     """The neighbours that two items share, over the neighbours that either has.
 
@@ -22,7 +22,7 @@ def jaccard(evidence: Evidence) -> Scorer:
     return Scorer(weights, weights, sizes=evidence.graph.degrees, binary=True, symmetric=True, ceiling=1)
 
 
-@engine(LINKS)
+@engine(LINKS, Basis.NEIGHBOURS)
 def resource_allocation(evidence: Evidence) -> Scorer:
     """Shared neighbours, each counting 1 / its degree.
 
@@ -39,7 +39,7 @@ def resource_allocation(evidence: Evidence) -> Scorer:
     return Scorer(weights, weights, middle=1 / evidence.graph.degrees, binary=True, symmetric=True)
 
 
-@engine(LINKS)
+@engine(LINKS, Basis.POPULARITY)
 def preferential_attachment(evidence: Evidence) -> Scorer:
     """The product of two items' degrees.
 

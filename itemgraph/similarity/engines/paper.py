@@ -6,12 +6,12 @@ N(i) is the set of neighbours of i, d(i) its size, and w[i] the row of i's trans
 import numpy as np
 
 from itemgraph.graph.rows import row_sums
-from itemgraph.similarity.engines.declaration import FILTERING, LINKS, engine
+from itemgraph.similarity.engines.declaration import FILTERING, LINKS, Basis, engine
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.scorer import Scorer
 
 
-@engine(LINKS)
+@engine(LINKS, Basis.NEIGHBOURS)
 def common_neighbors(evidence: Evidence) -> Scorer:
     """The number of neighbours that two items share.
 
@@ -28,7 +28,7 @@ def common_neighbors(evidence: Evidence) -> Scorer:
     return Scorer(weights, weights, binary=True, symmetric=True)
 
 
-@engine(LINKS)
+@engine(LINKS, Basis.NEIGHBOURS)
 def adamic_adar(evidence: Evidence) -> Scorer:
     """Shared neighbours, each counting 1 / ln(its degree), so that hubs count less.
 
@@ -47,7 +47,7 @@ def adamic_adar(evidence: Evidence) -> Scorer:
     return Scorer(weights, weights, middle=rarity, binary=True, symmetric=True)
 
 
-@engine(FILTERING)
+@engine(FILTERING, Basis.NEIGHBOURS)
 def cosine(evidence: Evidence) -> Scorer:
     """The cosine of two items' rows of transition weights.
 
@@ -65,7 +65,7 @@ def cosine(evidence: Evidence) -> Scorer:
     return Scorer(weights, weights, source_scale=scale, target_scale=scale, symmetric=True, ceiling=1)
 
 
-@engine(FILTERING)
+@engine(FILTERING, Basis.NEIGHBOURS)
 def pearson(evidence: Evidence) -> Scorer:
     """Pearson's correlation of two items' rows of transition weights, zeros included.
 

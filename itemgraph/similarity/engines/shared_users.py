@@ -1,11 +1,11 @@
 """Engines that link the items which the same users saw. U(i) is the set of users who saw i."""
 
-from itemgraph.similarity.engines.declaration import FILTERING, engine
+from itemgraph.similarity.engines.declaration import FILTERING, Basis, engine
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.scorer import Scorer
 
 
-@engine(FILTERING, needs_log=True)
+@engine(FILTERING, Basis.USERS, needs_log=True)
 def user_item_cosine(evidence: Evidence) -> Scorer:
     """The cosine of two items' sets of users.
 
@@ -23,7 +23,7 @@ def user_item_cosine(evidence: Evidence) -> Scorer:
     return Scorer(seen.T.tocsr(), seen, source_scale=scale, target_scale=scale, binary=True, ceiling=1)
 
 
-@engine(FILTERING, needs_log=True)
+@engine(FILTERING, Basis.USERS, needs_log=True)
 def rp3beta(evidence: Evidence, *, beta: float = 0.5) -> Scorer:
     """A random walk from item to user to item, divided by the root of the target's number of users.
 

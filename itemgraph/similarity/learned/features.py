@@ -13,9 +13,11 @@ from itemgraph.similarity.activity import HALF_LIVES, Activity
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned.relations import Relation, relations_of
-from itemgraph.similarity.shortlists import Shortlister, Shortlists
+from itemgraph.similarity.shortlists.pairs import Shortlists
+from itemgraph.similarity.shortlists.shortlister import Shortlister
 
-DEPTH = 30
+DEPTH = 30  # A shortlist has so many of the best by the rough score.
+# Where items turn over, it also has so many of these.
 TRENDING = 20
 NEWEST = 10
 
@@ -39,7 +41,7 @@ COUNTS = {
 }
 SHARES = {"two_steps": WALKS, "category_moves": CATEGORY}
 SMALL_SHARE = 1e-3
-NEVER_VIEWED = "target_never_viewed"
+UNVIEWED_TARGET = "target_never_viewed"
 
 
 class Feature(NamedTuple):
@@ -57,9 +59,8 @@ class Signals:
     relations: dict[str, Relation]
 
     @classmethod
-    def of(cls, evidence: Evidence, inventory: Inventory, activity: Activity | None = None) -> Signals:
-        activity = activity or Activity.of(evidence, inventory)
-        return cls(inventory, activity, relations_of(evidence, inventory, activity.timeline))
+    def of(cls, evidence: Evidence, inventory: Inventory) -> Signals:
+        return cls(inventory, inventory.activity(evidence), relations_of(evidence, inventory))
 
     def shortlists(self, shortlister: Shortlister, sources: np.ndarray) -> Shortlists:
         rows = [relation.rows(sources) for relation in self.relations.values()]
@@ -132,7 +133,7 @@ class Signals:
         moves_back = self.relations["moves_back"].factors[0]
         features = [
             Feature("target_clicks", POPULARITY, np.log1p(moves_back.sum(axis=1))),
-            Feature(NEVER_VIEWED, POPULARITY, self.inventory.views == 0),
+            Feature(UNVIEWED_TARGET, POPULARITY, self.inventory.views == 0),
             Feature("target_sources", POPULARITY, np.log1p(np.diff(moves_back.indptr))),
             Feature("target_age", FRESHNESS, np.log(activity.timeline.age(activity.first) + HALF_LIVES[-1])),
             Feature("target_idle", FRESHNESS, np.log(activity.timeline.age(activity.last) + HALF_LIVES[-1])),

@@ -35,8 +35,9 @@ class Relation:
         return rows
 
 
-def relations_of(evidence: Evidence, inventory: Inventory, timeline: Timeline) -> dict[str, Relation]:
+def relations_of(evidence: Evidence, inventory: Inventory) -> dict[str, Relation]:
     log = evidence.required_log
+    timeline = evidence.timeline
     numbers = inventory.numbers(log.ids).astype(np.int32)
     moves = inventory.square(evidence.graph.moves).astype(np.float32)
     moves_back = moves.T.tocsr()

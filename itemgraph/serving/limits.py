@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from itemgraph.serving.options import LimitOptions
+
 POPULARITY = "popularity_influence"
 CONFIRMATION = "confirmation"
 WIDENING = "widening"
@@ -43,6 +45,10 @@ class Limits:
     min_widening: float | None = None
     weight: str | None = None
 
+    @classmethod
+    def of(cls, options: LimitOptions) -> Limits:
+        return cls(options.max_popularity, options.max_confirmation, options.min_widening, options.weight)
+
     @property
     def by_metric(self) -> dict[str, float]:
         limits = {metric: getattr(self, option) for metric, option in OPTION_OF.items()}
@@ -58,12 +64,20 @@ class Limits:
             value = bias.worst(metric, self.weight)
             if value is None:
                 misses[metric] = 1.0
-            elif (miss := limit - value if metric == WIDENING else value - limit) > ROUNDING:
-                misses[metric] = miss
-        return misses
+            else:
+                misses[metric] = limit - value if metric == WIDENING else value - limit
+        return {metric: miss for metric, miss in misses.items() if miss > ROUNDING}
 
     def shortfall(self, bias: Bias) -> float:
         return sum(self.missed(bias).values())
+
+    def hold_for(self, bias: Bias) -> bool:
+        return not self.missed(bias)
+
+
+def least_biased(metric: str) -> float:
+    """The value of a bias at its least, which is also the tightest limit on it."""
+    return 1.0 if metric == WIDENING else 0.0
 
 
 def weightings(weight: str | None) -> tuple[str, ...]:

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from itemgraph.tuning.limits import Limits, weightings
-from itemgraph.tuning.pricing import Pricer
-from itemgraph.tuning.pricing_kernels import Menu
+from itemgraph.serving.limits import Limits, weightings
+from itemgraph.serving.pricing import best_choice
+from itemgraph.serving.pricing.kernels import Menu
+from itemgraph.serving.pricing.problem import Problem
 
 LIMITS = [
     Limits(max_popularity=0.3),
@@ -68,26 +69,26 @@ def optimum(menu, weights, limits):
 @pytest.mark.parametrize("limits", LIMITS)
 def test_priced_lists_are_full_and_within_a_hundredth_of_the_optimum(limits, seed):
     menu, weights = random_case(seed, n=20, offered=12)
-    pricer = Pricer(menu, weights, limits)
-    choice = pricer.best()
+    problem = Problem(menu, weights, limits)
+    choice = best_choice(problem)
     chosen = choice.state > 0
     assert (chosen.reshape(menu.nodes, -1).sum(axis=1) == menu.k).all()
     assert chosen[menu.pinned].all()
-    assert not limits.shortfall(pricer.bias(choice))
+    assert not limits.shortfall(problem.bias(choice))
     assert 0.99 <= menu.gain[chosen].sum() / optimum(menu, weights, limits) <= 1 + 1e-9
 
 
 def test_every_item_can_be_listed_even_in_lists_of_one():
     menu, weights = random_case(0, k=1)
     menu.pinned[:] = False
-    chosen = Pricer(menu, weights, Limits(min_widening=1)).best().state > 0
+    chosen = best_choice(Problem(menu, weights, Limits(min_widening=1))).state > 0
     assert sorted(menu.target[chosen]) == list(range(menu.nodes))
 
 
 def test_limits_that_cannot_be_met_leave_the_lists_full():
     menu, weights = random_case(0)
     limits = Limits(max_popularity=0, min_widening=1)
-    pricer = Pricer(menu, weights, limits)
-    choice = pricer.best()
+    problem = Problem(menu, weights, limits)
+    choice = best_choice(problem)
     assert np.count_nonzero(choice.state) == menu.nodes * menu.k
-    assert 0 < limits.shortfall(pricer.bias(choice)) < 0.15
+    assert 0 < limits.shortfall(problem.bias(choice)) < 0.15

@@ -1,6 +1,6 @@
 """The loops of pricing: choose at given prices, reach enough items, and spend what is left of the limits.
 
-All three work on a `Menu`, and mark each of its pairs in `state`.
+They work on a `Menu`, and mark each of its pairs in `state`.
 """
 
 import heapq
@@ -204,7 +204,8 @@ def spend(
                 least_gain = min(least_gain, menu.gain[pair])
                 held += 1
         worth[row] = 0
-        joining = leaving = -1
+        joining = -1
+        leaving = -1
         for pair in range(menu.start[row], menu.start[row + 1]):
             if state[pair] != LEFT_OUT or menu.gain[pair] <= least_gain:
                 continue

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from itemgraph.common.sampling import Sample
 from itemgraph.explanation.results import Cause
+from itemgraph.serving.full_lists import Menus
+from itemgraph.serving.limits import Limits
+from itemgraph.serving.listing import Listing
+from itemgraph.serving.rules import Rules, age_limit
+from itemgraph.serving.setting import Setting
+from itemgraph.serving.supply import Supply
 from itemgraph.similarity.options import ListOptions
-from itemgraph.tuning.candidates import Supply
-from itemgraph.tuning.limits import Limits
-from itemgraph.tuning.listing import Listing
-from itemgraph.tuning.options import RuleOptions
-from itemgraph.tuning.rules import Rules, age_limit
-from itemgraph.tuning.shipping import Menus, Setting
 
 MITIGATIONS = (Cause.DISCOUNT, Cause.CATEGORY_CAP, Cause.EXPOSURE_CAP)  # Each is named after its option.
 
@@ -34,7 +35,7 @@ def _steps(listing: Listing, source: pd.Index) -> Iterator[tuple[Cause, Listing]
     supply = listing.supply
     asked = supply.ranker.options
     options = ListOptions(ties=asked.ties)
-    rules = Rules.read(RuleOptions())
+    rules = Rules()
     max_age = None
 
     def so_far() -> Listing:
@@ -55,7 +56,7 @@ def _steps(listing: Listing, source: pd.Index) -> Iterator[tuple[Cause, Listing]
             yield name, so_far()
 
     rules = supply.rules
-    if supply.places[supply.inventory.numbers(source)].nnz:
+    if supply.pin_places[supply.inventory.numbers(source)].nnz:
         yield Cause.PINS, so_far()
     if listing.setting.limits.by_metric:
         yield Cause.LIMITS, listing
@@ -65,6 +66,6 @@ def _without_limits(listing: Listing, source: pd.Index) -> pd.DataFrame:
     """With no limit, a full list depends on no other, so only this one is made."""
     if not listing.is_full:
         return listing.frame(source)
-    sample = (listing.supply.inventory.numbers(source), np.ones(1))
-    served, _ = Menus.of(listing.supply, listing.setting, sample=sample).served(Limits())
-    return served.frame(source)
+    sample = Sample(listing.supply.inventory.numbers(source), np.ones(1))
+    menus = Menus.of(listing.supply, listing.setting, sample=sample)
+    return menus.priced(Limits()).table().frame(source)

@@ -26,7 +26,7 @@ def clicks(account: Account, pick: Pick) -> str:
     return f"{counted(pick.forward, 'click')} to it and {pick.backward:,} back"
 
 
-def grounds(account: Account, pick: Pick, most: int = 5) -> str:
+def score_from(account: Account, pick: Pick, most: int = 5) -> str:
     """What the score rests on, with up to `most` neighbours, parts or factors; or "" if that is unknown."""
     found = pick.grounds
     if found.factors is not None:

@@ -1,11 +1,10 @@
-"""Views that fade with age, and the half-life at which they best foretell the next clicks.
+"""For `trending`: views that fade with age, and the half-life at which they best foretell the next clicks.
 
 A half-life is in the log's ticks or, where it has no clock, in events.
 """
 
 import numpy as np
 
-from itemgraph.common.jit import mix
 from itemgraph.logs.ids import locate
 from itemgraph.logs.log import has_dates
 from itemgraph.logs.store.trails import Trails
@@ -63,11 +62,11 @@ def _faded(age: np.ndarray | float, half_life: np.ndarray | float) -> np.ndarray
     return np.exp2(-np.minimum(age / half_life, 200))
 
 
-def best_half_life(evidence: Evidence, period: int | None = None, frozen: bool = False) -> float:
+def best_half_life(evidence: Evidence, lifetime: float | None = None) -> float:
     """The half-life whose top ten hold most of the clicks in the last fifth of the log.
 
-    The ten are picked afresh every `period` ticks, which is by default a backtest's usual one; or just once,
-    if they are `frozen`. Among equals the longest half-life wins.
+    The ten are picked afresh after each `lifetime` in ticks, which is by default a backtest's usual period.
+    Among equals the longest half-life wins.
     """
     log = evidence.required_log
     times, items, is_click = _events_in_order(evidence)
@@ -75,11 +74,8 @@ def best_half_life(evidence: Evidence, period: int | None = None, frozen: bool =
         return np.inf
     split = int(times[int(LEARNING_SHARE * len(times))])
     span = int(times[-1]) - split
-    if frozen:
-        period = span + 1
-    elif period is None:
-        period = usual_period(span, has_dates(log))
-    half_lives = _half_lives(min(period, span + 1), float(times[-1]) - float(times[0]))
+    period = int(min(lifetime or usual_period(span, has_dates(log)), span + 1))
+    half_lives = _half_lives(period, float(times[-1]) - float(times[0]))
 
     views = np.zeros((len(half_lives), items.max() + 1))
     hits = np.zeros(len(half_lives))
@@ -121,12 +117,5 @@ def _events_in_order(evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.nda
 
 
 def _events(trails: Trails, user_share: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    kept = of_some_users(trails, user_share)
+    kept = trails.of_some_users(user_share)
     return trails.time[kept], trails.item[kept], trails.arrivals()[kept]
-
-
-def of_some_users(trails: Trails, share: float) -> np.ndarray:
-    """The mask of the events of about this share of the users. Unlike a view, it filters nothing afresh."""
-    if share >= 1:
-        return np.ones(len(trails), bool)
-    return np.repeat(mix(trails.user) < np.uint64(share * 2**64), trails.lengths())

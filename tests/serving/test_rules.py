@@ -131,5 +131,5 @@ def test_what_prices_maximise_is_the_clicks_that_the_lists_can_expect():
     log = shop(users=800)
     with opened_listing(log, "learned", 3, {"max_popularity": 0.3}) as listing:
         lists = listing.frame()
-        gain = listing.priced[0].choice.gain
+        gain = listing.full_lists.groups[0].choice.gain
     assert gain == pytest.approx((lists["score"] * lists["source"].map(log["item"].value_counts())).sum())

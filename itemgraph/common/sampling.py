@@ -1,0 +1,30 @@
+"""A sample in which large things are likelier to be drawn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Sample(NamedTuple):
+    """Sorted positions, and how many each stands for, which is 1 / its chance of being drawn."""
+
+    positions: np.ndarray
+    stands_for: np.ndarray
+
+
+def sample_by_size(sizes: np.ndarray, most: int) -> Sample:
+    """About `most` positions, each drawn with a chance in proportion to its size.
+
+    >>> sample_by_size(np.array([90, 0, 1, 1, 1, 1]), 3)
+    Sample(positions=array([0, 3, 5]), stands_for=array([1., 2., 2.]))
+    """
+    if np.count_nonzero(sizes) <= most:
+        return Sample(np.flatnonzero(sizes), np.ones(np.count_nonzero(sizes)))
+    # The largest few are certain, and the rest share the places that are left.
+    size_left = np.cumsum(np.sort(sizes).astype(float))[::-1][:most]
+    places_left = np.arange(most, 0, -1)
+    size_per_place = (size_left / places_left).min()
+    chance = np.minimum(sizes / size_per_place, 1)
+    places_taken = np.floor(np.cumsum(chance) + 1e-9)
+    drawn = np.flatnonzero(np.diff(places_taken, prepend=0))
+    return Sample(drawn, 1 / chance[drawn])

@@ -1,0 +1,99 @@
+"""The catalogue's rules: what may be recommended, for which source, and what must be."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from itemgraph.common.errors import named
+from itemgraph.evaluation.options import NEVER
+from itemgraph.logs.side_tables.rule_tables import read_available, read_blocked, read_pins
+from itemgraph.logs.time.durations import duration
+from itemgraph.serving.options import RuleOptions
+from itemgraph.similarity.inventory import Inventory
+
+# Made once, since that takes longer than all the lists of a small graph.
+_NO_PAIRS = pd.DataFrame({"source": [], "target": []}, dtype="str")
+_NO_PINS = _NO_PAIRS.assign(place=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """The tables, with ids as text. `Rules()` are none.
+
+    Attributes:
+        available: `item` and `category`, or None where every item is available.
+        blocked: `source` and `target`. An empty source stands for every source.
+        pins: `source`, `target` and `place`.
+    """
+
+    available: pd.DataFrame | None = None
+    blocked: pd.DataFrame = field(default_factory=lambda: _NO_PAIRS)
+    pins: pd.DataFrame = field(default_factory=lambda: _NO_PINS)
+
+    @classmethod
+    def read(cls, options: RuleOptions) -> Rules:
+        age_limit(options.max_age)  # A mistyped age is refused before the log is read.
+        return cls(
+            None if options.available is None else read_available(options.available),
+            _NO_PAIRS if options.block is None else read_blocked(options.block),
+            _NO_PINS if options.pin is None else read_pins(options.pin),
+        )
+
+    def __bool__(self) -> bool:
+        return self.available is not None or len(self.blocked) > 0 or len(self.pins) > 0
+
+    def with_new_items(self, inventory: Inventory) -> Inventory:
+        """The inventory, with the available items that it lacks, and their categories."""
+        if self.available is None:
+            return inventory
+        ids = pd.Index(self.available["item"].unique())
+        categories = self.available[self.available["category"] != ""]
+        return inventory.including(ids, categories if len(categories) else None)
+
+    def allowed_items(self, inventory: Inventory) -> np.ndarray:
+        """The mask of the items that are available, can be linked to, and are not blocked everywhere."""
+        allowed = self.available_items(inventory) & ~inventory.masked & ~self.blocked_items(inventory)
+        allowed[inventory.unknown] = False
+        return allowed
+
+    def available_items(self, inventory: Inventory) -> np.ndarray:
+        """The mask of the items that are available."""
+        if self.available is None:
+            return np.ones(len(inventory), bool)
+        return _mask(self.available["item"], inventory)
+
+    def blocked_items(self, inventory: Inventory) -> np.ndarray:
+        """The mask of the items that are blocked everywhere."""
+        return _mask(self.blocked["target"][self.blocked["source"] == ""], inventory)
+
+    def blocked_pairs(self, inventory: Inventory) -> sparse.csr_array:
+        """Items x items, with 1 for each blocked pair."""
+        pairs = self.blocked[self.blocked["source"] != ""]
+        return _matrix(pairs, np.ones(len(pairs), np.int32), inventory).sign()
+
+    def pin_places(self, inventory: Inventory) -> sparse.csr_array:
+        """Items x items, with each pin's place."""
+        return _matrix(self.pins, self.pins["place"].to_numpy(np.int32), inventory)
+
+
+def age_limit(max_age: Any) -> int | None:
+    """Nanoseconds, or None for no limit."""
+    return None if max_age in (None, NEVER) else duration(max_age, named("max_age"))
+
+
+def _mask(ids: pd.Series, inventory: Inventory) -> np.ndarray:
+    mask = np.zeros(len(inventory), bool)
+    mask[inventory.numbers(ids)] = True
+    return mask
+
+
+def _matrix(pairs: pd.DataFrame, values: np.ndarray, inventory: Inventory) -> sparse.csr_array:
+    source = inventory.numbers(pairs["source"])
+    target = inventory.numbers(pairs["target"])
+    known = (source != inventory.unknown) & (target != inventory.unknown)
+    return sparse.csr_array((values[known], (source[known], target[known])), (len(inventory), len(inventory)))

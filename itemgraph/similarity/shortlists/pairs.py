@@ -1,0 +1,30 @@
+"""The shortlists of some sources, as one array of pairs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Shortlists(NamedTuple):
+    """Pairs of a source and a target, one source after another.
+
+    Attributes:
+        start: where each source's pairs start, and where the last ones end.
+        same: whether the two share a category.
+        values: a row for each relation, with its value for each pair.
+    """
+
+    sources: np.ndarray
+    start: np.ndarray
+    target: np.ndarray
+    same: np.ndarray
+    values: np.ndarray
+
+    def spread(self, by_source: np.ndarray) -> np.ndarray:
+        """Each source's value, for each of its pairs."""
+        return np.repeat(by_source, np.diff(self.start))
+
+    def sums(self, by_pair: np.ndarray) -> np.ndarray:
+        """Over each source's pairs."""
+        rows = self.spread(np.arange(len(self.sources)))
+        return np.bincount(rows, by_pair, len(self.sources))

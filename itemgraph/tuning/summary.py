@@ -1,0 +1,74 @@
+"""What the written lists are like, and how they differ from live ones."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from itemgraph.evaluation.evaluator import Evaluator
+from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.serving.full_lists import Menus
+from itemgraph.serving.limits import CONFIRMATION, POPULARITY, WIDENING, Bias
+from itemgraph.serving.list_table import ListTable, Origin
+from itemgraph.serving.rules import Rules
+from itemgraph.serving.setting import Setting
+from itemgraph.serving.supply import Supply
+from itemgraph.similarity.lists import Lists
+from itemgraph.tuning.results import Change, Shipped
+
+
+def summary_of(table: ListTable, supply: Supply, max_age: Any, keywords: dict[str, Any]) -> Shipped:
+    inventory = supply.inventory
+    k = supply.ranker.k
+    # The last row is the default list.
+    is_filled = table.targets[:-1] >= 0
+    origins = table.origins[:-1]
+    places = np.bincount(origins[is_filled], minlength=len(Origin))
+    only_trends = is_filled & np.isin(origins, [Origin.CATEGORY, Origin.TRENDING])
+    return Shipped(
+        **vars(_bias_of(inventory.graph, table.of_nodes(), k)),
+        setting=keywords,
+        origins={origin.name.lower(): int(places[origin]) for origin in Origin},
+        filled_as_seen=float(np.average(only_trends.mean(axis=1), weights=inventory.views[:-1])),
+        items=len(is_filled),
+        short=int(np.count_nonzero(is_filled.sum(axis=1) < k)),
+        never_viewed=int(np.count_nonzero(inventory.outsiders.views == 0)),
+        allowed=int(np.count_nonzero(supply.allowed(max_age))),
+    )
+
+
+def change_from(live: Lists, new: ListTable) -> Change:
+    """For the nodes' lists. A target that only moves within its list is no change."""
+    inventory = new.inventory
+    targets = new.of_nodes().targets
+    is_new = targets >= 0
+    for place in inventory.numbered(live).T:
+        is_new &= targets != place[:, np.newaxis]
+    places = np.count_nonzero(targets >= 0, axis=1)
+    changed = np.count_nonzero(is_new, axis=1)
+    return Change(
+        **vars(_bias_of(inventory.graph, live, targets.shape[1])),
+        places=int(places.sum()),
+        changed=int(changed.sum()),
+        changed_as_seen=float(np.average(changed / np.maximum(places, 1), weights=inventory.graph.views)),
+    )
+
+
+def holds_without_rules(supply: Supply, setting: Setting) -> bool:
+    """For lists that miss the setting's limits: whether the rules are to blame."""
+    if not supply.rules and setting.max_age is None:
+        return False
+    menus = Menus.of(Supply(supply.ranker, Rules()), replace(setting, max_age=None))
+    return setting.limits.hold_for(menus.priced(setting.limits).bias)
+
+
+def _bias_of(graph: ItemGraph, lists: Lists, k: int) -> Bias:
+    """As an audit finds it."""
+    found = Evaluator(graph).lists(lists, k, only=[POPULARITY, CONFIRMATION, WIDENING])
+    return Bias(
+        found[POPULARITY],
+        found.as_seen(POPULARITY),
+        found[CONFIRMATION],
+        found.as_seen(CONFIRMATION),
+        found[WIDENING],
+    )
