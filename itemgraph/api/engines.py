@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.progress import notes
 from itemgraph.evaluation.evaluator import REFERENCES
 from itemgraph.evaluation.results import EngineInfo
@@ -69,5 +70,5 @@ def own_lists(tables: Mapping[str, pd.DataFrame], graph: ItemGraph, k: int) -> d
 
 
 def _stem(path: Path) -> str:
-    path = path.absolute()  # So that `.` has a name.
+    path = Path(path_without_people(str(path.absolute())))  # So that `.` has a name.
     return Path(path.stem).stem if path.suffix in (".gz", ".bz2", ".xz", ".zst", ".zip") else path.stem

@@ -6,7 +6,7 @@ from typing import Any
 from itemgraph import __version__
 from itemgraph.api.options import SOURCE
 from itemgraph.api.sources import saved_among
-from itemgraph.common.options import Options, SeedOptions, command_line, plain
+from itemgraph.common.options import Options, SeedOptions, command_line, plain_paths
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.formats.paths import as_list
 from itemgraph.logs.options import ReadOptions
@@ -16,7 +16,7 @@ REPORT_FORMAT = 1
 
 def recorded(words: Sequence[str], groups: Sequence[Options], **given: Any) -> dict[str, Any]:
     """The `version`, the `command` and the `settings` of a run with these groups and `given` options."""
-    changed = {name: value for group in groups for name, value in group.changed().items()}
+    changed = {name: value for group in groups for name, value in group.changed_settings().items()}
     settings = {name: value for group in groups for name, value in group.settings().items()}
     return {
         "version": __version__,
@@ -33,7 +33,7 @@ def provenance(
     saved = saved_among(source)
     # No command makes every view of a log, or samples users by one seed and draws ties by another.
     if saved or "view" in graph.settings or graph.settings.get("seed", seeded.seed) != seeded.seed:
-        names = plain(as_list(source)) if saved else ["<graph>"]
+        names = plain_paths(as_list(source)) if saved else ["<graph>"]
         reading = {"built_from": graph.settings}
         given = {}
     else:
@@ -41,7 +41,7 @@ def provenance(
         given = dict(graph.settings)
         names = given.pop("sources", ["<graph>"])
     if options.get("categories") is not None:  # A graph that has been read already can be given others.
-        given["categories"] = plain(options["categories"])
+        given["categories"] = plain_paths(options["categories"])
     if options.get("memory"):  # Of the resources, this alone can change a figure.
         given["memory"] = options["memory"]
     chosen = [*(group.among(options) for group in groups if group not in SOURCE), seeded]

@@ -18,8 +18,8 @@ def command(source: tuple[str, ...], as_json: bool, seed: int, **options: Any) -
     """Show how a log would be read, from its first rows."""
     from itemgraph.api.sources import holds_a_graph, saved_among
     from itemgraph.cli import terminal
+    from itemgraph.common.words import first_few
     from itemgraph.logs.description import skipped_in_words
-    from itemgraph.logs.formats.text import first_few
     from itemgraph.logs.preview import preview
 
     if saved := saved_among(source):

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from rich.filesize import decimal
 
+from itemgraph.common.hidden_folders import without_people
+
 # Unicode keeps these noncharacters for a program's own use, so no file name or id is taken for an option.
 _MENTION = re.compile("\ufdd0(\\w+)\ufdd1(.*?)\ufdd2", re.DOTALL)
 
@@ -23,6 +25,9 @@ class ItemgraphError(ValueError):
     >>> error.options
     ['k', 'session_gap']
     """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_people(message))
 
     @property
     def message(self) -> str:

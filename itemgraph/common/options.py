@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.hidden_folders import path_without_people
 
 _ACCEPTED: dict[type, tuple[Any, str]] = {
     bool: (bool, "True or False"),
@@ -40,6 +41,9 @@ class Option:
         is_one = is_table or isinstance(value, str) or not isinstance(value, Iterable)
         values = [value] if is_one else value
         return tuple(self._checked_one(name, one) for one in values)
+
+    def recorded(self, value: Any) -> Any:
+        return plain_paths(value) if self.kind is os.PathLike else plain(value)
 
     def _checked_one(self, name: str, value: Any) -> Any:
         if self.choices and value not in self.choices:
@@ -88,7 +92,13 @@ class Options:
 
     def settings(self) -> dict[str, Any]:
         """Every option, as JSON can hold it."""
-        return {entry.name: plain(getattr(self, entry.name)) for entry in fields(self)}
+        options = {entry.name: entry.metadata["option"] for entry in fields(self)}
+        return {name: option.recorded(getattr(self, name)) for name, option in options.items()}
+
+    def changed_settings(self) -> dict[str, Any]:
+        """The `settings` that differ from their defaults."""
+        settings = self.settings()
+        return {name: settings[name] for name in self.changed()}
 
 
 def unknown(what: str, value: object, known: Sequence[str]) -> ItemgraphError:
@@ -132,6 +142,14 @@ def plain(value: Any) -> Any:
     if hasattr(value, "isoformat"):
         return value.isoformat()
     return f"<{name_of(value)}>"
+
+
+def plain_paths(value: Any) -> Any:
+    """`plain` for a setting that names files, whose folders may name a person."""
+    value = plain(value)
+    if isinstance(value, list):
+        return [plain_paths(one) for one in value]
+    return path_without_people(value) if isinstance(value, str) else value
 
 
 def command_line(words: Sequence[str], settings: Mapping[str, Any]) -> str:

@@ -1,22 +1,28 @@
 """The checks on a log's meaning. Each stops where a log has two readings, and names what settles it."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.words import first_few
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.formats.text import first_few
+from itemgraph.logs.formats.text import quoted_cell
 from itemgraph.logs.ids import distinct, holds_any_byte, is_text, matches, trimmed
 from itemgraph.logs.schema.columns import first_rows
 from itemgraph.logs.store.census import Census
-from itemgraph.logs.urls import UrlRules
+from itemgraph.logs.urls import UrlRules, undecided_names
 
 URL_PARAMETER_SHARE = 0.01
+FALSE_HUB_VIEWS = 10
+MOST_PARAMETERS = 12
 # Only these are held up as an example to keep, since a message's example gets pasted.
 PAGE_PARAMETERS = ("id", "p", "page", "page_id", "sku", "item", "product", "product_id", "article", "title")
 OWN_CATEGORY_SHARE = 0.9
 ENOUGH_ITEMS = 20
+ENOUGH_VIEWS = 100
 MOST_TIED_SHARE = 0.5
 # A giant makes this share of all transitions, and this many times the 99th percentile of users.
 GIANT_SHARE = 0.05
@@ -25,33 +31,67 @@ MOST_SEGMENTS = 100_000
 # From 2 to the power of these on, a float of so many bits cannot hold every whole number.
 EXACT_BITS = {16: 11, 32: 24, 64: 53}
 
+_HOME_PAGE = r"/|(?i:https?://)[^/?#]+/?"
 _SPREADSHEET_NUMBER = r"^-?\d[.,]\d{1,5}E\+[12]\d$"
 _FLOAT_AS_TEXT = r"^-?(\d(\.\d+)?[eE]\+\d\d|\d{16,}\.0)$"
 
 
-def check_urls(urls: UrlRules, redacted: pa.Array, cleaned: pa.Array, events: np.ndarray) -> list[str]:
-    """Notes on what may have made two pages one, given each entry's id before and after, and its events."""
-    notes = _check_url_parameters(*urls.undecided(redacted, events), int(events.sum()))
-    if unused := urls.unused_params(cleaned):
+def check_urls(urls: UrlRules, redacted: pa.Array, pages: pa.Array, events: np.ndarray) -> list[str]:
+    """Notes on a log's URLs, given each entry's id as it was read, its page, and its events."""
+    notes = []
+    undecided = urls.are_undecided(redacted) & (events > 0)
+    if undecided.any():
+        notes.append(_check_url_parameters(redacted, pages, events, undecided))
+    if unused := urls.unused_params(pages):
         notes.append(f"Named in --url-params, but in no URL: {first_few(unused)}.")
-    if masked := events[urls.are_masked(cleaned)].sum():
-        notes.append(f"Events whose URL held an email or a token, now {{email}} or {{token}}: {masked:,}.")
-    return notes
+    if urls.are_masked(pages).any():
+        notes.append("Pages whose URL holds an email or a token are one person's own, and are left out.")
+    return notes + _note_on_home_page(pages, events)
 
 
-def _check_url_parameters(with_parameters: int, names: list[str], events: int) -> list[str]:
-    """Stop if many events have parameters that may name the page. Where few have, give a note."""
-    if not with_parameters:
-        return []
-    listed = first_few(names, 12)
-    if with_parameters < URL_PARAMETER_SHARE * events:
-        return [f"URL parameters dropped from {with_parameters:,} of {events:,} events: {listed}."]
+def _check_url_parameters(
+    redacted: pa.Array, pages: pa.Array, events: np.ndarray, undecided: np.ndarray
+) -> str:
+    """Stop where parameters that may name the page are common, in the log or on one page. Else a note."""
+    with_parameters = events * undecided
+    if with_parameters.sum() >= URL_PARAMETER_SHARE * events.sum():
+        which = f"{with_parameters.sum() / events.sum():.0%} of the events"
+        raise _undecided_parameters(which, redacted.filter(undecided), events[undecided])
+
+    # A page that is seldom viewed without parameters may be many pages, which would merge into a false hub.
+    page, ids = distinct(pages)
+    merged_views = np.bincount(page, with_parameters)
+    merged_views[2 * merged_views <= np.bincount(page, events)] = 0
+    if merged_views.max() >= FALSE_HUB_VIEWS:
+        undecided = undecided & (merged_views >= FALSE_HUB_VIEWS)[page]
+        which = f"Most views of {quoted_cell(ids[merged_views.argmax()])}"
+        raise _undecided_parameters(which, redacted.filter(undecided), events[undecided])
+
+    names = first_few(undecided_names(redacted.filter(undecided), events[undecided]), MOST_PARAMETERS)
+    return f"URL parameters dropped from {with_parameters.sum():,.0f} of {events.sum():,.0f} events: {names}."
+
+
+def _undecided_parameters(which: str, redacted: pa.Array, events: np.ndarray) -> ItemgraphError:
+    names = undecided_names(redacted, events)
     example = next((name for name in names if name.lower() in PAGE_PARAMETERS), "id")
-    raise ItemgraphError(
-        f"{with_parameters / events:.0%} of the events have URL parameters that may name the page or a "
-        f"person: {listed}. Keep those that name the page, as in {named('url_params', example)}, or drop "
-        f"them all with {named('url_params', 'none')}."
+    return ItemgraphError(
+        f"{which} have URL parameters that may name the page or a person: "
+        f"{first_few(names, MOST_PARAMETERS)}. Keep those that name the page, as in "
+        f"{named('url_params', example)}, or drop them all with {named('url_params', 'none')}."
     )
+
+
+def _note_on_home_page(pages: pa.Array, events: np.ndarray) -> list[str]:
+    """The home page is a page like any other, but few sites would recommend it."""
+    page, ids = distinct(pages)
+    views = np.bincount(page, events)
+    most_viewed = ids[views.argmax()].as_py()
+    if views.sum() < ENOUGH_VIEWS or not re.fullmatch(_HOME_PAGE, most_viewed):
+        return []
+    return [
+        f"The home page has {views.max() / views.sum():.0%} of the views, and is an easy hit for any list. "
+        f"If yours never show it, give --exclude {most_viewed}"
+    ]
 
 
 def check_spreadsheet_numbers(table: InputTable, columns: list[int]) -> None:

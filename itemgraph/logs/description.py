@@ -1,10 +1,9 @@
 """What a run says and records about how its log was read."""
 
-import datetime
 from typing import Any
 
-from itemgraph.common.options import plain
-from itemgraph.logs.formats.text import first_few
+from itemgraph.common.hidden_folders import without_people
+from itemgraph.common.words import first_few
 from itemgraph.logs.ingest.events import RowRules
 from itemgraph.logs.ingest.item_numbering import Catalogue
 from itemgraph.logs.options import ReadOptions
@@ -20,7 +19,7 @@ def describe(sources: Sources, category_source: Any) -> dict[str, Any]:
             columns.setdefault(role, {})[name] = None
     described = {role: " or ".join(names) for role, names in columns.items()}
     if isinstance(category_source, list):
-        described["category"] = "from " + first_few([file.name for file in category_source])
+        described["category"] = "from " + first_few([without_people(file.name) for file in category_source])
     elif category_source is not None:
         described["category"] = "as given"
     return {
@@ -50,9 +49,7 @@ def notes_on_items(sources: Sources, catalogue: Catalogue) -> list[str]:
 
 def recorded_settings(sources: Sources, options: ReadOptions, rules: RowRules) -> dict[str, Any]:
     """The options that repeat this reading. They go into reports, and so must name nobody."""
-    changed = {name: plain(value) for name, value in options.changed().items()}
-    if isinstance(options.session_gap, datetime.timedelta):
-        changed["session_gap"] = f"{options.session_gap.total_seconds():f}s"
+    changed = options.changed_settings()
     if options.url_params is not None:
         changed["url_params"] = ",".join(rules.urls.params or ["none"])
     if options.exclude:

@@ -5,21 +5,18 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from itemgraph.common.hidden_folders import THING_WORDS, TRAIT_WORDS
+from itemgraph.common.words import words_of
 from itemgraph.logs.ids import matches
 
-# A column with one of these words in its name is about a person...
+# A column with one of these words in its name is about a person, unless the name ends in a trait that
+# many people share, or is the name of a thing.
 PERSON_WORDS = (
     *("user", "visitor", "customer", "client", "member", "reader", "person", "account", "subscriber"),
     *("author", "owner", "employee", "buyer", "seller", "student", "patient", "contact", "anonymous"),
     *("session", "cookie", "deviceid", "distinct", "uid", "uuid", "guid", "sid", "token", "fingerprint"),
     *("email", "mail", "phone", "login", "ip", "agent", "forwarded", "addr", "address", "name", "surname"),
 )
-# ...unless the name ends in a trait that many people share, or is the name of a thing.
-TRAIT_WORDS = (
-    *("type", "kind", "category", "segment", "group", "tier", "plan", "role", "status", "level", "class"),
-    *("country", "region", "language", "platform", "os", "source", "medium", "count", "age", "gender"),
-)
-THING_WORDS = ("event", "page", "item", "product", "category", "site", "host", "app", "campaign", "country")
 
 PLACEHOLDER = r"\{(email|token)\}"
 
@@ -89,11 +86,12 @@ def quotable(cell: object) -> str:
 
 
 def is_personal_column(name: str) -> bool:
-    """
+    """Whether its values may name people.
+
     >>> [is_personal_column(name) for name in ("clientIP", "last_name", "user_type", "event_name")]
     [True, True, False, False]
     """
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    words = words_of(name)
     if not words or words[-1] in TRAIT_WORDS:
         return False
     if "".join(words).removesuffix("name") in THING_WORDS:

@@ -45,15 +45,27 @@ UNNAMED = "(unnamed)"
 # A host without a scheme, as some analytics write it. In lower case only, since `ASP.NET/C#` is no URL.
 BARE_HOST = r"(?:[a-z0-9-]+\.)+[a-z]{2,}"
 
-_URL = rf"^(?:/|(?i:https?://)|{BARE_HOST}/)"
+_SCHEME = r"(?i:[a-z][a-z\d+.-]*:)"
+_SERVED_SUFFIX = r"\.(?i:s?html?|php|aspx?|jsp)"
+_URL_FORMS = (
+    "/",
+    rf"{_SCHEME}//",
+    rf"{BARE_HOST}/",
+    # A relative URL is told by its parameters, by its suffix, or by an email in its path.
+    r"[^\s?#]*\?\S*=",
+    rf"[^\s?#]+{_SERVED_SUFFIX}(?:[?#;]|$)",
+    rf"[\w.~-]+/\S*(?:@|%40|{PLACEHOLDER})",
+)
+_URL = f"^(?:{'|'.join(_URL_FORMS)})"
+# Each form has one of these bytes.
+_URL_MARKS = b"/?."
 _PARTS = (
     r"(?s)^(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?"
     r"(?:(?P<route>#[/!][^?#]*)(?:\?(?P<route_query>[^#]*))?)?"
 )
-_LOGIN = r"^((?i:https?:)?//)[^/?#]*@"
+_LOGIN = rf"^({_SCHEME}?//)[^/?#]*@"
 _PLAIN_NAME = r"^(?:[A-Za-z_.\-\[\]]|%5[BD]){1,40}\d{0,2}$"
 _HOST = r"(?is)^(?:https?:)?(?P<host>//[^/?#]*)?(?P<rest>.*)"
-_SERVED_FILE = r"(?i)\.(?:s?html?|php|aspx?|jsp)$"
 _ASSET = (
     rf"(?i)^(?:/|https?://[^/]*/)[^?#]*\.(?:{'|'.join(' '.join(ASSET_SUFFIXES.values()).split())})(?:\?|$)"
 )
@@ -94,7 +106,7 @@ class UrlRules:
         ['/p?id=7', 'why?']
         """
         ids = as_arrow(ids)
-        if not self._may_hold(ids, b"/"):
+        if not self._may_hold(ids, _URL_MARKS):
             return ids
         rows, written = distinct(trimmed(ids))
         is_url = matches(written, _URL)
@@ -109,7 +121,7 @@ class UrlRules:
     def redacted(self, ids: Any) -> pa.Array:
         """The part of `cleaned` that each row needs, lest every click id count as an item of its own.
 
-        A parameter that may yet name the page leaves its name, to be counted by `undecided`.
+        A parameter that may yet name the page leaves its name, for `undecided_names`.
 
         >>> UrlRules().redacted(["/p?utm_source=x&id=7"]).to_pylist()
         ['/p?id=']
@@ -123,17 +135,11 @@ class UrlRules:
         redacted = pc.if_else(matches(written, _URL), shortened, written)
         return pc.replace_with_mask(ids, has_query, redacted.take(rows).cast(ids.type))
 
-    def undecided(self, redacted: pa.Array, events: np.ndarray) -> tuple[int, list[str]]:
-        """How many events have parameters that may name the page, and their names, commonest first."""
+    def are_undecided(self, redacted: pa.Array) -> np.ndarray:
+        """Which ids have parameters that may name the page."""
         if self.params is not None or not self._may_hold(redacted, b"?"):
-            return 0, []
-        rows = np.flatnonzero((events > 0) & matches(redacted, _URL + r"[^?]*\?"))
-        queries = pc.replace_substring_regex(redacted.take(rows), r"(?:^|#)[^?]*", "")
-        codes, queries = distinct(queries)
-        by_name = Counter[str]()
-        for query, count in zip(queries.to_pylist(), np.bincount(codes, events[rows]), strict=True):
-            by_name.update(dict.fromkeys(re.findall(r"[?&]([^=]*)=", query), int(count)))
-        return int(events[rows].sum()), sorted(by_name, key=lambda name: (-by_name[name], name))
+            return np.zeros(len(redacted), np.bool_)
+        return self.are_urls(redacted) & hold_byte(redacted, b"?")
 
     def unused_params(self, cleaned: pa.Array) -> list[str]:
         """The parameters that were said to name a page, but that no URL has."""
@@ -144,10 +150,10 @@ class UrlRules:
         ]
 
     def are_urls(self, ids: pa.Array) -> np.ndarray:
-        return matches(ids, _URL) if self._may_hold(ids, b"/") else np.zeros(len(ids), np.bool_)
+        return matches(ids, _URL) if self._may_hold(ids, _URL_MARKS) else np.zeros(len(ids), np.bool_)
 
     def are_masked(self, cleaned: pa.Array) -> np.ndarray:
-        """Which ids hold a placeholder for an email or a token, and so are no address to link to."""
+        """Which ids hold a placeholder for an email or a token, and so were one person's page."""
         if not self._may_hold(cleaned, b"{"):
             return np.zeros(len(cleaned), np.bool_)
         return self.are_urls(cleaned) & matches(cleaned, PLACEHOLDER)
@@ -187,7 +193,7 @@ class UrlRules:
         ['/a', '/b', '/b']
         """
         ids = as_arrow(ids)
-        if not self._may_hold(ids, b"/"):
+        if not self._may_hold(ids, _URL_MARKS):
             return ids
         rows, written = distinct(trimmed(ids))
         cleaned = self.cleaned(written)
@@ -213,7 +219,7 @@ class UrlRules:
         lists = pc.split_pattern(pc.replace_substring(queries, "&amp;", "&"), "&")
         parameters = lists.flatten()
         if keep_undecided:
-            parameters, kept = _undecided_names(parameters)
+            parameters, kept = _without_values(parameters)
         else:
             names = pc.list_element(pc.split_pattern(parameters, "=", max_splits=1), 0)
             kept = pc.is_in(pc.utf8_lower(names), pa.array(self.params or (), pa.string()))
@@ -224,19 +230,29 @@ class UrlRules:
         return pc.if_else(pc.equal(joined, ""), "", pc.binary_join_element_wise("?", joined, ""))
 
 
+def undecided_names(redacted: pa.Array, events: np.ndarray) -> list[str]:
+    """The names of the parameters that these URLs have, given the events of each. Commonest first."""
+    queries = pc.replace_substring_regex(redacted, r"(?:^|#)[^?]*", "")
+    codes, queries = distinct(queries)
+    by_name = Counter[str]()
+    for query, count in zip(queries.to_pylist(), np.bincount(codes, events), strict=True):
+        by_name.update(dict.fromkeys(re.findall(r"[?&]([^=]*)=", query), int(count)))
+    return sorted(by_name, key=lambda name: (-by_name[name], name))
+
+
 def _are_pages_named_like_files(urls: pa.Array, views: np.ndarray) -> np.ndarray:
     """`/wiki/Node.js` is a page if its folder holds mostly pages with bare names.
 
     A script that those pages load would have nearly as many views as they have, so it may have only half.
     """
     folder = distinct(pc.replace_substring_regex(urls, r"(?s)[^/?#]*([?#].*)?$", ""))[0]
-    is_bare_page = ~matches(urls, _ASSET) & ~matches(urls, _SERVED_FILE)
+    is_bare_page = ~matches(urls, _ASSET) & ~matches(urls, f"{_SERVED_SUFFIX}$")
     holds_pages = 2 * np.bincount(folder, is_bare_page) > np.bincount(folder)
     page_views = np.bincount(folder, views * is_bare_page)
     return matches(urls, NAME_LIKE_A_FILE) & holds_pages[folder] & (2 * views <= page_views[folder])
 
 
-def _undecided_names(parameters: pa.Array) -> tuple[pa.Array, pa.Array]:
+def _without_values(parameters: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each parameter as `name=`, and whether it is one that may name the page."""
     parts = pc.split_pattern(parameters, "=", max_splits=1)
     codes, names = distinct(pc.list_element(parts, 0))

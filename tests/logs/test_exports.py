@@ -73,6 +73,27 @@ def test_ga4_events_in_two_exports_count_once(write):
     assert (graph.log["transitions"], graph.log["skipped"]["duplicate"]) == (4, 5)
 
 
+def test_the_order_of_batches_does_not_depend_on_memory(write):
+    long_rows = [one | {"note": "x" * 400_000} for one in EVENTS]
+    assert steps(build(write(json_lines(long_rows)), memory="16MB")) == "/b>/c /c>/d /d>/e /\u00e4>/b"
+
+
+def test_a_key_that_the_first_rows_lack(write):
+    rows = [
+        {"user": "u", "item": "A", "time": 1, "page": {"type": "x" * 200_000}},
+        {"user": "u", "item": "B", "time": 2, "note": "x" * 200_000},
+        {"user": "u", "item": "C", "time": 3, "eventType": "cart"},
+        {"user": "u", "item": "D", "time": 4, "eventType": "view", "page": {"topic": "tea"}},
+    ]
+    path = write(json_lines(rows))
+    with pytest.raises(ItemgraphError, match="line 3: the key 'eventType' may tell views"):
+        build(path)
+    graph = build(path, where="eventType=view,", category="page.topic")
+    assert (steps(graph), categories(graph)) == ("A>B B>D", {"D": ["tea"]})
+    with pytest.raises(ItemgraphError, match="has no 'topic' column"):
+        build(path, where="topic!=tea")
+
+
 def test_a_cut_off_ga4_line_is_one_bad_row(write):
     last = json_lines([event("/f", 2)])
     for length in range(1, len(last) - 1, 37):

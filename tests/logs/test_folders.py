@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from log_helpers import build, categories, frame, steps
 
+import itemgraph as ig
 from itemgraph import ItemgraphError
 from itemgraph.common.output import LEDGER
 from itemgraph.logs.formats import copies
@@ -119,6 +120,32 @@ def test_the_recorded_sources_name_nobody(write, tmp_path):
         assert "zelda" not in str(graph.settings) + str(graph.log)
     every_user = str(tmp_path / "user=*" / "*.csv")
     assert build(every_user).settings["sources"] == [every_user]
+
+
+@pytest.mark.parametrize("content", [b"item,time\nA,1\n\xff,2\n", b"\x1f\x8b\x08broken", b"PAR1\x15broken"])
+def test_a_damaged_file_names_nobody(write, tmp_path, content):
+    write(content, "who=zelda/part.csv")
+    with pytest.raises(ItemgraphError, match=r"who=<hidden>.part\.csv"):
+        build(tmp_path, user="who")
+
+
+def test_no_recorded_path_names_anybody(write, caplog):
+    def file(text, name):
+        return str(write(text, f"who=zelda/{name}.csv"))
+
+    pairs = file("source,target\nA,B\nB,C\n", "pairs")
+    tables = {
+        "categories": file("item,category\nA,x\nB,y\n", "categories"),
+        "titles": file("item,title\nA,First\n", "titles"),
+        "exclude_file": file("C\n", "unwanted"),
+        "lists": [pairs],
+        "shown": [file("page,item\nA,B\n", "shown")],
+    }
+    with caplog.at_level("INFO", "itemgraph"):
+        for source in (pairs, file(frame("A B C").to_csv(index=False), "log")):
+            record = ig.audit(source, engine="common_neighbors", accuracy=False, k=1, **tables).record
+            assert "who=<hidden>" in record.command
+            assert "zelda" not in str(record) + caplog.text
 
 
 def test_a_partition_folder_is_no_rival_to_a_column(write, tmp_path):

@@ -260,14 +260,16 @@ def test_retailrocket_keeps_the_latest_category(write):
     assert categories(build(frame("1 2"), categories=[first, second])) == {"1": ["new"], "2": ["only"]}
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-8"])
-def test_old_movielens_folders(write, tmp_path, encoding):
-    write("1::1::5::978300760\n1::2::5::978300761\n", "1m/ratings.dat")
-    films = write("1::Caf\u00e9 (1995)::Drama|War\n2::B (1996)::War\n".encode(encoding), "1m/movies.dat")
+@pytest.mark.parametrize(("download", "encoding"), [("ml-1m", "latin-1"), ("ml-10M100K", "utf-8")])
+def test_old_movielens_folders(write, tmp_path, download, encoding):
+    write("1::1::5::978300760\n1::2::5::978300761\n", f"{download}/ratings.dat")
+    films = write(
+        "1::Caf\u00e9 (1995)::Drama|War\n2::B (1996)::War\n".encode(encoding), f"{download}/movies.dat"
+    )
     write("1\t1\t5\t878300760\n1\t2\t5\t878300761\n", "100k/u.data")
     flags = ["|".join("1" if at in genres else "0" for at in range(19)) for genres in ((8, 17), (17,))]
     rows = f"1|Caf\u00e9 (1995)|01-Jan-1995||x|{flags[0]}\n2|B (1996)|01-Jan-1996||x|{flags[1]}\n"
-    for folder, file in (("1m", films), ("100k", write(rows.encode(encoding), "100k/u.item"))):
+    for folder, file in ((download, films), ("100k", write(rows.encode("latin-1"), "100k/u.item"))):
         assert categories(build(tmp_path / folder, format="movielens")) == {
             "1": ["Drama", "War"],
             "2": ["War"],

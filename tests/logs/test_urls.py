@@ -128,25 +128,56 @@ def test_emails_and_tokens_in_a_path(url, kept):
     assert UrlRules(params=("id",)).cleaned([url]).to_pylist() == [kept or url]
 
 
-def test_what_may_have_made_two_pages_one_is_said():
-    graph = build(frame("/a?id=1 /u/ann@mail.test /u/bob@mail.test /b?id=2"), url_params="idd")
-    assert steps(graph) == "/a>/u/{email} /u/{email}>/b"
-    assert graph.log["notes"] == [
-        "Named in --url-params, but in no URL: idd.",
-        "Events whose URL held an email or a token, now {email} or {token}: 2.",
-    ]
+def test_a_parameter_that_no_url_has_is_said():
+    graph = build(frame("/a?id=1 /b?id=2"), url_params="idd")
+    assert (steps(graph), graph.log["notes"]) == ("/a>/b", ["Named in --url-params, but in no URL: idd."])
 
 
-def test_a_masked_page_is_in_no_list_that_ships():
-    log = frame(";".join(f"/a /leave/u{user}@mail.test /b /c /a /b" for user in range(9)))
-    masked = "/leave/{email}"
-    assert masked in ig.build_graph(log).ids
-    tuned = ig.tune(log, engine="markov", k=2, max_popularity=1)
-    for lists in (ig.recommend(log, "markov"), tuned.lists, tuned.default):
-        assert len(lists) and masked not in set(lists["target"])
-    assert ig.explain(log, "/a", masked, "markov").picks[0].causes == ["masked"]
-    with pytest.raises(ItemgraphError, match="holds an email or a token"):
-        ig.recommend(log, "markov", pin=[("/a", masked)])
+def test_one_persons_page_is_no_page():
+    graph = build(frame("/a /u/ann@mail.test /reset/5f4dcc3b5aa765d61d83 u/bob@mail.test/edit /b"))
+    assert (steps(graph), graph.log["skipped"]) == ("/a>/b", {"personal_page": 3})
+    pairs = pd.DataFrame({"source": ["/a", "/a"], "target": ["/b", "/u/ann@mail.test"]})
+    assert ig.build_graph(pairs).ids.tolist() == ["/a", "/b"]
+
+
+@pytest.mark.parametrize(
+    ("written", "page"),
+    [
+        ("page.php?email=ann@mail.test", "page.php"),
+        ("page.php?ann@mail.test", "page.php"),
+        ("a.html#top", "a.html"),
+        ("shop/tea?x&to=ann", "shop/tea"),
+        ("app://ann:pass@shop/tea?to=ann", "app://shop/tea"),
+        ("Why? 1+1=2", None),
+        ("ann@mail.test", None),
+        ("AC/DC#1", None),
+    ],
+)
+def test_relative_urls_and_other_schemes(written, page):
+    log = frame("start other").replace("other", written)
+    assert steps(build(log, url_params="none")) == f"start>{page or written}"
+
+
+def test_a_relative_url_is_asked_about_and_keeps_what_names_it():
+    log = frame("item.php?id=1&email=a@mail.test item.php?id=2")
+    with pytest.raises(ItemgraphError, match=r"person: id, email\. Keep"):
+        build(log)
+    assert steps(build(log, url_params="id")) == "item.php?id=1>item.php?id=2"
+
+
+def test_rare_parameters_make_no_false_hub():
+    others = "/a /b " * 1000
+    products = " ".join(f"/p?id={number}" for number in range(10))
+    with pytest.raises(ItemgraphError, match=r"Most views of '/p' have URL parameters .*: id\. Keep"):
+        build(frame(f"{others} /a?ref=x {products}"))
+    assert build(frame(f"{others} {products} {'/p ' * 10}")).ids.tolist() == ["/a", "/b", "/p"]
+
+
+def test_a_home_page_that_leads_is_pointed_out():
+    log = frame("/ /a / /b " * 25)
+    (note,) = build(log).log["notes"]
+    assert note.startswith("The home page has 50% of the views") and note.endswith("--exclude /")
+    assert build(log, exclude="/").log["notes"] == []
 
 
 def test_side_tables_and_items_match_by_the_same_rules_and_name_nobody(tmp_path, run, write):

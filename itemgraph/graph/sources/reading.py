@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.options import plain
+from itemgraph.common.options import plain_paths
 from itemgraph.common.progress import notes
 from itemgraph.common.workers import Workers
 from itemgraph.graph.itemgraph import ItemGraph
@@ -83,8 +83,8 @@ def read_graph(source: Any, reading: ReadOptions, options: GraphOptions, workers
 
     pairs.files += [*category_files, *exclude_files]
 
-    changed = {name: plain(value) for name, value in (reading.changed() | options.changed()).items()}
-    names = ["<graph>"] if is_graph_object(source) else plain(as_list(source))
+    changed = reading.changed_settings() | options.changed_settings()
+    names = ["<graph>"] if is_graph_object(source) else plain_paths(as_list(source))
     graph = graph_of_pairs(pairs, excluded, reading.min_views or 1, {"sources": names, **changed})
     for line in summary(graph.log):
         notes.info(line)

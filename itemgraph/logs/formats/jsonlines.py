@@ -1,23 +1,28 @@
 """JSON lines: one record a line, whose nested keys are joined by dots."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.logs.formats.cells import TYPED_VALUES, KeyPath, has_fields
-from itemgraph.logs.formats.files import File
+from itemgraph.logs.formats.files import File, Pipe, unwatched
 from itemgraph.logs.formats.list_columns import lists_of
 from itemgraph.logs.formats.nested import leaf_paths, leaves
 from itemgraph.logs.formats.table import Block, Columns
 from itemgraph.logs.formats.text import Text, bad_row
-from itemgraph.logs.ids import as_arrow, is_list
+from itemgraph.logs.ids import as_arrow, is_list, matches
 
 LONG_LINE_BYTES = 500
+SEARCHED_BYTES = 2**22
+# Of the records that have a key at some depth, this many are parsed to see where.
+RECORDS_EXAMINED = 1000
 
 
 class NotLines(ItemgraphError):
@@ -35,16 +40,38 @@ class JsonLines(Text):
         records = [record for _, record in _records(head) if record is not None]
         if not any(records):
             raise NotLines(file)
-        keys = dict.fromkeys(key for record in records for key in record)
-        self.schema = _table(records, keys).schema
-        self.paths = leaf_paths(self.schema)
-        super().__init__(file, [".".join(path) for path in self.paths], start)
+        super().__init__(file, [], start)
+        self.paths: dict[int, KeyPath] = {}
+        self._head = head
+        self._add_keys(records)
+        self._event_keys = ""
         if len(head) > LONG_LINE_BYTES * len(records):
             self.block_scale = 4
+
+    def look_for_late_key(self, name: str) -> None:
+        """Make a column of a key that the first rows lack, if a later row has it."""
+        if isinstance(self.file, Pipe):
+            return
+        last_key = re.escape(name.rpartition(".")[2])
+        blocks = self.cut([], SEARCHED_BYTES, unwatched, None)
+        candidates = (record for block in blocks for _, record in _records_with_key(block.data, last_key))
+        for record in islice(candidates, RECORDS_EXAMINED):
+            if name in map(".".join, leaf_paths(_schema([record]))):
+                first_records = [first for _, first in _records(self._head) if first is not None]
+                self._add_keys([*first_records, record])
+                return
+
+    def refuse_late_event_keys(self, patterns: Iterable[str]) -> None:
+        """Stop at such a key, which would have chosen the rows if the first ones had shown it."""
+        # A key that the first rows have within another would make every line a suspect.
+        unseen = [pattern for pattern in patterns if not _may_have_key([self._head], pattern).any()]
+        self._event_keys = "|".join(unseen)
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
         self.check_whole(block, skip_bad)
         self.check_utf8(block)
+        if self._event_keys:
+            self._check_for_event_keys(block)
         paths = {column: self.paths[column] for column in columns}
         keys = {path[0] for path in paths.values()}
         try:
@@ -53,6 +80,24 @@ class JsonLines(Text):
         except pa.ArrowException:  # A bad line, or a key whose values change type.
             table, bad_rows = self._parse_with_care(block, keys, skip_bad)
         return leaves(table, paths), bad_rows + bool(block.cut_off)
+
+    def _add_keys(self, records: list[dict[str, Any]]) -> None:
+        self.schema = _schema(records)
+        known = set(self.paths.values())
+        for path in leaf_paths(self.schema):
+            if path not in known:
+                self.paths[len(self.names)] = path
+                self.names.append(".".join(path))
+
+    def _check_for_event_keys(self, block: Block) -> None:
+        for number, record in islice(_records_with_key(block.data, self._event_keys), RECORDS_EXAMINED):
+            for key, value in record.items():
+                if isinstance(value, str | int) and re.fullmatch(self._event_keys, key):
+                    raise ItemgraphError(
+                        f"{self.line(block, number)}: the key {key!r} may tell views from other events, but "
+                        "the first rows lack it. Give it in the first row, or choose rows by it: "
+                        f"{named('where', f'{key}=view,')} keeps the views and the rows without it."
+                    )
 
     def _wanted_schema(self, columns: Sequence[int]) -> pa.Schema:
         """The keys to parse. Of a key-value list, that is only the types of value that are looked up."""
@@ -84,7 +129,7 @@ class JsonLines(Text):
         return _table(records, keys), bad_rows
 
     def place(self, block: Block, column: int, row: int, value: str) -> str:
-        is_event = column < len(self.paths) and self.paths[column][0] == "events"
+        is_event = column in self.paths and self.paths[column][0] == "events"
         for number, record in _records(block.data):
             if record is not None:
                 entries = record.get("events") if is_event else [record]
@@ -105,9 +150,9 @@ def _narrowed(pair: pa.DataType, paths: Iterable[KeyPath]) -> pa.DataType:
     return pa.struct({"key": pair.field("key").type, "value": value})
 
 
-def _records(data: bytes) -> Iterator[tuple[int, dict[str, Any] | None]]:
+def _records(data: bytes | bytearray) -> Iterator[tuple[int, dict[str, Any] | None]]:
     """Each line that is not blank, with its number and its record if it has one."""
-    for number, line in enumerate(data.splitlines()):
+    for number, line in enumerate(bytes(data).splitlines()):
         if line.strip():
             try:
                 record = json.loads(line)
@@ -116,6 +161,24 @@ def _records(data: bytes) -> Iterator[tuple[int, dict[str, Any] | None]]:
             except (ValueError, RecursionError):
                 record = None
             yield number, record if isinstance(record, dict) else None
+
+
+def _records_with_key(data: bytearray, pattern: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The numbered records that have such a key at any depth. One search shows that most blocks have none."""
+    if not _may_have_key([data], pattern).any():
+        return
+    lines = data.splitlines()
+    for number in np.flatnonzero(_may_have_key(lines, pattern)).tolist():
+        yield from ((number, record) for _, record in _records(lines[number]) if record)
+
+
+def _may_have_key(texts: Sequence[bytes | bytearray], pattern: str) -> np.ndarray:
+    return matches(pa.array(texts, pa.binary()), rf'"(?:{pattern})"\s*:')
+
+
+def _schema(records: list[dict[str, Any]]) -> pa.Schema:
+    keys = dict.fromkeys(key for record in records for key in record)
+    return _table(records, keys).schema
 
 
 def _table(records: list[dict[str, Any]], keys: Iterable[str]) -> pa.Table:

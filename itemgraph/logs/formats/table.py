@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
+from itemgraph.common.hidden_folders import without_people
 from itemgraph.common.progress import Advance
 from itemgraph.logs.formats.cells import Inside, KeyPath
 from itemgraph.logs.formats.files import File, unwatched
@@ -62,6 +63,8 @@ class InputTable(ABC):
     has_header = True
     # How many times the usual bytes a block should have, where long rows would make its overhead tell.
     block_scale = 1
+    # Whether a row's meaning depends on others in its block, which must then be cut alike on every machine.
+    has_fixed_blocks = False
     # The layout that this kind of table always has, if any.
     layout_name: str | None = None
     # What the user should know about how it is read.
@@ -72,7 +75,7 @@ class InputTable(ABC):
     time_columns: Sequence[int] = ()
 
     def __init__(self, name: str, names: list[str], size: int, file: File | None = None) -> None:
-        self.name = name
+        self.name = without_people(name)
         self.names = names
         self.size = size
         self.file = file

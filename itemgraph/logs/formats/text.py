@@ -9,6 +9,7 @@ import numpy as np
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import Advance
+from itemgraph.common.words import first_few as first_few
 from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File
 from itemgraph.logs.formats.table import Block, InputTable
 from itemgraph.logs.privacy import quotable
@@ -68,7 +69,7 @@ class Text(InputTable):
         return rest
 
     def spans(self, size: int) -> Sequence[range | None]:
-        if self.size <= self.start + size or not self.file.is_plain:
+        if self.size <= self.start + size or self.has_fixed_blocks or not self.file.is_plain:
             return [None]
         cuts = {0, self.size}
         with self.file.open() as raw:
@@ -150,13 +151,3 @@ def quoted_cell(value: object) -> str:
     safe = quotable(first_line)
     is_whole = first_line == text and len(safe) <= MAX_SHOWN
     return repr(safe if is_whole else safe[: MAX_SHOWN - 3] + "...")
-
-
-def first_few(names: Sequence[str], most: int = 5) -> str:
-    """The first names, and how many more there are.
-
-    >>> first_few(["a", "b", "c"], 2)
-    'a, b and 1 more'
-    """
-    listed = ", ".join(names[:most])
-    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed

@@ -56,7 +56,7 @@ class Catalogue:
         """`items` and `counts` are each entry's id, as `urls.redacted` left it, and its events."""
         written = trimmed(items)
         cleaned = urls.cleaned(written)
-        is_url = urls.are_urls(cleaned)
+        is_url = urls.are_urls(written)
         self.has_urls = bool(is_url.any())
 
         keys = urls.pages(plain_spelling(cleaned))
@@ -73,7 +73,7 @@ class Catalogue:
         self.absent = excluded.filter(locate(self._text, excluded) < 0) if len(excluded) else excluded
         self._skipped = _skipped_entries(self._text, counts, urls, excluded)
         self.usable = ~np.any(list(self._skipped.values()), axis=0)
-        self.notes = check_urls(urls, written, cleaned, counts * self.usable) if self.has_urls else []
+        self.notes = check_urls(urls, written, self._text, counts * self.usable) if self.has_urls else []
         if isinstance(claims, Claims):
             claims = replace(claims, items=urls.respelled(claims.items, self._text))
         self.claims = claims
@@ -122,10 +122,11 @@ def _skipped_entries(
     assets = urls.are_assets(text, counts)
     if (assets | missing).all():  # Then the log is about them.
         assets[:] = False
+    personal = urls.are_masked(text) & ~assets
     unwanted = np.zeros(len(text), np.bool_)
     if len(excluded):
-        unwanted = ~(missing | assets) & (locate(excluded, plain_spelling(text)) >= 0)
-    return {"not_a_view": assets, "no_item": missing, "excluded_item": unwanted}
+        unwanted = ~(missing | assets | personal) & (locate(excluded, plain_spelling(text)) >= 0)
+    return {"not_a_view": assets, "no_item": missing, "personal_page": personal, "excluded_item": unwanted}
 
 
 def _shown_entries(item: np.ndarray, text: pa.Array, views: np.ndarray) -> np.ndarray:

@@ -151,6 +151,8 @@ def _event_type(spans: Sequence[Span]) -> np.dtype:
 
 
 def block_bytes(table: InputTable, workers: Workers) -> int:
+    if table.has_fixed_blocks:
+        return BLOCK_BYTES * table.block_scale
     most_bytes = max(workers.memory // (64 * workers.threads), 2**16)
     return min(BLOCK_BYTES * table.block_scale, most_bytes)
 

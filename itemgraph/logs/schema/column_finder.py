@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.words import listed
 from itemgraph.logs.checks import mostly
 from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.options import ReadOptions
@@ -91,7 +92,7 @@ class ColumnFinder:
         sentences = []
         if missing := [fault for fault in self._faults if not fault.rivals]:
             what = [f"{one.wanted!r} ({one.role})" if one.wanted else one.role for one in missing]
-            sentences.append(f"{table.name} has no {_listed(what, 'or')} column. {header_in_words(table)}.")
+            sentences.append(f"{table.name} has no {listed(what, 'or')} column. {header_in_words(table)}.")
         for fault in self._faults:
             if fault.rivals:
                 rivals = " or ".join(repr(table.names[column]) for column in fault.rivals)
@@ -117,7 +118,7 @@ class ColumnFinder:
         roles = list(dict.fromkeys(fault.role for fault in self._faults))
         if {"displayid", "adid"} <= set(map(key, table.first_row)):
             return "This Outbrain file has no users or times: give page_views.csv.zip."
-        options = _listed([named(role) for role in roles], "and")
+        options = listed([named(role) for role in roles])
         remedy = f"Name {'it' if len(roles) == 1 else 'them'} with {options}"
         if not table.shows_names:
             return f"{remedy}. Without a header, give numbers or {named('format')}."
@@ -151,7 +152,3 @@ def first_present(table: InputTable, alternatives: str) -> str:
             if find(table, name):
                 return name
     return names[0]
-
-
-def _listed(words: list[str], conjunction: str) -> str:
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else words[0]

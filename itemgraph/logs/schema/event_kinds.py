@@ -17,6 +17,8 @@ EVENT_COLUMNS = names_of(
     "event eventtype eventname eventaction eventkind action actiontype actionname type hittype activity "
     "activitytype behavior behaviour behaviortype behaviourtype interaction interactiontype",
 )
+# The same names as JSON may write them: in any case, and with any marks between their words.
+EVENT_KEYS = tuple(f"(?i:{'[_ -]?'.join(name)})" for name in sorted(EVENT_COLUMNS))
 _THING = "(page|screen|item|product|content|article|document|post|video|detail|detailpage)"
 # What a view is called, without case or punctuation. A log is read by the first kind that it has anywhere.
 VIEW_KINDS = {

@@ -38,7 +38,7 @@ def open_log_table(file: File, options: ReadOptions) -> InputTable | None:
         table = log_table(file, options)
     except Empty:
         return None
-    add_partition_columns(table)
+    add_partition_columns(table, file)
     return table
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.words import first_few
 from itemgraph.logs.checks import check_spreadsheet_numbers, names_people
 from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
+from itemgraph.logs.formats.jsonlines import JsonLines
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.formats.text import first_few
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.column_finder import ROLES, ColumnFinder, first_present
 from itemgraph.logs.schema.columns import (
@@ -22,9 +23,10 @@ from itemgraph.logs.schema.columns import (
     key,
     roles_named,
     single_column,
+    usual,
 )
 from itemgraph.logs.schema.conditions import Condition, condition_of
-from itemgraph.logs.schema.event_kinds import EVERY_ROW, view_filter
+from itemgraph.logs.schema.event_kinds import EVENT_COLUMNS, EVENT_KEYS, EVERY_ROW, view_filter
 from itemgraph.logs.schema.item_lists import find_lists
 from itemgraph.logs.schema.layouts import LAYOUTS, Layout, RowFilter, recognised
 from itemgraph.logs.schema.mind import add_mind_columns
@@ -72,10 +74,24 @@ def _add_columns(table: InputTable, layout: Layout, options: ReadOptions) -> Non
         add_mind_columns(table)
 
 
+def _given_names(options: ReadOptions) -> list[str]:
+    """The columns that the user named."""
+    roles = [str(name) for role in ROLES if (name := getattr(options, role))]
+    parts = [part for name in roles for part in name.split("+")]
+    return parts + [condition_of(text).column for text in options.where]
+
+
+def _look_for_late_keys(table: InputTable, names: Sequence[str]) -> None:
+    for name in names:
+        if isinstance(table, JsonLines) and not columns_reached(table, name):
+            table.look_for_late_key(name.strip())
+
+
 def plan_of(table: InputTable, options: ReadOptions) -> Plan:
     """Choose the columns. The clock and the kind of view come later, since all tables must agree on them."""
     layout = layout_of(table, options)
     _add_columns(table, layout, options)
+    _look_for_late_keys(table, _given_names(options))
     finder = ColumnFinder(table, layout, options)
     user = finder.column("user")
     item = finder.column("item")
@@ -103,8 +119,11 @@ def plan_of(table: InputTable, options: ReadOptions) -> Plan:
     if layout.batch_order and time and options.time is None:
         batch_order = [column for name in layout.batch_order for column in columns_named(table, name)]
         plan = replace(plan, batch_order=tuple(batch_order))
+        table.has_fixed_blocks = True
     if not (layout.views or layout.paths):
         plan = replace(plan, views=view_filter(table, plan.columns))
+        if isinstance(table, JsonLines) and not usual(table, [EVENT_COLUMNS]):
+            table.refuse_late_event_keys(EVENT_KEYS)
     if layout.spare_time and time and options.time is None:
         spare = set(columns_named(table, layout.spare_time)) - set(time)
         plan = replace(plan, spare_time=min(spare, default=None))
@@ -114,6 +133,7 @@ def plan_of(table: InputTable, options: ReadOptions) -> Plan:
 def with_segments(plan: Plan, by: str) -> Plan:
     """The plan that also keeps the column `by`."""
     table = plan.table
+    _look_for_late_keys(table, [by])
     column = single_column(table, columns_reached(table, by), repr(by), f"Check {named('by')}.")
     if column == plan.user:
         raise names_people(table.names[column])

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.options import plain
+from itemgraph.common.hidden_folders import path_without_people, without_people
+from itemgraph.common.options import plain_paths
+from itemgraph.common.words import first_few
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.files import PACKED, File, files_at
 from itemgraph.logs.formats.folders import TABLE_SUFFIX, is_named_like_prose, list_folder
 from itemgraph.logs.formats.lake_tables import refuse_lake_tables
-from itemgraph.logs.formats.partitions import without_people
 from itemgraph.logs.formats.paths import Location, as_list, paths_of
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.formats.text import first_few
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.folder_roles import open_log_table, roles_in
 from itemgraph.logs.schema.layouts import SIMULATOR_FILES
@@ -53,7 +53,7 @@ class Sources:
 
 def find_sources(source: Any, options: ReadOptions) -> Sources:
     _refuse_clashes(options)
-    sources = Sources(plain(as_list(source)))
+    sources = Sources(plain_paths(as_list(source)))
     for one in as_list(source):
         if is_frame(one):
             sources.plans.append(_plan_of_frame(one, options))
@@ -65,7 +65,7 @@ def find_sources(source: Any, options: ReadOptions) -> Sources:
     if all(plan.table.layout_name in ("apache", "w3c") for plan in sources.plans):
         sources.plans.sort(key=lambda plan: _oldest_first(plan.table.name))
     refuse_lake_tables(plan.table.file.path for plan in sources.plans if plan.table.file)
-    _hide_people(sources)
+    sources.notes = list(map(without_people, sources.notes))
     if sources.category_files:
         sources.plans = [replace(plan, category=None) for plan in sources.plans]
     for plan in sources.plans:
@@ -134,7 +134,7 @@ def _tables_in_folder(folder: Location, options: ReadOptions, sources: Sources) 
         used.update(roles.category_files)
     unused = [file.name for file in files if file not in used and file.base_name not in SIMULATOR_FILES]
     if left_out := sorted(name.removeprefix(str(folder)).lstrip("/\\") for name in listing.others + unused):
-        sources.notes.append(f"Left out of {_source_without_people(str(folder))}: {first_few(left_out)}.")
+        sources.notes.append(f"Left out of {path_without_people(str(folder))}: {first_few(left_out)}.")
     return roles.logs
 
 
@@ -145,8 +145,7 @@ def _refuse_two_formats(names: list[str]) -> None:
         unpacked = re.sub(f"{PACKED}$", "", name)
         twin = by_stem.setdefault(re.sub(f"{TABLE_SUFFIX}$", "", unpacked), name)
         if re.sub(f"{PACKED}$", "", twin) != unpacked:
-            both = without_people(f"{twin} and {name}")
-            raise ItemgraphError(f"{both} may hold the same rows. Give the files to read.")
+            raise ItemgraphError(f"{twin} and {name} may hold the same rows. Give the files to read.")
 
 
 def _oldest_first(name: str) -> tuple[str, int, bool, str]:
@@ -159,17 +158,3 @@ def _oldest_first(name: str) -> tuple[str, int, bool, str]:
     if rotated := re.fullmatch(r"(.*log)(?:\.(\d{1,3})|[._-]([\d_-]{8,}))", name):
         return rotated[1], -int(rotated[2] or 0), False, rotated[3] or ""
     return name, 0, True, ""
-
-
-def _hide_people(sources: Sources) -> None:
-    """A log that is partitioned by user has its users in its paths, which messages and reports show."""
-    for plan in sources.plans:
-        plan.table.name = without_people(plan.table.name, plan.table.names[plan.user])
-    for user_column in {plan.table.names[plan.user] for plan in sources.plans}:
-        sources.notes = [without_people(note, user_column) for note in sources.notes]
-        sources.given = [_source_without_people(source, user_column) for source in sources.given]
-
-
-def _source_without_people(source: str, user_column: str | None = None) -> str:
-    """A source may end in the folder of a person."""
-    return without_people(f"{source}/", user_column).removesuffix("/")

@@ -1,12 +1,12 @@
 """Which column a role is likely to have, when none has the name that was looked for."""
 
 import difflib
-import re
 from collections.abc import Collection
 
+from itemgraph.common.hidden_folders import TRAIT_WORDS
+from itemgraph.common.words import words_of
 from itemgraph.logs.checks import mostly
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.privacy import TRAIT_WORDS
 from itemgraph.logs.schema.columns import USUAL, first_rows, key
 
 COLUMNS_EXAMINED = 200
@@ -28,7 +28,7 @@ def likely_column(table: InputTable, role: str, wanted: str | None, taken: Colle
     if wanted and (close := difflib.get_close_matches(key(wanted), by_key, 1, 0.75)):
         return by_key[close[0]]
     for column in free:
-        words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", names[column])}
+        words = set(words_of(names[column]))
         if words & usual_keys and not words & _NO_ID_WORDS:
             return column
     for name, column in reversed(by_key.items()):

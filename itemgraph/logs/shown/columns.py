@@ -11,7 +11,6 @@ from itemgraph.common.errors import ItemgraphError
 from itemgraph.logs.checks import check_spreadsheet_numbers
 from itemgraph.logs.formats.columnar import Frame, Parquet
 from itemgraph.logs.formats.list_columns import list_lengths, lists_of
-from itemgraph.logs.formats.partitions import without_people
 from itemgraph.logs.formats.table import Derived, InputTable
 from itemgraph.logs.ids import is_list, trimmed
 from itemgraph.logs.options import ReadOptions
@@ -91,8 +90,6 @@ def shown_roles(log_options: ReadOptions) -> Roles:
 def shown_table(table: InputTable, roles: Roles) -> ShownTable:
     """Find the columns by their names."""
     columns = _columns_by_role(table, roles)
-    if "user" in columns:
-        table.name = without_people(table.name, table.names[columns["user"]])
     columns |= _fields_of_records(table, columns["item"])
     if "rank" in columns:
         columns.pop("score", None)

@@ -63,7 +63,7 @@ def _beside(source: Any) -> list[File]:
 
 def _opened(file: File, roles: Roles = SHOWN_ROLES) -> InputTable:
     table = open_table(file, partial(roles_named, roles=roles))
-    add_partition_columns(table)
+    add_partition_columns(table, file)
     return table
 
 

@@ -24,14 +24,10 @@ GENRE_FLAGS = dict(
 
 
 def with_its_encoding(file: File) -> File:
-    """MovieLens 100K and 1M are Latin-1, whereas 10M has a `movies.dat` in UTF-8."""
-    if file.encoding or not re.match(r"movies\.dat|u\.item", file.base_name):
-        return file
-    try:
-        b"".join(file.chunks(2**20)).decode()
-    except UnicodeDecodeError:
-        return replace(file, encoding="latin-1")
-    return file
+    """MovieLens 100K and 1M are Latin-1. 10M, whose folder is `ml-10M100K`, is UTF-8."""
+    is_films = re.match(r"movies\.dat|u\.item", file.base_name)
+    is_10m = "ml-10m" in f"{file.path}/{file.member}".lower()
+    return replace(file, encoding="latin-1") if is_films and not is_10m else file
 
 
 def lists_genres(table: InputTable) -> bool:

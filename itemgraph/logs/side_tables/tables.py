@@ -57,7 +57,9 @@ def tables_of(source: Any, roles: Roles, encoding: str | None) -> list[InputTabl
         source = pa.table(columns, names=list(roles)[:2])
     if is_frame(source):
         return [Frame(source)]
-    files = map(with_its_encoding, files_of(source, encoding))
+    files = files_of(source, encoding)
+    if encoding is None:
+        files = list(map(with_its_encoding, files))
     return [open_table(file, partial(roles_named, roles=roles)) for file in files]
 
 
