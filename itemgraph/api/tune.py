@@ -15,7 +15,7 @@ from itemgraph.api.result import Result
 from itemgraph.api.sources import opened, paths_in
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions, plain
+from itemgraph.common.options import SeedOptions, plain_paths
 from itemgraph.common.output import AnyPath
 from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.side_tables.rule_tables import paths_named
@@ -128,7 +128,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
         aim = tuned.aim
         setting = replace(tuned.refitted, engine=engines[found.setting.engine.name])
         chosen = _keywords(setting, options)
-        recorded = {name: plain(value) for name, value in _recordable(chosen).items()}
+        recorded = {name: plain_paths(value) for name, value in _recordable(chosen).items()}
         shipped = summary_of(tuned.table, supply, setting.max_age, recorded | {"engine": setting.engine.name})
         limits_hold = setting.limits.hold_for(shipped)
         rules_prevent_aim = not limits_hold and holds_without_rules(supply, tuned.refitted)

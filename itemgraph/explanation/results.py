@@ -12,7 +12,6 @@ class Cause(StrEnum):
     ITSELF = "itself"
     UNKNOWN = "unknown"
     UNAVAILABLE = "unavailable"
-    MASKED = "masked"
     BLOCKED = "blocked"
     BLOCKED_PAIR = "blocked_pair"
     TOO_OLD = "too_old"

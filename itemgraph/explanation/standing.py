@@ -83,7 +83,6 @@ class Standing:
         blocked_or_linked = supply.blocked[[self.source]].toarray()[0] > 0
         return {
             Cause.UNAVAILABLE: ~available,
-            Cause.MASKED: inventory.masked,
             Cause.BLOCKED: supply.rules.blocked_items(inventory),
             Cause.BLOCKED_PAIR: blocked_pair,
             Cause.TOO_OLD: ~supply.fresh(self.listing.setting.max_age),

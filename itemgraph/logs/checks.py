@@ -162,7 +162,7 @@ def names_people(column: str) -> ItemgraphError:
 def check_categories_are_shared(items: pa.Array, categories: pa.Array, where: str, remedy: str) -> None:
     """Where nearly every item has a category to itself, the column holds titles or ids."""
     category, labels = distinct(categories)
-    # As a rule the first rows already hold more items than there are categories.
+    # A quick way out: most tables have more items in their first rows than they have categories.
     if len(labels) < OWN_CATEGORY_SHARE * len(items[: 100 * len(labels)].unique()):
         return
     item, item_ids = distinct(items)

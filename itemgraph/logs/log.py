@@ -26,6 +26,8 @@ from itemgraph.logs.store.trails import Trails
 # The most that an event takes in a trail, and the share of the memory that one view's copy may take.
 TRAIL_BYTES = 25
 GATHERED_SHARE = 0.05
+# Late January 1970, and more than any recent time in seconds, milliseconds or microseconds.
+LEAST_DATED_TICK = 25 * 10**14
 ROBOTS = "user_with_too_many_events"
 
 
@@ -51,7 +53,7 @@ class Log:
     `max_events` go by its own events alone. It copies no events, has views of its own, and closes with the
     log that was read.
 
-    A moment is a date, or a tick such as `moment` and `span` give.
+    A moment is a date, an epoch time like the log's own, or a tick such as `moment` and `span` give.
 
     Attributes:
         ids: the items in the type that they were given, by falling views and then in text order.
@@ -198,7 +200,11 @@ class Log:
 
     def _tick(self, moment: Any) -> int:
         if isinstance(moment, numbers.Real):
-            return int(moment)  # type: ignore[call-overload]
+            tick = int(moment)  # type: ignore[call-overload]
+            # 2025 and 1706718600 are far too small for the ticks of a recent log.
+            is_written_time = self.clock is not None and self.clock.recent and 0 < tick < LEAST_DATED_TICK
+            if not is_written_time:
+                return tick
         if self.clock is None:
             raise ItemgraphError(f"This log is in input order and has no times, so {moment} is not in it.")
         return self.clock.moment(moment, "A view")

@@ -13,7 +13,7 @@ from itemgraph.similarity.lists import Lists
 
 def plain_lists(supply: Supply, setting: Setting, sources: np.ndarray | None) -> pd.DataFrame:
     """Those of these nodes, or else of all. They have an `origin` only if there are pins."""
-    if not supply.rules and age_limit(setting.max_age) is None and not supply.inventory.masked.any():
+    if not supply.rules and age_limit(setting.max_age) is None:
         (lists,) = supply.ranker.each([setting.engine], sources)
         return lists.frame(supply.evidence.graph)
 

@@ -11,6 +11,7 @@ from itemgraph.common.progress import notes
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_text
 from itemgraph.logs.privacy import quotable
+from itemgraph.logs.urls import UrlRules
 from itemgraph.serving.mistyped_ids import strangers_among
 from itemgraph.serving.rules import Rules
 from itemgraph.serving.supply import Supply
@@ -39,7 +40,9 @@ def _in_the_logs_words(rules: Rules, graph: ItemGraph) -> Rules:
         return table.assign(**ids) if len(table) else table
 
     if rules.available is not None:
-        rules = replace(rules, available=_in_the_logs_categories(respelled(rules.available, "item"), graph))
+        available = respelled(rules.available, "item")
+        is_personal = UrlRules.recorded_in(graph.log).are_masked(as_text(available["item"]))
+        rules = replace(rules, available=_in_the_logs_categories(available[~is_personal], graph))
     return replace(
         rules,
         blocked=respelled(rules.blocked, "source", "target"),
@@ -128,7 +131,6 @@ def _check_pins(supply: Supply, max_age: Any) -> None:
     refuse(numbered.duplicated(["source", "place"]).to_numpy(), "another pin has that place")
     refuse(numbered.duplicated(["source", "target"]).to_numpy(), "it is pinned at another place too")
     refuse(~rules.available_items(inventory)[target], f"its target is not in {named('available')}")
-    refuse(inventory.masked[target], "its target's address holds an email or a token")
     refuse(rules.blocked_items(inventory)[target], f"{named('block')} forbids it")
     refuse(rules.blocked_pairs(inventory)[source, target] > 0, f"{named('block')} forbids it")
     refuse(~supply.fresh(max_age)[target], f"nobody has viewed its target within {named('max_age', max_age)}")

@@ -56,8 +56,8 @@ class Rules:
         return inventory.including(ids, categories if len(categories) else None)
 
     def allowed_items(self, inventory: Inventory) -> np.ndarray:
-        """The mask of the items that are available, can be linked to, and are not blocked everywhere."""
-        allowed = self.available_items(inventory) & ~inventory.masked & ~self.blocked_items(inventory)
+        """The mask of the items that are available, and are not blocked everywhere."""
+        allowed = self.available_items(inventory) & ~self.blocked_items(inventory)
         allowed[inventory.unknown] = False
         return allowed
 

@@ -11,8 +11,7 @@ from scipy import sparse
 
 from itemgraph.graph.categories import Categories
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.logs.ids import as_arrow, as_index, as_text, locate
-from itemgraph.logs.urls import UrlRules
+from itemgraph.logs.ids import as_index, as_text, locate
 from itemgraph.similarity.activity import Activity
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists
@@ -87,12 +86,6 @@ class Inventory:
     def popular(self) -> np.ndarray:
         """The mask of the head, with the items tied at its edge unless those are the least viewed."""
         return self.head > self.graph.head.min()
-
-    @cached_property
-    def masked(self) -> np.ndarray:
-        """The mask of pages like `/unsubscribe/{email}`, which no list can link to, unless all are such."""
-        masked = UrlRules().are_masked(as_arrow(self.ids))
-        return self.padded(masked & (not masked.all()))
 
     @cached_property
     def member(self) -> sparse.csr_array:

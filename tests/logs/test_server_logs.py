@@ -127,6 +127,24 @@ def test_behind_a_proxy_the_forwarded_address_counts(write):
     assert steps(build(write("".join(map('{} "{}"\n'.format, lines, clients))))) == "/a>/c"
 
 
+def test_iis_behind_a_proxy_and_with_several_hosts(write):
+    rows = ["/a x.test 198.51.100.1:5001", "/b x.test 198.51.100.2", "/c y.test 198.51.100.1,+10.0.0.2"]
+    text = "#Fields: date time c-ip cs-uri-stem cs-host X-Forwarded-For\n"
+    path = write(text + "".join(f"2024-01-31 10:00:0{n} 10.0.0.1 {row}\n" for n, row in enumerate(rows)))
+    assert "--item url" in str(build(path).log["notes"])
+    assert steps(build(path, item="url")) == "https://x.test/a>https://y.test/c"
+
+
+def test_a_proxys_own_address_stops_the_run(write):
+    def log(address):
+        return write("".join(visit("/a /b", address=address, agent=f"{FIREFOX}.{n}") for n in range(10)))
+
+    with pytest.raises(ItemgraphError, match="likely a proxy's"):
+        build(log("10.0.0.1"))
+    assert build(log("10.0.0.1"), user="address and agent").log["users"] == 10
+    assert build(log(ADDRESS)).log["users"] == 10
+
+
 def test_no_address_or_agent_is_shown(write, run):
     path = write(visit("/a /b /c"), "access.log")
     hidden = ["--where", "address!=203.0.113.7", "--where", "agent!=Firefox"]

@@ -121,3 +121,9 @@ def test_titles(write):
         == expected
     )
     assert read_titles({"1": "Up, Up"}).to_dict("records") == expected
+
+
+def test_scores_that_belong_to_other_rows_lists_are_refused():
+    table = pd.DataFrame({"source": ["a", "b"], "target": [["b", "c"], ["a"]], "score": [[3], [2, 1]]})
+    with pytest.raises(ItemgraphError, match="not all equally long"):
+        read_lists(table)

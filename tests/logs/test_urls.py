@@ -134,10 +134,13 @@ def test_a_parameter_that_no_url_has_is_said():
 
 
 def test_one_persons_page_is_no_page():
-    graph = build(frame("/a /u/ann@mail.test /reset/5f4dcc3b5aa765d61d83 u/bob@mail.test/edit /b"))
+    log = frame("/a /u/ann@mail.test /reset/5f4dcc3b5aa765d61d83 u/bob@mail.test/edit /b")
+    graph = build(log)
     assert (steps(graph), graph.log["skipped"]) == ("/a>/b", {"personal_page": 3})
     pairs = pd.DataFrame({"source": ["/a", "/a"], "target": ["/b", "/u/ann@mail.test"]})
     assert ig.build_graph(pairs).ids.tolist() == ["/a", "/b"]
+    lists = ig.recommend(log, "common_neighbors", fill=True, available=["/a", "/b", "/u/eve@mail.test"])
+    assert set(lists["target"]) == {"/a", "/b"}
 
 
 @pytest.mark.parametrize(

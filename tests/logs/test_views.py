@@ -139,3 +139,9 @@ def test_segments_that_cannot_be():
     ):
         with pytest.raises(ItemgraphError, match=told):
             make()
+
+
+def test_an_epoch_time_or_a_year_is_no_tick():
+    log = read_log(visits(rows=30))
+    assert log.before(START + 10).events == log.before(tick(10)).events == 10
+    assert (log.before(2023).events, log.before(2024).events) == (0, 30)

@@ -64,6 +64,13 @@ def list_folder(folder: Location, encoding: str | None) -> FolderContents:
     return listing
 
 
+def files_in(path: Location, encoding: str | None) -> list[File]:
+    """A file, or all that may be data in a folder."""
+    if not path.is_dir():
+        return files_at(path, encoding)
+    return [file for file in list_folder(path, encoding).files if not is_named_like_prose(file)]
+
+
 def is_named_like_prose(file: File) -> bool:
     return bool(_PROSE_NAME.match(file.base_name))
 

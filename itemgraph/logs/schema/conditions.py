@@ -39,7 +39,7 @@ class Condition:
         return (listed == (self.relation == "="))[rows]
 
     def shown(self, hide_value: bool) -> str:
-        # A user's list has itself for its first value.
+        # Where the user wrote several values, the first is the whole text.
         values = self.values[0] if "," in self.values[0] else ",".join(self.values).rstrip(",")
         return f"{self.column}{self.relation}{'<hidden>' if hide_value else values}"
 

@@ -9,9 +9,7 @@ import pyarrow.compute as pc
 from itemgraph.logs.formats.table import Block, Columns, InputTable
 from itemgraph.logs.ids import as_text, is_list, is_null_marker, trimmed
 from itemgraph.logs.privacy import is_personal_column, is_personal_value
-from itemgraph.logs.schema.columns import (
-    key,
-)
+from itemgraph.logs.schema.columns import key
 from itemgraph.logs.schema.conditions import Condition
 from itemgraph.logs.schema.event_kinds import ViewFilter
 from itemgraph.logs.schema.ga4 import nanoseconds_later

@@ -7,7 +7,7 @@ from functools import partial
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.words import first_few
-from itemgraph.logs.checks import check_spreadsheet_numbers, names_people
+from itemgraph.logs.checks import names_people
 from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.jsonlines import JsonLines
@@ -67,9 +67,9 @@ def layout_of(table: InputTable, options: ReadOptions) -> Layout:
 def _add_columns(table: InputTable, layout: Layout, options: ReadOptions) -> None:
     """In some layouts, the roles lie in columns that must be computed."""
     if layout.name == "apache":
-        add_apache_columns(table, options.raw_urls)
+        add_apache_columns(table, options)
     elif layout.name == "w3c":
-        add_w3c_columns(table, options.raw_urls)
+        add_w3c_columns(table, options)
     elif layout.name == "mind":
         add_mind_columns(table)
 
@@ -147,10 +147,6 @@ def with_views(plans: Sequence[Plan], best: int = EVERY_ROW) -> list[Plan]:
             best = int(plan.views.ranks(rows).min(initial=best))
             replace(plan.views, rank=best).check_meaning(plan.table, rows)
     return [replace(plan, views=replace(plan.views, rank=best)) if plan.views else plan for plan in plans]
-
-
-def refuse_rounded(plan: Plan) -> None:
-    check_spreadsheet_numbers(plan.table, [plan.user, plan.item, *plan.time])
 
 
 def _header_score(cells: Sequence[str], roles: Roles) -> int:

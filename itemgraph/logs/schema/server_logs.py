@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.logs.formats.table import Derived, InputTable
-from itemgraph.logs.ids import as_text, distinct, is_null_marker, matches, trimmed
+from itemgraph.logs.ids import as_text, distinct, holds_any_byte, is_null_marker, matches, trimmed
+from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.columns import columns_named, first_rows
 from itemgraph.logs.schema.robots import is_robot
 from itemgraph.logs.urls import ASSET_SUFFIXES, NAME_LIKE_A_FILE
@@ -30,56 +31,92 @@ _SERVICE = (
 )
 _HTML_FILE = r"(?i)^[^?#]*\.html?([?#]|$)"
 _PATH = r"^(/|(?i:https?://))"
-_ADDRESS = r"^(?P<address>\d+\.\d+\.\d+\.\d+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)(?:,|$)"
+_ADDRESS = r"^(?P<address>\d+\.\d+\.\d+\.\d+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)(?::\d+)?(?:,|$)"
+_PRIVATE_ADDRESS = r"^(?:::ffff:)?(10|127|192\.168|172\.(1[6-9]|2\d|3[01]))\.|^::1$"
+# One machine runs a few browsers, but not this many.
+AGENTS_OF_A_PROXY = 10
 
 
-def add_apache_columns(table: InputTable, raw_urls: bool) -> None:
+def add_apache_columns(table: InputTable, options: ReadOptions) -> None:
     if table.layout_name != "apache":
         raise ItemgraphError(f"{named('format', 'apache')} is for text, and {table.name} is {table.kind}.")
     host, address, path, agent, forwarded = _columns(
         table, "host", "address", "path", "agent", "forwarded_for"
     )
-    are_robots = partial(_are_robots, logs_agents=_logs_agents(table, agent), are_escaped=False)
-    agent = table.add_step(Derived([agent], _coded))
-    rows = first_rows(table, [host, forwarded])
-    is_behind_proxy = bool(rows) and matches(rows[forwarded], _ADDRESS).any()
-    visitor = [address, agent, forwarded] if is_behind_proxy else [address, agent]
-    table.add_column("address and agent", Derived(visitor, _visitors))
-    table.add_column("page", Derived([path], partial(_are_pages, raw_urls)))
-    table.add_column("robot", Derived([agent], are_robots))
-    table.add_column("url", Derived([host, path], _urls))
-    if rows and len(_without_port(rows[host]).unique()) > 1:
-        table.notes = ["Pages are told apart by their path alone. For each host's own, give --item url."]
+    _add_visitors(table, [address, forwarded], agent, options)
+    _add_robots(table, agent, are_escaped=False)
+    table.add_column("page", Derived([path], partial(_are_pages, options.raw_urls)))
+    _add_urls(table, host, path, options)
 
 
-def add_w3c_columns(table: InputTable, raw_urls: bool) -> None:
+def add_w3c_columns(table: InputTable, options: ReadOptions) -> None:
     """A column that the log cannot give is left out, and then named as missing."""
-    written_agent = _columns(table, "cs(User-Agent)")
-    agent = [table.add_step(Derived([column], _coded)) for column in written_agent]
-    if address := _columns(table, "c-ip"):
-        table.add_column("address and agent", Derived(address + agent, _visitors))
-    if stem := _columns(table, "cs-uri-stem") or _columns(table, "cs-uri"):
-        table.add_column("path", Derived(stem + _columns(table, "cs-uri-query"), _with_queries))
-        content_type = _columns(table, "sc-content-type")
-        table.add_column("page", Derived(stem + content_type, partial(_are_pages, raw_urls)))
+    address = _columns(table, "c-ip")
+    forwarded = _columns(table, "x-forwarded-for", "cs(X-Forwarded-For)")[:1]
+    agent = _columns(table, "cs(User-Agent)")
+    if address and agent:
+        _add_visitors(table, address + forwarded, agent[0], options)
     if agent:
-        are_robots = partial(_are_robots, logs_agents=_logs_agents(table, written_agent[0]), are_escaped=True)
-        table.add_column("robot", Derived(agent, are_robots))
+        _add_robots(table, agent[0], are_escaped=True)
+    if stem := _columns(table, "cs-uri-stem") or _columns(table, "cs-uri"):
+        path = table.add_column("path", Derived(stem + _columns(table, "cs-uri-query"), _with_queries))
+        content_type = _columns(table, "sc-content-type")
+        table.add_column("page", Derived(stem + content_type, partial(_are_pages, options.raw_urls)))
+        if hosts := _columns(table, "x-host-header", "cs-host"):
+            _add_urls(table, hosts[0], path, options)
+
+
+def _add_visitors(table: InputTable, addresses: list[int], agent: int, options: ReadOptions) -> None:
+    """`addresses` are the column of the address and, if there is one, that of the forwarded addresses."""
+    client = table.add_step(Derived(addresses, _client_addresses))
+    coded_agent = table.add_step(Derived([agent], _coded))
+    table.add_column("address and agent", Derived([client, coded_agent], _visitors))
+    if options.user is None and (rows := first_rows(table, [client, agent])):
+        _refuse_proxy_addresses(table, rows[client], rows[agent])
+
+
+def _add_robots(table: InputTable, agent: int, are_escaped: bool) -> None:
+    rows = first_rows(table, [agent])
+    # Some servers write `-` for every agent, to keep their visitors private.
+    logs_agents = bool(rows) and not is_null_marker(rows[agent]).all()
+    are_robots = partial(_are_robots, logs_agents=logs_agents, are_escaped=are_escaped)
+    coded_agent = table.add_step(Derived([agent], _coded))
+    table.add_column("robot", Derived([coded_agent], are_robots))
+
+
+def _refuse_proxy_addresses(table: InputTable, addresses: pa.Array, agents: pa.Array) -> None:
+    """With only a proxy's address, all strangers who use one browser would be one visitor."""
+    addresses = addresses.unique()
+    has_many_agents = len(agents.unique()) >= AGENTS_OF_A_PROXY * len(addresses) > 0
+    if has_many_agents and matches(addresses, _PRIVATE_ADDRESS).all():
+        raise ItemgraphError(
+            f"In {table.name}, many browsers share a few private addresses, which are likely a proxy's. "
+            "Strangers would be taken for one visitor, so have the server log X-Forwarded-For. "
+            f"To read it as it is, give {named('user', 'address and agent')}."
+        )
+
+
+def _add_urls(table: InputTable, host: int, path: int, options: ReadOptions) -> None:
+    table.add_column("url", Derived([host, path], _urls))
+    rows = first_rows(table, [host])
+    if rows and options.item is None and len(_without_port(rows[host]).unique()) > 1:
+        table.notes = ["Pages are told apart by their path alone. For each host's own, give --item url."]
 
 
 def _columns(table: InputTable, *names: str) -> list[int]:
     return [column for name in names for column in columns_named(table, name)[:1]]
 
 
-def _visitors(
-    addresses: pa.Array, agents: pa.Array | None = None, forwarded: pa.Array | None = None
-) -> pa.Array:
-    """Behind a proxy, the client's address is the first of those forwarded. No address is no visitor."""
+def _client_addresses(addresses: pa.Array, forwarded: pa.Array | None = None) -> pa.Array:
+    """Behind a proxy, the client's address is the first of those forwarded."""
     addresses = as_text(addresses)
-    if forwarded is not None:
-        addresses = pc.coalesce(pc.struct_field(pc.extract_regex(forwarded, _ADDRESS), 0), addresses)
-    if agents is None:
+    if forwarded is None or not holds_any_byte(as_text(forwarded), b".:"):
         return addresses
+    return pc.coalesce(pc.struct_field(pc.extract_regex(as_text(forwarded), _ADDRESS), 0), addresses)
+
+
+def _visitors(addresses: pa.Array, agents: pa.Array) -> pa.Array:
+    """No address is no visitor."""
     digests = pa.array(map(_digest, agents.dictionary.to_pylist()), pa.string())
     visitors = pc.binary_join_element_wise(addresses, digests.take(agents.indices), " ")
     is_known = pc.greater(pc.binary_length(addresses), 1)
@@ -104,12 +141,6 @@ def _are_pages(raw_urls: bool, paths: pa.Array, content_types: pa.Array | None =
 def _coded(agents: pa.Array) -> pa.Array:
     """A block has few different agents, and each is looked at once."""
     return as_text(agents).fill_null("").dictionary_encode()
-
-
-def _logs_agents(table: InputTable, agent: int) -> bool:
-    """Some servers write `-` for every agent, to keep their visitors private."""
-    rows = first_rows(table, [agent])
-    return bool(rows) and not is_null_marker(rows[agent]).all()
 
 
 def _are_robots(agents: pa.Array, logs_agents: bool, are_escaped: bool) -> pa.Array:
@@ -142,9 +173,10 @@ def _with_queries(stems: pa.Array, queries: pa.Array | None = None) -> pa.Array:
 
 
 def _urls(hosts: pa.Array, paths: pa.Array) -> pa.Array:
+    paths = as_text(paths)
     urls = pc.binary_join_element_wise("https://", _without_port(hosts), paths, "")
-    return pc.if_else(pc.equal(hosts, ""), paths, urls)
+    return pc.if_else(is_null_marker(hosts), paths, urls)
 
 
 def _without_port(hosts: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(hosts, r":\d+$", "")
+    return pc.replace_substring_regex(as_text(hosts), r":\d+$", "")

@@ -8,9 +8,10 @@ from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.hidden_folders import path_without_people, without_people
 from itemgraph.common.options import plain_paths
 from itemgraph.common.words import first_few
+from itemgraph.logs.checks import check_spreadsheet_numbers
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.files import PACKED, File, files_at
-from itemgraph.logs.formats.folders import TABLE_SUFFIX, is_named_like_prose, list_folder
+from itemgraph.logs.formats.folders import TABLE_SUFFIX, list_folder
 from itemgraph.logs.formats.lake_tables import refuse_lake_tables
 from itemgraph.logs.formats.paths import Location, as_list, paths_of
 from itemgraph.logs.formats.table import InputTable
@@ -18,7 +19,7 @@ from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.folder_roles import open_log_table, roles_in
 from itemgraph.logs.schema.layouts import SIMULATOR_FILES
 from itemgraph.logs.schema.plan import Plan
-from itemgraph.logs.schema.planning import plan_of, refuse_rounded
+from itemgraph.logs.schema.planning import plan_of
 from itemgraph.logs.schema.time_detection import with_clocks
 
 _NEED_TIMES = ("time", "time_format", "time_unit", "session_gap", "since", "until")
@@ -70,19 +71,12 @@ def find_sources(source: Any, options: ReadOptions) -> Sources:
         sources.plans = [replace(plan, category=None) for plan in sources.plans]
     for plan in sources.plans:
         plan.table.time_columns = plan.time
-        refuse_rounded(plan)
+        check_spreadsheet_numbers(plan.table, [plan.user, plan.item, *plan.time])
     sources.notes += dict.fromkeys(note for plan in sources.plans for note in plan.notes)
     sources.plans = with_clocks(sources.plans, options)
     if not sources.plans[0].time:
         _refuse_time_options(options)
     return sources
-
-
-def files_in(path: Location, encoding: str | None) -> list[File]:
-    """A file, or all that may be data in a folder."""
-    if not path.is_dir():
-        return files_at(path, encoding)
-    return [file for file in list_folder(path, encoding).files if not is_named_like_prose(file)]
 
 
 def _refuse_clashes(options: ReadOptions) -> None:

@@ -19,7 +19,7 @@ from itemgraph.logs.time.date_text import day_month_pairs
 
 SAMPLE_ROWS = 1000
 # What programs write for an unknown time. A sorted file starts with these, and they tell nothing.
-PLACEHOLDERS = r"^(0|-1|4294967295)(\.0+)?$|^(0001-01-01|1900-01-01|1969-12-31|1970-01-01)"
+_UNKNOWN_TIME = r"^(0|-1|4294967295)(\.0+)?$|^(0001-01-01|1900-01-01|1969-12-31|1970-01-01)"
 
 
 def with_clocks(plans: Sequence[Plan], options: ReadOptions) -> list[Plan]:
@@ -44,7 +44,8 @@ def with_clocks(plans: Sequence[Plan], options: ReadOptions) -> list[Plan]:
         pooled = pa.concat_arrays([as_text(sample) for sample in samples])
         clocks = [_clock(plans[0], pooled, options, day_first)] * len(plans)
     for plan, clock in zip(plans, clocks, strict=True):
-        if clock.numeric and len(plan.time) == 1 and plan.time[0] not in replace(plan, time=()).columns:
+        other_columns = replace(plan, time=()).columns
+        if clock.numeric and len(plan.time) == 1 and plan.time[0] not in other_columns:
             plan.table.integers = plan.time[0]
     return [replace(plan, clock=clock) for plan, clock in zip(plans, clocks, strict=True)]
 
@@ -68,8 +69,10 @@ def _times(plan: Plan) -> Iterator[pa.Array]:
     passed = 0
     for block in plan.table.blocks(plan.time, HEAD_BYTES):
         yield plan.time_column(plan.table.read(block, plan.time, True)[0])
-        if isinstance(plan.table.file, Pipe) and (passed := passed + len(block.data)) > REPLAY_BYTES // 8:
-            return
+        if isinstance(plan.table.file, Pipe):
+            passed += len(block.data)
+            if passed > REPLAY_BYTES // 8:
+                return
 
 
 def _sample(plan: Plan) -> pa.Array:
@@ -77,7 +80,7 @@ def _sample(plan: Plan) -> pa.Array:
     sample = pa.array([], pa.string())
     for times in _times(plan):
         written = times.filter(~is_null_marker(times))
-        telling = written.filter(~matches(trimmed(written), PLACEHOLDERS))
+        telling = written.filter(~matches(trimmed(written), _UNKNOWN_TIME))
         if len(telling):
             return telling[:SAMPLE_ROWS]
         if len(written):
@@ -91,7 +94,8 @@ def _day_first(plans: Sequence[Plan]) -> bool | None:
     for plan in plans:
         for times in _times(plan):
             pairs = day_month_pairs(as_text(times))
-            day_first, month_first = ((pairs > 12) & (pairs <= 31) & (pairs[:, ::-1] <= 12)).sum(axis=0)
+            must_be_day = (pairs > 12) & (pairs <= 31) & (pairs[:, ::-1] <= 12)
+            day_first, month_first = must_be_day.sum(axis=0)
             if day_first or month_first:
                 return bool(day_first > month_first)
             if example is None and (pairs[:, 0] != pairs[:, 1]).any():

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import notes
 from itemgraph.logs.checks import check_float_ids
+from itemgraph.logs.formats.list_columns import list_lengths
 from itemgraph.logs.formats.table import Columns, InputTable
-from itemgraph.logs.ids import NO_ITEM, is_among, is_null_marker, trimmed
+from itemgraph.logs.ids import NO_ITEM, is_among, is_list, is_null_marker, trimmed
 from itemgraph.logs.schema.columns import USUAL, Roles, key, names_of, usual
 from itemgraph.logs.side_tables.tables import (
     ITEM,
@@ -99,12 +100,14 @@ def _roles_in_lists(table: InputTable) -> Roles:
 
 def _unnested(table: InputTable, columns: Columns, target: int) -> Columns:
     """A row that holds a whole list becomes a row for each target."""
-    if not hasattr(columns[target], "value_lengths"):
+    if not is_list(columns[target].type):
         return columns
     rows = pc.list_parent_indices(columns[target])
-    flat = {
-        at: one.flatten() if hasattr(one, "value_lengths") else one.take(rows) for at, one in columns.items()
-    }
-    if any(len(one) != len(rows) for one in flat.values()):
+    lengths = list_lengths(columns[target])
+    lists = [cells for cells in columns.values() if is_list(cells.type)]
+    if any((list_lengths(cells) != lengths).any() for cells in lists):
         raise ItemgraphError(f"In {table.name}, the lists in one row are not all equally long.")
-    return flat
+    return {
+        column: cells.flatten() if is_list(cells.type) else cells.take(rows)
+        for column, cells in columns.items()
+    }

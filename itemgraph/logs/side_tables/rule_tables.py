@@ -16,6 +16,7 @@ from itemgraph.logs.formats.delimited import Delimited
 from itemgraph.logs.formats.detection import Empty
 from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, trimmed
+from itemgraph.logs.privacy import quotable
 from itemgraph.logs.schema.columns import USUAL, Roles, key, names_of, usual
 from itemgraph.logs.side_tables.lists import LIST_ROLES
 from itemgraph.logs.side_tables.stock import in_stock, stock_columns
@@ -61,9 +62,10 @@ def read_blocked(source: Any) -> pd.DataFrame:
         else:
             frames.append(_read(table, {"target": _PAIRS["target"]}, ["target"]))
     pairs = _joined(frames, list(_PAIRS), None)
-    if (lone := pairs["source"][(pairs["target"] == "") & (pairs["source"] != "")]).size:
+    lone = pairs["source"][(pairs["target"] == "") & (pairs["source"] != "")]
+    if len(lone):
         raise ItemgraphError(
-            f"The blocked source {lone.iloc[0]!r} has no target. To block an item everywhere, "
+            f"The blocked source {quotable(lone.iloc[0])!r} has no target. To block an item everywhere, "
             "give it as the target and leave the source empty."
         )
     return pairs[pairs["target"] != ""]
@@ -77,8 +79,8 @@ def read_pins(source: Any) -> pd.DataFrame:
             if len(table):
                 raise ItemgraphError("A pin is a row of source, target and place, and these have one column.")
             continue
-        required = list(_PINS)[: 2 if table.has_header or len(table.names) < 3 else 3]
-        pins = _read(table, _PINS, required)
+        has_unnamed_places = not table.has_header and len(table.names) >= 3
+        pins = _read(table, _PINS, list(_PINS if has_unnamed_places else _PAIRS))
         if "place" not in pins:
             pins["place"] = (pins.groupby("source").cumcount() + 1).astype(str)
         frames.append(pins)
@@ -87,9 +89,8 @@ def read_pins(source: Any) -> pd.DataFrame:
     places = pd.to_numeric(pins["place"], errors="coerce")
     faulty = (pins == "").any(axis=1) | ~(places >= 1) | (places % 1 != 0)
     if faulty.any():
-        raise ItemgraphError(
-            f"A pin needs a source, a target and a place counted from 1, not {pins[faulty].iloc[0].tolist()}."
-        )
+        cells = [quotable(cell) for cell in pins[faulty].iloc[0]]
+        raise ItemgraphError(f"A pin needs a source, a target and a place counted from 1, not {cells}.")
     return pins.assign(place=places.clip(upper=2**31).astype(np.int64)).drop_duplicates(ignore_index=True)
 
 

@@ -17,6 +17,7 @@ from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.delimited import Delimited
 from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
+from itemgraph.logs.formats.folders import files_in
 from itemgraph.logs.formats.paths import paths_of
 from itemgraph.logs.formats.table import Block, Columns, InputTable
 from itemgraph.logs.formats.text import not_utf8, quoted_cell
@@ -24,7 +25,6 @@ from itemgraph.logs.ids import as_arrow, is_text, trimmed
 from itemgraph.logs.ingest.vocabulary import joined
 from itemgraph.logs.numbers import as_numbers
 from itemgraph.logs.schema.columns import USUAL, Roles, names_of, roles_named, single_column, usual
-from itemgraph.logs.schema.sources import files_in
 from itemgraph.logs.side_tables.movielens import with_its_encoding
 
 BLOCK_BYTES = 2**24

@@ -8,7 +8,6 @@ from itemgraph.report.text import counted, listed, number, sentence
 _FORBIDDEN = {
     Cause.ITSELF: "An item is never listed for itself.",
     Cause.UNAVAILABLE: "--available does not list it, or marks it as out of stock.",
-    Cause.MASKED: "Its address held an email or a token, so no list can link to it.",
     Cause.BLOCKED: "--block forbids it in every list.",
     Cause.BLOCKED_PAIR: "--block forbids it in this list.",
     Cause.TOO_OLD: "Its last view is older than --max-age allows.",
