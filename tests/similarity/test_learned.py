@@ -48,10 +48,11 @@ def test_it_learns_freshness_where_items_turn_over():
     assert hits["learned"] > 1.1 * hits["blend"]
 
 
-def test_lists_do_not_depend_on_rows_threads_memory_or_length():
+def test_lists_do_not_depend_on_rows_threads_memory_or_length(monkeypatch):
     log = shop(users=800)
     lists = ig.recommend(log, "learned", 10, threads=1)
     assert not lists.equals(ig.recommend(log, "blend", 10))
+    monkeypatch.setattr("itemgraph.similarity.learned.features.BLOCK_ENTRIES", 5000)
     other = ig.recommend(log.sample(frac=1, random_state=0), "learned", 3, threads=3, memory="100MB")
     pd.testing.assert_frame_equal(other, lists[lists["rank"] <= 3].reset_index(drop=True))
 

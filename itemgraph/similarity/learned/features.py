@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from itemgraph.graph.rows import blocks_of
 from itemgraph.similarity.activity import HALF_LIVES, Activity
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned.relations import Relation, relations_of
-from itemgraph.similarity.shortlists.pairs import Shortlists
+from itemgraph.similarity.shortlists.pairs import Shortlists, joined
 from itemgraph.similarity.shortlists.shortlister import Shortlister
 
+BLOCK_ENTRIES = 2**22
 DEPTH = 30  # A shortlist has so many of the best by the rough score.
 # Where items turn over, it also has so many of these.
 TRENDING = 20
@@ -63,6 +65,12 @@ class Signals:
         return cls(inventory, inventory.activity(evidence), relations_of(evidence, inventory))
 
     def shortlists(self, shortlister: Shortlister, sources: np.ndarray) -> Shortlists:
+        """A few hubs hold most of the relations' entries, so their rows are copied a block at a time."""
+        entries = np.sum([relation.entries(sources) for relation in self.relations.values()], axis=0)
+        blocks = blocks_of(entries, BLOCK_ENTRIES)
+        return joined([self._shortlists_at_once(shortlister, sources[rows]) for rows in blocks])
+
+    def _shortlists_at_once(self, shortlister: Shortlister, sources: np.ndarray) -> Shortlists:
         rows = [relation.rows(sources) for relation in self.relations.values()]
         weights = [relation.weight for relation in self.relations.values()]
         depth = max(DEPTH, 2 * shortlister.k)

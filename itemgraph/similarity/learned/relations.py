@@ -34,22 +34,30 @@ class Relation:
             rows = rows @ factor
         return rows
 
+    def entries(self, sources: np.ndarray) -> np.ndarray:
+        """How many each source has in the first matrix."""
+        starts = self.factors[0].indptr
+        return starts[sources + 1] - starts[sources]
+
 
 def relations_of(evidence: Evidence, inventory: Inventory) -> dict[str, Relation]:
     log = evidence.required_log
-    timeline = evidence.timeline
-    numbers = inventory.numbers(log.ids).astype(np.int32)
-    moves = inventory.square(evidence.graph.moves).astype(np.float32)
+    moves = inventory.square(evidence.graph.moves)
+    moves.data = moves.data.astype(np.float32)  # The indices stay the graph's own.
     moves_back = moves.T.tocsr()
-    recent = sum_of_matrices(log.map(_recent_moves, evidence.workers, numbers, len(inventory), timeline))
-    sum_type = np.int32 if 2 * LATER_UNIT * log.events < 2**31 else np.int64  # This is the largest matrix.
-    later = sum_of_matrices(log.map(_later_views, evidence.workers, numbers, len(inventory), sum_type))
-    later.data = np.divide(later.data, LATER_UNIT, dtype=np.float32)
-    recent.data = np.divide(recent.data, UNIT, dtype=np.float32)
-
     links = int(np.clip(np.sqrt(WALK_BUDGET / inventory.nodes), FEWEST_LINKS, MOST_LINKS))
     step = _steps(moves + 0.2 * moves_back, links)
     member = _steps(inventory.member.astype(np.float32), links)
+
+    numbers = inventory.numbers(log.ids).astype(np.int32)
+    size = len(inventory)
+    recent = sum_of_matrices(log.map(_recent_moves, evidence.workers, numbers, size, evidence.timeline))
+    recent.data = np.divide(recent.data, UNIT, dtype=np.float32)
+    # This is the largest matrix, so it is summed in the narrowest type that is safe.
+    largest_sum = len(LATER_STEPS) * LATER_UNIT * int(log.views[0])
+    sum_type = np.int32 if largest_sum < 2**31 else np.int64
+    later = sum_of_matrices(log.map(_later_views, evidence.workers, numbers, size, sum_type))
+    later.data = np.divide(later.data, LATER_UNIT, dtype=np.float32)
     return {
         "moves": Relation((moves,), 1.0),
         "moves_back": Relation((moves_back,), 0.12),

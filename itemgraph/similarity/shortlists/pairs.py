@@ -1,5 +1,6 @@
 """The shortlists of some sources, as one array of pairs."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,3 +29,16 @@ class Shortlists(NamedTuple):
         """Over each source's pairs."""
         rows = self.spread(np.arange(len(self.sources)))
         return np.bincount(rows, by_pair, len(self.sources))
+
+
+def joined(parts: Sequence[Shortlists]) -> Shortlists:
+    if len(parts) == 1:
+        return parts[0]
+    lengths = np.concatenate([np.diff(part.start) for part in parts])
+    return Shortlists(
+        np.concatenate([part.sources for part in parts]),
+        np.append(0, np.cumsum(lengths)),
+        np.concatenate([part.target for part in parts]),
+        np.concatenate([part.same for part in parts]),
+        np.concatenate([part.values for part in parts], axis=1),
+    )

@@ -16,7 +16,7 @@ from itemgraph.common.workers import Workers
 from itemgraph.graph.rows import Rows, rows_of
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.shortlists.kernel import KINDS, Best, Items, Met, fill_shortlists
-from itemgraph.similarity.shortlists.pairs import Shortlists
+from itemgraph.similarity.shortlists.pairs import Shortlists, joined
 
 BYTES_PER_PAIR = 48  # Once it is scored and priced.
 BLOCK_PLACES = 20_000
@@ -156,10 +156,4 @@ def in_blocks(
         for part in workers.local().map(make, blocks):
             parts.append(part)
             advance(len(part.sources))
-    return Shortlists(
-        sources,
-        np.append(0, np.cumsum(np.concatenate([np.diff(part.start) for part in parts]))),
-        np.concatenate([part.target for part in parts]),
-        np.concatenate([part.same for part in parts]),
-        np.concatenate([part.values for part in parts], axis=1),
-    )
+    return joined(parts)
