@@ -30,18 +30,24 @@ def impressions_after(views, all_views, items, rng):
     )
 
 
+def write_log_and_impressions(folder, rows, impressions, items):
+    """Returns the log's folder."""
+    log = write_log(folder / "log", rows, items)
+    views = pl.read_csv(log / "page_views.csv", schema_overrides={"uuid": pl.String})
+    rng = np.random.default_rng(0)
+    with (folder / "impressions.csv").open("wb") as file:
+        for number, some in enumerate(views.head(impressions // PLACES).iter_slices(LISTS_AT_ONCE)):
+            impressions_after(some, views, items, rng).write_csv(file, include_header=number == 0)
+    return log
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--impressions", type=int, default=10_000_000)
     parser.add_argument("--items", type=int, default=100_000)
     asked = parser.parse_args()
-    log = write_log(asked.folder / "log", asked.impressions // PLACES, asked.items)
-    views = pl.read_csv(log / "page_views.csv", schema_overrides={"uuid": pl.String})
-    rng = np.random.default_rng(0)
-    with (asked.folder / "impressions.csv").open("wb") as file:
-        for number, some in enumerate(views.iter_slices(LISTS_AT_ONCE)):
-            impressions_after(some, views, asked.items, rng).write_csv(file, include_header=number == 0)
+    write_log_and_impressions(asked.folder, asked.impressions // PLACES, asked.impressions, asked.items)
 
 
 if __name__ == "__main__":
