@@ -17,6 +17,7 @@ from itemgraph.api.sources import opened, paths_in
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.common.progress import stage
+from itemgraph.common.sampling import even_sample
 from itemgraph.evaluation.details.gathering import details
 from itemgraph.evaluation.evaluator import REFERENCES, Evaluations, Evaluator, metric_rows
 from itemgraph.evaluation.journeys import journeys
@@ -27,7 +28,7 @@ from itemgraph.evaluation.results import Audit
 from itemgraph.evaluation.shown.measuring import Measured
 from itemgraph.evaluation.side_by_side import comparisons, overlaps
 from itemgraph.graph.community_profiles import large_communities
-from itemgraph.graph.statistics import graph_statistics, sample_of
+from itemgraph.graph.statistics import graph_statistics
 from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.side_tables.titles import read_titles
@@ -146,7 +147,7 @@ class Auditor:
     def lists(self, evidence: Evidence) -> dict[str, Lists]:
         """Each engine's lists: for every node, or for the sample that was asked for."""
         nodes = len(evidence.graph)
-        sources = sample_of(np.arange(nodes), self.options.sources or nodes, self.seed)
+        sources = even_sample(np.arange(nodes), self.options.sources or nodes, self.seed)
         made = Ranker(evidence, max(self.options.k), self.shaping, self.seed).each(self.engines, sources)
         return {engine.name: lists for engine, lists in zip(self.engines, made, strict=True)}
 

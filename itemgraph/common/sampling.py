@@ -1,4 +1,4 @@
-"""A sample in which large things are likelier to be drawn."""
+"""Samples: an even one, and one in which large things are likelier to be drawn."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,13 @@ class Sample(NamedTuple):
 
     positions: np.ndarray
     stands_for: np.ndarray
+
+
+def even_sample(nodes: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Up to `size` of the nodes, drawn by the seed, in order."""
+    if size >= len(nodes):
+        return nodes
+    return np.sort(np.random.default_rng(seed).choice(nodes, size, replace=False))
 
 
 def sample_by_size(sizes: np.ndarray, most: int) -> Sample:

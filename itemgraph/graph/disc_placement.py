@@ -25,14 +25,14 @@ def arrange(
         return np.zeros((1, 2))
     links = strongest_links(weights, 3)
     points = _by_path_lengths(links)
-    points += random.normal(scale=0.02 * points.std() + 1e-6, size=points.shape)  # Parts equal points.
+    points += random.normal(scale=0.02 * points.std() + 1e-6, size=points.shape)  # No two may coincide.
     stretch = np.array([aspect**0.5, aspect**-0.5])
     points = _spread_evenly(points, radii) * stretch
 
     to_neighbours = sparse.diags_array(1 / np.maximum(links.sum(axis=1), 1e-12)) @ links
-    linked = to_neighbours.sum(axis=1)[:, None]
+    has_links = to_neighbours.sum(axis=1)[:, None]
     for _ in range(STEPS):
-        points += 0.3 * (to_neighbours @ points - linked * points)
+        points += 0.3 * (to_neighbours @ points - has_links * points)
         points = _spread_evenly(points / stretch, radii) * stretch
         _push_apart(points, radii)
     squeeze = min(0.05, 0.2 / np.sqrt(len(radii)))  # More would crush the middle of a large cluster.
@@ -43,7 +43,7 @@ def arrange(
         overlap = _push_apart(points, radii)
         if overlap < ALLOWED_OVERLAP:
             break
-    points /= 1 - min(overlap, 0.5)  # Parts whatever still overlaps.
+    points /= 1 - min(overlap, 0.5)  # Spreads out until no overlap is left.
     return points - _middle(points, radii)
 
 

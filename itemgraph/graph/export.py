@@ -40,7 +40,7 @@ def edge_tables(graph: BaseGraph, directed: bool) -> Iterator[pa.Table]:
         yield pa.table(columns, metadata=metadata)
 
 
-def _with_direction(edges: pa.Table, directed: bool) -> pa.Table:
+def _with_type_column(edges: pa.Table, directed: bool) -> pa.Table:
     """Text has no metadata, so each row says its direction, in the column that Gephi reads."""
     direction = "Directed" if directed else "Undirected"
     return edges.append_column("type", pa.repeat(direction, len(edges)))
@@ -87,7 +87,7 @@ def write(graph: BaseGraph, path: AnyPath, directed: bool, items: pd.DataFrame |
         if suffix in SUFFIXES:
             tables = edge_tables(graph, directed)
             if suffix != ".parquet":
-                tables = (_with_direction(table, directed) for table in tables)
+                tables = (_with_type_column(table, directed) for table in tables)
             write_tables(tables, draft)
             return
         attributes = _attributes(graph, node_table(graph, 0, free_memory()) if items is None else items)

@@ -88,7 +88,8 @@ def map_of(graph: ItemGraph, most_items: int, titles: pd.DataFrame | None = None
 
     weights = graph.weights[:count, :count].astype(float)
     member = sparse.csr_array((np.ones(count), (np.arange(count), island)))
-    traffic = _without(member.T @ weights @ member, np.arange(len(island_names)), same=True)
+    traffic = sparse.csr_array(member.T @ weights @ member)
+    traffic -= sparse.diags_array(traffic.diagonal())
     radii = np.maximum(np.sqrt(graph.views[:count] / graph.views[0]), SMALLEST_RADIUS)
     points, centres, reach = _lay_out(weights, traffic, island, radii, np.random.default_rng(seed))
 
@@ -116,7 +117,7 @@ def map_of(graph: ItemGraph, most_items: int, titles: pd.DataFrame | None = None
             Island(*disc(centres[one], reach[one]), name, items[one], view_shares[one])
             for one, name in enumerate(island_names)
         ],
-        links=_links(weights, 3) if few else _links(_without(weights, island, same=False), 1),
+        links=_links(weights, 3) if few else _links(_within_islands(weights, island), 1),
         bridges=[] if few else _links(traffic, 2 if len(reach) <= FEW_ISLANDS else 1),
         nodes=len(graph),
         view_share=round(float(graph.views[:count].sum() / graph.views.sum()), 6),
@@ -144,10 +145,9 @@ def _lay_out(
     return points + centres[island], centres, reach
 
 
-def _without(weights: sparse.sparray, group: np.ndarray, same: bool) -> sparse.csr_array:
-    """The weights less those within a group (`same`), or less those between groups."""
+def _within_islands(weights: sparse.csr_array, island: np.ndarray) -> sparse.csr_array:
     edges = weights.tocoo()
-    kept = (group[edges.row] == group[edges.col]) != same
+    kept = island[edges.row] == island[edges.col]
     return sparse.csr_array((edges.data[kept], (edges.row[kept], edges.col[kept])), weights.shape)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from itemgraph.common.progress import stage
+from itemgraph.common.sampling import even_sample
 from itemgraph.common.workers import Workers
 from itemgraph.graph import traversal
 from itemgraph.graph.category_graph import TOO_LARGE
@@ -81,15 +82,15 @@ def _structure(
     figures = _Figures()
     _add_size(figures, weights)
 
-    reason = why_no_communities(weights, workers.memory)
+    no_communities = why_no_communities(weights, workers.memory)
     # The search for communities uses one core, so the other statistics are worked out meanwhile.
-    found = None if reason else workers.beside(communities_of, seed)
-    figures.values |= {"modularity": None, "communities": None}
+    found = None if no_communities else workers.beside(communities_of, seed)
+    figures.values |= {"modularity": None, "communities": None}  # Keeps their place in the order.
 
-    _add_clustering(figures, weights, workers, seed, estimate=bool(reason))
+    _add_clustering(figures, weights, workers, seed, estimate=bool(no_communities))
 
     nodes = weights.shape[0]
-    sources = sample_of(np.arange(nodes), nodes if nodes <= EXACT_PATH_NODES else PATH_SOURCES, seed)
+    sources = even_sample(np.arange(nodes), nodes if nodes <= EXACT_PATH_NODES else PATH_SOURCES, seed)
     reached, hops = path_totals(weights, sources, workers)
     figures.mean("average_path_length", hops, reached, nodes, "no two nodes are connected")
 
@@ -99,7 +100,7 @@ def _structure(
     figures.values["largest_component"] = int(sizes.max())
 
     if found is None:
-        figures.undefined(reason, "modularity", "communities")
+        figures.undefined(no_communities, "modularity", "communities")
         return figures
     with stage("Finding communities"):
         community = found()
@@ -126,9 +127,9 @@ def _add_clustering(
     start, column, _ = rows_of(weights)
     degrees = np.diff(start)
     eligible = np.flatnonzero(degrees > 1)
-    nodes = sample_of(eligible, CLUSTERING_SAMPLE, seed) if estimate else eligible
+    nodes = even_sample(eligible, CLUSTERING_SAMPLE, seed) if estimate else eligible
     blocks = [nodes[rows] for rows in blocks_of(degrees[nodes], BLOCK_NEIGHBOURS)]
-    closed = _collect("Clustering", triangles, blocks, workers, Neighbours.of(start, column))
+    closed = _joined_results("Clustering", triangles, blocks, workers, Neighbours.of(start, column))
     local = 2 * closed / (degrees[nodes] * (degrees[nodes] - 1))
     figures.mean(
         "average_clustering", local, np.ones(len(local)), len(eligible), "no node has two neighbours"
@@ -151,17 +152,11 @@ def _add_confirmation(figures: _Figures, graph: ItemGraph) -> None:
 def path_totals(weights: sparse.csr_array, sources: np.ndarray, workers: Workers) -> np.ndarray:
     """How many other nodes each source reaches, and the hops to them all."""
     blocks = np.split(sources, range(traversal.SOURCES_AT_ONCE, len(sources), traversal.SOURCES_AT_ONCE))
-    return _collect("Path lengths", traversal.distances, blocks, workers, *rows_of(weights)[:2])
+    start, column, _ = rows_of(weights)
+    return _joined_results("Path lengths", traversal.distances, blocks, workers, start, column)
 
 
-def sample_of(nodes: np.ndarray, size: int, seed: int) -> np.ndarray:
-    """Up to `size` of the nodes, drawn by the seed, in order."""
-    if size >= len(nodes):
-        return nodes
-    return np.sort(np.random.default_rng(seed).choice(nodes, size, replace=False))
-
-
-def _collect(
+def _joined_results(
     name: str, function: Any, blocks: list[np.ndarray], workers: Workers, *shared: Any
 ) -> np.ndarray:
     results = []

@@ -67,6 +67,8 @@ class Pairs:
 
     @cached_property
     def linked(self) -> np.ndarray:
+        if self.offers.counts is self.graph.moves:  # The readers' pairs are the links.
+            return np.ones(len(self.target), bool)
         return are_linked(self.graph, self.source, self.target)
 
     def share(self, counted: np.ndarray) -> Tally:
