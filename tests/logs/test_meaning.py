@@ -323,3 +323,13 @@ def test_a_first_row_of_data_is_not_quoted(write):
     with pytest.raises(ItemgraphError) as error:
         build(write("ann,home,1\nann,news,2\n"))
     assert "ann" not in str(error.value).replace("meaning", "")
+
+
+def test_categories_are_titles_only_if_nine_items_in_ten_have_their_own():
+    def with_shared(count):
+        known = {str(item): "shared" if item < count else f"own {item}" for item in range(100)}
+        return build(frame("0 1"), categories=known)
+
+    assert categories(with_shared(11))["0"] == ["shared"]
+    with pytest.raises(ItemgraphError, match="90 of 100 items have a category of their own"):
+        with_shared(10)

@@ -172,3 +172,8 @@ def test_what_is_no_duration(gap):
 )
 def test_typed_times(times):
     assert times_read(pd.DataFrame({"user": 1, "item": 1, "time": times})) == ["2024-01-31T16:30:00Z"]
+
+
+def test_a_day_that_a_month_lacks_does_not_roll_over():
+    ticks = date_text.of_text(pa.array([f"{day}/02/2023 10:00:00" for day in (28, 29, 30, 31)]), True)
+    assert ticks.tolist() == [pd.Timestamp("2023-02-28 10:00").value, *3 * [date_text.NO_TIME]]
