@@ -101,5 +101,6 @@ def paragraphs(texts: Iterable[Paragraph]) -> None:
 def requirements(record: Audit | Comparison) -> bool:
     for one in record.requirements:
         value = "undefined" if one.value is None else f"{one.value:.6g}"
-        terminal.note(f"{'Met' if one.met else 'Not met'}: {one.rule} (it is {value})")
+        why = f": {one.reason}" if one.reason else ""
+        terminal.note(f"{'Met' if one.met else 'Not met'}: {one.rule} (it is {value}{why})")
     return all(one.met for one in record.requirements)

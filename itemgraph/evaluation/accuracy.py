@@ -18,6 +18,7 @@ from itemgraph.logs.time.durations import duration_in_words
 
 RESAMPLES = 1000
 NO_NEW_LINKS = "no later click joins two known items that were not yet linked"
+HINDSIGHT = "the lists have seen the clicks that would test them"
 
 
 def judge(outcome: BacktestOutcome, cutoffs: Sequence[int], seed: int) -> tuple[list[MetricRow], Accuracy]:
@@ -37,6 +38,9 @@ def judge(outcome: BacktestOutcome, cutoffs: Sequence[int], seed: int) -> tuple[
     differences: list[Difference] = []
     for k in cutoffs:
         for metric in of_kind(ClickMetric):
+            rows += [
+                MetricRow(name, k, metric.name, None, reason=HINDSIGHT) for name in outcome.with_hindsight
+            ]
             by_rank = counts[metric.new_links_only]
             clicks = next(iter(by_rank.values())).sum(axis=1)
             if not clicks.any():
@@ -54,6 +58,7 @@ def judge(outcome: BacktestOutcome, cutoffs: Sequence[int], seed: int) -> tuple[
     return rows, replace(
         setup_of(backtest),
         differences=differences,
+        with_hindsight=list(outcome.with_hindsight),
         unseen_share_at_refits=float(outcome.unseen.mean()),
         over_time=_over_time(outcome, deepest),
     )
@@ -114,9 +119,8 @@ class _Groups:
         """Each group's clicks at each rank, from NO_LIST to the one past the deepest."""
         shape = self.draws.shape[1], deepest + 2 - NO_LIST
         column = np.minimum(ranks[among], deepest + 1) - NO_LIST
-        return np.bincount(self.of_click[among] * shape[1] + column, minlength=shape[0] * shape[1]).reshape(
-            shape
-        )
+        cells = self.of_click[among] * shape[1] + column
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     def means(self, gains: Mapping[str, np.ndarray], clicks: np.ndarray) -> dict[str, np.ndarray]:
         """Each maker's gain for a click, in each resample that has any of these clicks."""

@@ -1,4 +1,4 @@
-"""An audit's test of next clicks: its engines and outside lists, beside a list of what is popular."""
+"""An audit's test of next clicks: its engines and outside lists, beside what is popular and `markov`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from itemgraph.evaluation.accuracy import judge
 from itemgraph.evaluation.backtest import Backtest, Fit
 from itemgraph.evaluation.result_rows import MetricRow
 from itemgraph.evaluation.results import Accuracy
-from itemgraph.similarity.engines import ENGINES, Engine
+from itemgraph.similarity.engines import ENGINES, SEQUENCE, Engine
 from itemgraph.similarity.half_life import half_life_in_words
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
@@ -17,6 +17,8 @@ from itemgraph.similarity.ranking import Ranker
 
 MOST_POPULAR = ENGINES["most_popular"]
 TRENDING = ENGINES["trending"]
+# The cheapest sequence engine. That family often finds far more clicks than the paper's two do.
+CHALLENGER = ENGINES["markov"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,34 +36,37 @@ class AuditBacktest:
     known_sources_only: bool = False
 
     def run(self, engines: Sequence[Engine], own: Mapping[str, Lists]) -> tuple[list[MetricRow], Accuracy]:
-        """The rows of the engines, of the `own` lists as they are, and of both baselines."""
+        """The rows of the engines, the `own` lists as they are, both baselines and the challenger."""
         backtest = self.backtest
         plain = ListOptions(ties=self.shaping.ties)
-        taken = [*(engine.name for engine in engines), *own]
         fitted = {engine: backtest.fitted(engine) for engine in {*engines, MOST_POPULAR, TRENDING}}
-        audited = {engine.name: fitted[engine] for engine in engines}
+        shaped = {engine.name: fitted[engine] for engine in engines}
+        taken = [*shaped, *own]
+
+        def free_name(engine: Engine) -> str:
+            return f"{engine.name} (baseline)" if engine.name in taken else engine.name
+
         baselines = {}
         for baseline in (MOST_POPULAR, TRENDING):
             is_audited = baseline in engines and self.shaping == plain
-            is_free = is_audited or baseline.name not in taken
-            baselines[baseline.name if is_free else f"{baseline.name} (baseline)"] = fitted[baseline]
-        added = {name: baseline for name, baseline in baselines.items() if name not in audited}
+            baselines[baseline.name if is_audited else free_name(baseline)] = fitted[baseline]
+        added = {name: baseline for name, baseline in baselines.items() if name not in shaped}
+        challenger = None
+        if not any(engine.family == SEQUENCE for engine in engines):
+            challenger = free_name(CHALLENGER)
+            shaped[challenger] = CHALLENGER
 
         outcome = backtest.run(
-            lambda fit: self._ranks(fit, audited, self.shaping) | self._ranks(fit, added, plain)
+            lambda fit: self._ranks(fit, shaped, self.shaping) | self._ranks(fit, added, plain), own
         )
-        given = {name: backtest.clicks.ranks(backtest.evidence.graph, lists) for name, lists in own.items()}
-        ranks = outcome.ranks | given
-        outcome = replace(outcome, ranks={name: ranks[name] for name in [*taken, *added]})
         rows, accuracy = judge(outcome, self.cutoffs, self.seed)
         better = max(baselines, key=lambda name: outcome.hit_rate(name, max(self.cutoffs)))
         half_life = half_life_in_words(fitted[TRENDING].parameters["half_life"], backtest.evidence)
-        return rows, replace(accuracy, baseline=better, half_life=half_life)
+        return rows, replace(accuracy, baseline=better, half_life=half_life, challenger=challenger)
 
     def _ranks(self, fit: Fit, engines: Mapping[str, Engine], shaping: ListOptions) -> dict[str, np.ndarray]:
-        made = Ranker(fit.evidence, max(self.cutoffs), shaping, self.seed).each(
-            [*engines.values()], fit.asked
-        )
+        ranker = Ranker(fit.evidence, max(self.cutoffs), shaping, self.seed)
+        made = ranker.each([*engines.values()], fit.asked)
         ranks = {}
         for (name, engine), lists in zip(engines.items(), made, strict=True):
             without_default = self.known_sources_only and engine.build is MOST_POPULAR.build

@@ -8,7 +8,7 @@ Any maker of lists can be tested:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ import numpy as np
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import repeated_stage
 from itemgraph.evaluation.clicks import LaterClicks
+from itemgraph.evaluation.hindsight import has_hindsight
 from itemgraph.evaluation.metrics.next_click import MISS
 from itemgraph.evaluation.metrics.pairs import are_linked
 from itemgraph.evaluation.options import NEVER
@@ -84,12 +85,16 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class BacktestOutcome:
-    """For each click of a backtest: its rank in each maker's lists, and what its fit knew of it."""
+    """For each click of a backtest: its rank in each maker's lists, and what its fit knew of it.
+
+    `with_hindsight` names the given lists that have seen these clicks. They have no ranks.
+    """
 
     backtest: Backtest
     ranks: dict[str, np.ndarray]
     new_link: np.ndarray
     unseen: np.ndarray
+    with_hindsight: Sequence[str] = ()
 
     def hits(self, name: str, k: int) -> np.ndarray:
         return (self.ranks[name] > MISS) & (self.ranks[name] <= k)
@@ -153,8 +158,13 @@ class Backtest:
             clicks = self.clicks.only(slice(bounds[window], bounds[window + 1]))
             yield Fit(self.past if start == self.split else _before(self.evidence, start), clicks)
 
-    def run(self, rank: Callable[[Fit], Mapping[str, np.ndarray]]) -> BacktestOutcome:
-        """Call `rank` at each refit. It gives, by name, the `fit.ranks` of the lists that it makes."""
+    def run(
+        self, rank: Callable[[Fit], Mapping[str, np.ndarray]], given: Mapping[str, Lists] | None = None
+    ) -> BacktestOutcome:
+        """Call `rank` at each refit. It gives, by name, the `fit.ranks` of the lists that it makes.
+
+        `given` are lists made elsewhere, for the nodes of the whole log. They are tested as they are.
+        """
         ranks: dict[str, list[np.ndarray]] = {}
         new_links = []
         unseen = []
@@ -167,7 +177,15 @@ class Backtest:
                 advance(1)
                 del fit  # Its graph need not be held while the next is built.
         joined = {name: np.concatenate(found) for name, found in ranks.items()}
-        return BacktestOutcome(self, joined, np.concatenate(new_links), np.concatenate(unseen))
+        with_hindsight = []
+        for name, lists in (given or {}).items():
+            if has_hindsight(lists, self.evidence, self.split):
+                with_hindsight.append(name)
+            else:
+                joined[name] = self.clicks.ranks(self.evidence.graph, lists)
+        return BacktestOutcome(
+            self, joined, np.concatenate(new_links), np.concatenate(unseen), with_hindsight
+        )
 
     def tenths(self) -> np.ndarray:
         """The tick at which each tenth of the test span starts. With no clock, they go by clicks."""

@@ -1,6 +1,6 @@
 """What is offered after each item, in the one form that is scored and described."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -64,8 +64,8 @@ class Offers:
         totals = row_sums(self.counts)
         return np.where(totals > 0, totals, 1)
 
-    def name_of(self, item: int) -> str:
-        return as_text(self.ids[item : item + 1])[0].as_py()
+    def names_of(self, items: Sequence[int]) -> list[str]:
+        return as_text(self.ids.take(np.array(items, int))).to_pylist()
 
     def blocks(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         """Some rows and their counts at a time, so that what is worked out for each pair stays small."""

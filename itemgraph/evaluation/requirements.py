@@ -61,7 +61,8 @@ class Requirement:
         return isinstance(METRICS[self.metric], ClickMetric)
 
     def check(self, rows: Sequence[MetricRow]) -> RuleCheck:
-        """A value that is undefined meets nothing."""
         key = self.engine, self.k, self.metric
-        value = next((row.value for row in rows if (row.engine, row.k, row.metric) == key), None)
-        return RuleCheck(self.rule, value, value is not None and self.holds(value))
+        row = next((row for row in rows if (row.engine, row.k, row.metric) == key), None)
+        if row is None or row.value is None:
+            return RuleCheck(self.rule, None, False, row.reason if row else None)
+        return RuleCheck(self.rule, row.value, self.holds(row.value))

@@ -82,6 +82,8 @@ class Accuracy:
         user_share: the share of the users whose later clicks were tested. Engines learnt from all.
         baseline: the better of `most_popular` and `trending` at the longest k. Both have rows in `metrics`.
         half_life: that of `trending`, in words.
+        challenger: `markov`, which is tested too if no sequence engine is audited. It has rows likewise.
+        with_hindsight: the lists made elsewhere that have seen the tested clicks, and so get no value.
     """
 
     split: str
@@ -94,15 +96,20 @@ class Accuracy:
     user_share: float = 1.0
     baseline: str | None = None
     half_life: str | None = None
+    challenger: str | None = None
+    with_hindsight: list[str] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
     over_time: list[PeriodHitRates] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class RuleCheck:
+    """A value that is undefined meets no rule, and may come with its `reason`."""
+
     rule: str
     value: float | None
     met: bool
+    reason: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

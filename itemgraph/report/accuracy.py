@@ -55,8 +55,7 @@ def differences_table(run: ScoredRun, leader: str) -> Table:
     k = scores.cutoffs[-1]
     metrics = ("hit_rate", "mrr", "ndcg")
     rivals = list(scores.of_engines(k, "hit_rate"))
-    if scores.baseline and scores.baseline not in rivals:
-        rivals.append(scores.baseline)
+    rivals += [one for one in (scores.challenger, scores.baseline) if one and one not in rivals]
     rows: list[list[str | Cell]] = [
         [scores.name(rival), *(_signed(difference(run, leader, rival, k, metric)) for metric in metrics)]
         for rival in rivals

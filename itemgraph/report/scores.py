@@ -59,9 +59,9 @@ class Scores:
         self.families = {name: about.family for name, about in run.engines.items()}
         self.engines = list(self.families)
         self.nodes = run.nodes
-        self.by_traffic = run.by_traffic
         self.references = [name for name in REFERENCES if any(row.engine == name for row in run.metrics)]
         self.baseline = run.accuracy.baseline if run.accuracy else None
+        self.challenger = run.accuracy.challenger if run.accuracy else None
         self.cutoffs = sorted({row.k for row in run.metrics})
         self.metrics = list(dict.fromkeys(row.metric for row in run.metrics))
 

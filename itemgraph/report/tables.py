@@ -89,7 +89,8 @@ def as_seen_table(run: ScoredRun, k: int) -> Table:
 
 def _scores_table(scores: Scores, k: int, metrics: Sequence[str], compact: bool) -> Table:
     shown = [name for name in metrics if scores.of_engines(k, name)]
-    yardsticks = [one for one in (*scores.references, scores.baseline) if one and one not in scores.engines]
+    others = (*scores.references, scores.challenger, scores.baseline)
+    yardsticks = [one for one in others if one and one not in scores.engines]
     references = [one for one in yardsticks if any(scores.get(one, k, name) for name in shown)]
     engines = scores.engines + references
     rows: list[list[str | Cell]] = []

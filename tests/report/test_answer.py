@@ -16,6 +16,7 @@ FAMILIES = {
     "a": "link prediction",
     "b": "link prediction",
     "c": "collaborative filtering",
+    "learned": "sequence",
     "most_popular": "baseline",
 }
 CLEAR_GAP = 0.04
@@ -26,8 +27,8 @@ def with_rates(audited):
     """An audit with these hit rates, beside `trending` at 0.2. A gap over CLEAR_GAP is clear."""
     real = audited("no categories").record
 
-    def make(test=None, **engines):
-        rates = engines | {"trending": 0.2}
+    def make(test=None, markov=0.1, **engines):
+        rates = engines | {"trending": 0.2, "markov": markov}
         differences = [
             Difference(one, other, 10, "hit_rate", gap, clear=abs(gap) > CLEAR_GAP)
             for one, other in combinations(rates, 2)
@@ -60,14 +61,19 @@ def remarks(audit):
 @pytest.mark.parametrize(
     ("rates", "headline"),
     [
-        ({"a": 0.5, "b": 0.4, "c": 0.1}, "Link prediction suits this site best: A"),
-        ({"a": 0.3, "b": 0.3, "c": 0.5}, "Collaborative filtering suits this site best: C"),
-        ({"a": 0.48, "b": 0.5, "c": 0.1}, "Link prediction suits this site best: B or A"),
+        ({"a": 0.5, "b": 0.4, "c": 0.1}, "Link prediction does best of the 3 engines audited: A"),
+        ({"a": 0.3, "b": 0.3, "c": 0.5}, "Collaborative filtering does best of the 3 engines audited: C"),
+        ({"a": 0.48, "b": 0.5, "c": 0.1}, "Link prediction does best of the 3 engines audited: B or A"),
         ({"a": 0.5, "b": 0.1, "c": 0.48}, "No clear winner among A and C"),
         ({"a": 0.5, "b": 0.49, "c": 0.48}, "No engine is clearly the best"),
-        ({"a": 0.5, "b": 0.4}, "A suits this site best"),
-        ({"a": 0.23, "b": 0.1, "c": 0.1}, "No engine clearly beats a list of what is popular now"),
-        ({"a": 0.15, "b": 0.05, "c": 0.05}, "No engine beats a list of what is popular now"),
+        ({"a": 0.5, "b": 0.4}, "A does best of the 2 engines audited"),
+        ({"a": 0.5, "learned": 0.4}, "Link prediction suits this site best: A"),
+        ({"a": 0.4, "c": 0.1, "markov": 0.5}, "A sequence engine suits this site better than A and C"),
+        ({"a": 0.5, "b": 0.4, "markov": 0.52}, "A does best of the 2 engines audited"),
+        ({"a": 0.1, "b": 0.1, "markov": 0.19}, "No engine tested beats a list of what is popular now"),
+        ({"a": 0.1, "learned": 0.1}, "No engine beats a list of what is popular now"),
+        ({"a": 0.23, "b": 0.1, "c": 0.1}, "No engine tested clearly beats a list of what is popular now"),
+        ({"a": 0.15, "b": 0.05, "c": 0.05}, "No engine tested beats a list of what is popular now"),
         ({"a": 0.5}, "A beats a list of what is popular now"),
         ({"a": 0.22}, "A does not clearly beat a list of what is popular now"),
         ({"a": 0.1, "most_popular": 0.19}, "A loses to a list of what is popular now"),
@@ -80,9 +86,18 @@ def test_the_headline_follows_the_clear_differences(with_rates, rates, headline)
 
 def test_the_answer_names_the_engines_that_lose_to_the_popular_list(with_rates):
     said = answer(with_rates(a=0.5, b=0.19, c=0.1))
-    assert "Of the 3 engines tested, A does best." in said.why.text
+    assert "Of the 3 engines audited, A does best." in said.why.text
     assert "50.0% of the time" in said.why.text and "manages 20.0%" in said.why.text
     assert said.measures[0].text.endswith(" C does worse than the popular list.")
+
+
+def test_the_default_audit_says_so_where_a_sequence_engine_finds_far_more(ring):
+    result = ig.audit(ring, k=2)
+    said = answer(result.record)
+    assert said.headline == "A sequence engine suits this site better than the 4 audited"
+    assert "opens next 100% of the time" in said.why.text
+    assert list(result.record.engines) == list(result.lists) and "markov" not in result.lists
+    assert ig.audit(ring, k=2, engine="blend").record.accuracy.challenger is None
 
 
 def test_refits_are_explained_and_so_are_stale_lists(with_rates):
@@ -100,13 +115,13 @@ def test_a_tiny_log_gets_no_winner_and_a_caution(audited):
     assert "to test on" in remarks(audit)["The log is very small."]
 
 
-def test_lists_that_saw_the_later_clicks_do_not_win(ring):
+def test_lists_made_elsewhere_do_not_win(ring):
     later = ring[2880:].assign(target=lambda log: log.groupby("user")["item"].shift(-1)).dropna()
     peeked = pd.DataFrame({"source": later["item"], "target": later["target"].astype(int)}).drop_duplicates()
     audit = ig.audit(ring, engine="preferential_attachment", lists={"peeked": peeked}, k=2).record
     assert "peeked" not in answer(audit).headline + answer(audit).why.text
     text = remarks(audit)["Your own lists are left out of this choice."]
-    assert text.startswith("peeked finds 100% of the next clicks.") and "have seen the answers" in text
+    assert text.startswith("peeked finds 100% of the next clicks.") and "that flatters them" in text
 
 
 @pytest.mark.parametrize(
@@ -152,5 +167,5 @@ def test_the_terminal_ends_with_the_answer_that_opens_the_report(run, ring, tmp_
     shown = run("audit", tmp_path / "log.csv", "--engine", "markov", "--engine", "cosine", "--k", 2).stdout
     audit = ig.audit(ring, engine=["markov", "cosine"], k=2)
     headline = audit.document().sections[0].title
-    assert headline == "Sequence engines suit this site best: Markov"
+    assert headline == "A sequence engine does best of the 2 engines audited: Markov"
     assert headline in shown.splitlines()[-24:]

@@ -1,3 +1,1 @@
 """What lies behind an audit's means, at a size that does not grow with the log. Start at `gathering.py`."""
-
-from itemgraph.graph.titles import matched_titles as matched_titles

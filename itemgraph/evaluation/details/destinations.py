@@ -75,6 +75,5 @@ def overexposed(offers: Offers, received: np.ndarray, clicked: np.ndarray) -> li
     excess = np.round(received - clicked, 12)
     over = np.flatnonzero(excess > 0)
     most = over[np.argsort(-excess[over], kind="stable")[:MOST_OVEREXPOSED]]
-    return [
-        Overexposed(offers.name_of(item), rounded(received[item]), rounded(clicked[item])) for item in most
-    ]
+    names = offers.names_of(most.tolist())
+    return list(map(Overexposed, names, rounded(received[most]), rounded(clicked[most])))

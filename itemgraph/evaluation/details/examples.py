@@ -32,26 +32,32 @@ def _example_sources(graph: ItemGraph, asked: np.ndarray, offers: Mapping[str, O
 
 
 def _example(graph: ItemGraph, source: int, offers: Mapping[str, Offers]) -> Example:
-    own_categories = graph.categories.member[[source]].indices
-
-    def describe(offered: Offers, target: int) -> ExampleTarget:
-        its_categories = offered.categories.member[[target]].indices
-        return ExampleTarget(
-            item=offered.name_of(target),
-            head=bool(target < len(graph) and graph.head[target] >= 0.5),
-            same_category=bool(np.isin(its_categories, own_categories).any()),
-        )
-
+    own_categories = _categories_of(source, offers[READERS])
     return Example(
-        item=offers[READERS].name_of(source),
+        item=offers[READERS].names_of([source])[0],
         rank=source + 1,
         views=int(graph.views[source]),
         categories=graph.categories.names[np.sort(own_categories)[:MOST_LISTED]].tolist(),
-        lists={
-            engine: [describe(offered, target) for target in _best_targets(offered, source)[:MOST_LISTED]]
-            for engine, offered in offers.items()
-        },
+        lists={engine: _listed(graph, source, offered) for engine, offered in offers.items()},
     )
+
+
+def _listed(graph: ItemGraph, source: int, offers: Offers) -> list[ExampleTarget]:
+    targets = _best_targets(offers, source)[:MOST_LISTED].tolist()
+    own_categories = set(_categories_of(source, offers))
+    return [
+        ExampleTarget(
+            item=name,
+            head=bool(target < len(graph) and graph.head[target] >= 0.5),
+            same_category=not own_categories.isdisjoint(_categories_of(target, offers)),
+        )
+        for target, name in zip(targets, offers.names_of(targets), strict=True)
+    ]
+
+
+def _categories_of(item: int, offers: Offers) -> np.ndarray:
+    member = offers.categories.member
+    return member.indices[member.indptr[item] : member.indptr[item + 1]]
 
 
 def _best_targets(offers: Offers, source: int) -> np.ndarray:

@@ -17,7 +17,7 @@ from itemgraph.report.audit.verdicts import HIT_RATE, Verdicts
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing import style
 from itemgraph.report.text import MISSING, percent
-from itemgraph.similarity.engines import BASELINE
+from itemgraph.similarity.engines import BASELINE, SEQUENCE
 
 MOST_ENGINES = 8
 FEW_OF_A_FAMILY = 2
@@ -64,13 +64,14 @@ def answer_chart(audit: Audit) -> Chart | None:
 
     families = _families(verdicts, choice)
     shown = sum(map(len, families.values()))
+    is_cut = len(verdicts.engines) > MOST_ENGINES
     caption = "Each page counts as often as it is viewed."
     if choice or is_sampled:
         caption += " A thin line shows how far chance could move a figure."
     if choice and choice.given:
-        caption += " Your own lists may have seen the later clicks, so their bars are hollow."
-    if shown < len(verdicts.engines):
-        caption += f" Shown are {shown} of the {len(verdicts.engines)} engines, the first of each family."
+        caption += " Your own lists are no part of the choice, so their bars are hollow."
+    if is_cut:
+        caption += f" Of the {len(verdicts.engines)} engines, the first of each family are shown."
     return Chart(
         "answer",
         "The engines side by side",
@@ -84,6 +85,8 @@ def _families(verdicts: Verdicts, choice: EngineChoice | None) -> dict[str, list
     """The engines to draw, by family, from the contender that finds most next clicks."""
     ranked = [*choice.contenders, *choice.given] if choice else []
     families: dict[str, list[str]] = {}
+    if choice and choice.challenger_ahead:
+        families[SEQUENCE] = list(choice.challenger_ahead)
     for engine in dict.fromkeys([*ranked, *verdicts.engines]):
         families.setdefault(verdicts.families[engine], []).append(engine)
     if len(verdicts.engines) <= MOST_ENGINES:
@@ -140,7 +143,8 @@ def _look(engine: str, colour: str, choice: EngineChoice | None, measure: _Measu
     """The chosen engines stand out, and a hit rate that may be flattered is hollow."""
     if choice and engine in choice.given and measure.metric == HIT_RATE:
         return {"fill": False, "edgecolor": colour, "linewidth": 0.9}
-    is_passed_over = choice and choice.chosen and engine not in choice.chosen
+    best = (choice.challenger_ahead or choice.chosen) if choice else []
+    is_passed_over = best and engine not in best
     return {"color": colour, "alpha": 0.5 if is_passed_over else 1, "linewidth": 0}
 
 
@@ -148,7 +152,7 @@ def _bar(
     verdicts: Verdicts, engine: str, measure: _Measure, row: float, look: dict[str, Any], axes: Axes
 ) -> None:
     score = verdicts.get(engine, verdicts.cutoffs[-1], measure.metric)
-    label = MISSING
+    label = "not audited" if engine == verdicts.challenger else MISSING
     end = 0.0
     if score:
         axes.barh(row, score.value, height=0.68, **look)

@@ -1,10 +1,14 @@
 """Which engines find most next clicks, and whether they beat a list of popular items."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from itemgraph.evaluation.results import Audit
 from itemgraph.report.audit.verdicts import HIT_RATE, Verdict, Verdicts
 from itemgraph.similarity.engines import BASELINE
+
+# It finds most next clicks on most logs, so an audit without it cannot tell what suits a site best.
+STRONGEST = "learned"
 
 
 @dataclass(frozen=True)
@@ -14,9 +18,10 @@ class EngineChoice:
     Attributes:
         contenders: the engines that learnt from the past alone, and whose lists depend on the page.
         leaders: the best contender, and those that it does not clearly beat.
-        given: lists made elsewhere. They may have seen the tested clicks, so they are never leaders.
+        given: lists made elsewhere. Not all hindsight shows, so they are never leaders.
         baseline: the better list of popular items.
         against_baseline: MORE if any contender clearly beats it, and LESS if it clearly beats them all.
+        challenger_ahead: the challenger, if it clearly beats the baseline and every contender.
     """
 
     k: int
@@ -26,6 +31,11 @@ class EngineChoice:
     baseline: str
     baseline_rate: float
     against_baseline: Verdict
+    challenger_ahead: dict[str, float]
+
+    @property
+    def is_complete(self) -> bool:
+        return STRONGEST in self.contenders
 
     @property
     def chosen(self) -> list[str]:
@@ -62,4 +72,15 @@ def choose(audit: Audit) -> EngineChoice | None:
         for name, rate in contenders.items()
         if verdicts.against(best, name, k, HIT_RATE) != Verdict.MORE
     }
-    return EngineChoice(k, contenders, leaders, given, baseline, baseline_score.value, against_baseline)
+    challenger_ahead = _challenger_ahead(verdicts, [baseline, *contenders], k)
+    return EngineChoice(
+        k, contenders, leaders, given, baseline, baseline_score.value, against_baseline, challenger_ahead
+    )
+
+
+def _challenger_ahead(verdicts: Verdicts, rivals: Sequence[str], k: int) -> dict[str, float]:
+    challenger = verdicts.challenger
+    if challenger is None or (score := verdicts.get(challenger, k, HIT_RATE)) is None:
+        return {}
+    is_ahead = all(verdicts.against(challenger, rival, k, HIT_RATE) == Verdict.MORE for rival in rivals)
+    return {challenger: score.value} if is_ahead else {}

@@ -12,7 +12,6 @@ from itemgraph.report.audit.engine_phrases import fine_percent, names, popular_l
 from itemgraph.report.audit.verdicts import HIT_RATE, Verdict, Verdicts
 from itemgraph.report.document import Paragraph
 from itemgraph.report.text import counted, percent
-from itemgraph.similarity.engines import SEQUENCE
 
 FEW_ITEMS = 30
 FEW_CLICKS = 500
@@ -42,8 +41,9 @@ def remarks(audit: Audit, choice: EngineChoice | None) -> list[Paragraph]:
     ]
     if choice and audit.accuracy:
         said += _turnover(audit.accuracy)
+        said += _hindsight(verdicts, audit.accuracy)
         said += _given_lists(verdicts, choice, audit.accuracy)
-        said.append(_next_step(verdicts))
+        said.append(_next_step(choice))
     return said
 
 
@@ -173,6 +173,16 @@ def _turnover(test: Accuracy) -> Iterator[Paragraph]:
     yield Paragraph(f"{new}. {rebuilt}. {as_often}", "New items keep coming, so lists soon go stale.")
 
 
+def _hindsight(verdicts: Verdicts, test: Accuracy) -> Iterator[Paragraph]:
+    if test.with_hindsight:
+        yield Paragraph(
+            f"{who(verdicts, test.with_hindsight, 'hold')} more pairs of items that just one later reader "
+            "viewed than foresight could explain. To test such lists, make them from the clicks before "
+            f"{test.split}.",
+            "Lists that have seen the later clicks get no hit rate.",
+        )
+
+
 def _given_lists(verdicts: Verdicts, choice: EngineChoice, test: Accuracy) -> Iterator[Paragraph]:
     if not choice.given:
         return
@@ -182,18 +192,20 @@ def _given_lists(verdicts: Verdicts, choice: EngineChoice, test: Accuracy) -> It
         found += f", clearly fewer than {verdicts.name(best) if choice.chosen else popular_list(best)}"
     said = [
         f"{found}.",
-        f"Lists made from any clicks since {test.split} have seen the answers, and look better than they "
-        "are.",
+        f"If they were made from any clicks since {test.split}, that flatters them, and it does not always "
+        "show.",
     ]
     if test.refits > 1:
-        said.append("Those made earlier look worse, as they were not rebuilt.")
+        said.append("Lists made earlier look worse, as they were not rebuilt.")
     yield Paragraph(" ".join(said), "Your own lists are left out of this choice.")
 
 
-def _next_step(verdicts: Verdicts) -> Paragraph:
-    said = ["The tune command makes lists to ship, within your limit on popular items or on categories."]
-    if SEQUENCE not in verdicts.families.values():
-        said.insert(
-            0, "Engines that follow the order of clicks were not tested, and may do better: add --engine all."
+def _next_step(choice: EngineChoice) -> Paragraph:
+    said = "The tune command makes lists to ship, within your limit on popular items or on categories."
+    if choice.challenger_ahead:
+        said = (
+            f"Add --engine all to see what sequence engines do to readers, and to try stronger ones. {said}"
         )
-    return Paragraph(" ".join(said), "What to try next.")
+    elif not choice.is_complete:
+        said = f"Engines that were not tested may do better: add --engine all. {said}"
+    return Paragraph(said, "What to try next.")

@@ -20,10 +20,10 @@ CLICKS_FOUND = "Next clicks found"
 POPULAR_PUSHED = "Popular items pushed"
 CATEGORIES_KEPT = "Categories kept"
 
-_FAMILY_SUITS = {
-    LINKS: "Link prediction suits",
-    FILTERING: "Collaborative filtering suits",
-    SEQUENCE: "Sequence engines suit",
+_FAMILY_NAMES = {
+    LINKS: "link prediction",
+    FILTERING: "collaborative filtering",
+    SEQUENCE: "a sequence engine",
 }
 _FAMILY_PICKS = {
     LINKS: "Link prediction picks items that lead to and from the same pages as this one.",
@@ -61,20 +61,24 @@ def answer(audit: Audit) -> Answer:
     measures = [_popular_pushed(verdicts, chosen), _categories_kept(audit, verdicts, chosen)]
     if choice and audit.accuracy:
         headline = _headline(verdicts, choice)
-        if choice.against_baseline == Verdict.UNCLEAR and audit.accuracy.test_transitions < FEW_CLICKS:
+        is_open = choice.against_baseline == Verdict.UNCLEAR and not choice.challenger_ahead
+        if is_open and audit.accuracy.test_transitions < FEW_CLICKS:
             headline = "There are too few clicks to choose an engine"
-        why = _why(verdicts, choice)
+        why = _outdone(verdicts, choice) if choice.challenger_ahead else _why(verdicts, choice)
         measures.insert(0, _clicks_found(verdicts, choice, audit.accuracy))
     else:
         headline = "This audit cannot say which engine suits the site"
         why = _untested(audit)
-    return Answer(
-        headline, why, measures, _terms(verdicts, is_tested=choice is not None), remarks(audit, choice)
-    )
+    return Answer(headline, why, measures, _terms(verdicts, choice), remarks(audit, choice))
 
 
 def _headline(verdicts: Verdicts, choice: EngineChoice) -> str:
     popular = popular_list(choice.baseline)
+    if choice.challenger_ahead:
+        rivals = names(verdicts, choice.contenders) if choice.contenders else popular
+        if len(choice.contenders) > 2:
+            rivals = f"the {len(choice.contenders)} audited"
+        return f"A sequence engine suits this site better than {rivals}"
     if not choice.contenders:
         return "Only lists of popular items were tested"
     if not any(choice.contenders.values()) and not choice.baseline_rate:
@@ -82,19 +86,24 @@ def _headline(verdicts: Verdicts, choice: EngineChoice) -> str:
     if len(choice.contenders) == 1:
         outcome = {Verdict.MORE: "beats", Verdict.UNCLEAR: "does not clearly beat", Verdict.LESS: "loses to"}
         return f"{names(verdicts, choice.contenders)} {outcome[choice.against_baseline]} {popular}"
+    tested = "" if choice.is_complete else "tested "
     if choice.against_baseline == Verdict.LESS:
-        return f"No engine beats {popular}"
+        return f"No engine {tested}beats {popular}"
     if choice.against_baseline == Verdict.UNCLEAR:
-        return f"No engine clearly beats {popular}"
+        return f"No engine {tested}clearly beats {popular}"
 
     leaders = names(verdicts, choice.leaders, "or")
     family = _leading_family(verdicts, choice)
-    if family and len(choice.leaders) > MOST_NAMED:
-        return f"{_FAMILY_SUITS[family]} this site best"
+    is_best = (
+        "suits this site best"
+        if choice.is_complete
+        else f"does best of the {len(choice.contenders)} engines audited"
+    )
     if family:
-        return f"{_FAMILY_SUITS[family]} this site best: {leaders}"
+        which = f": {leaders}" if len(choice.leaders) <= MOST_NAMED else ""
+        return f"{_FAMILY_NAMES[family].capitalize()} {is_best}{which}"
     if len(choice.leaders) == 1:
-        return f"{leaders} suits this site best"
+        return f"{leaders} {is_best}"
     if len(choice.leaders) == len(choice.contenders):
         return "No engine is clearly the best"
     return f"No clear winner among {names(verdicts, choice.leaders)}"
@@ -104,7 +113,7 @@ def _leading_family(verdicts: Verdicts, choice: EngineChoice) -> str | None:
     """The family of all the leaders, if another family was tested too."""
     leading = {verdicts.families[engine] for engine in choice.leaders}
     tested = {verdicts.families[engine] for engine in choice.contenders}
-    if len(leading) == 1 and len(tested) > 1 and leading <= _FAMILY_SUITS.keys():
+    if len(leading) == 1 and len(tested) > 1 and leading <= _FAMILY_NAMES.keys():
         return leading.pop()
     return None
 
@@ -139,13 +148,27 @@ def _why(verdicts: Verdicts, choice: EngineChoice) -> Paragraph:
     return Paragraph(" ".join(said))
 
 
+def _outdone(verdicts: Verdicts, choice: EngineChoice) -> Paragraph:
+    """Why a sequence engine that was not audited is the better choice."""
+    said = [
+        f"The simplest one, {names(verdicts, choice.challenger_ahead)}, lists where earlier readers of "
+        "a page went next. That holds the item that a reader opens next "
+        f"{span(choice.challenger_ahead, fine_percent)} of the time."
+    ]
+    if choice.leaders:
+        said.append(f"{who(verdicts, choice.leaders, 'manage')} {span(choice.leaders, fine_percent)}.")
+    popular = f"{popular_list(choice.baseline)}, the same on every page,"
+    said.append(sentence(f"{popular} manages {fine_percent(choice.baseline_rate)}"))
+    return Paragraph(" ".join(said))
+
+
 def _who_leads(verdicts: Verdicts, choice: EngineChoice) -> Iterator[str]:
     tested = len(choice.contenders)
     if len(choice.leaders) == tested > 1:
-        yield f"The {tested} engines tested are too close to call."
+        yield f"The {tested} engines audited are too close to call."
     elif tested > 1:
         level = ", too close to call between them" if len(choice.leaders) > 1 else ""
-        yield f"Of the {tested} engines tested, {who(verdicts, choice.leaders, 'do')} best{level}."
+        yield f"Of the {tested} engines audited, {who(verdicts, choice.leaders, 'do')} best{level}."
 
 
 def _prices(verdicts: Verdicts, choice: EngineChoice) -> Iterator[str]:
@@ -163,12 +186,14 @@ def _untested(audit: Audit) -> Paragraph:
     return Paragraph(f"{cause} An engine that looks fair here may recommend items that nobody would click.")
 
 
-def _terms(verdicts: Verdicts, is_tested: bool) -> Paragraph:
+def _terms(verdicts: Verdicts, choice: EngineChoice | None) -> Paragraph:
     box = counted(verdicts.cutoffs[-1], "recommendation")
-    tested = verdicts.families.values()
+    tested = {*verdicts.families.values()}
+    if choice and choice.challenger_ahead:
+        tested.add(SEQUENCE)
     said = [f"An engine is a rule that picks {box} for each page."]
     said += [meaning for family, meaning in _FAMILY_PICKS.items() if family in tested]
-    if is_tested:
+    if choice:
         said.append(
             "The links that the site showed shaped these clicks, which favours engines that resemble them."
         )
@@ -189,11 +214,9 @@ def _clicks_found(verdicts: Verdicts, choice: EngineChoice, test: Accuracy) -> P
             said.append(f"{who(verdicts, beaten, 'do')} worse than the popular list.")
     elif behind:
         rates = span(choice.leaders, fine_percent)
-        said.append(f"Among the engines, {who(verdicts, choice.leaders, 'find')} most: {rates}.")
+        said.append(f"Among those audited, {who(verdicts, choice.leaders, 'find')} most: {rates}.")
     elif len(choice.leaders) > 1:
         said.append("None is clearly ahead of all the others.")
-    elif choice.leaders:
-        said.append("No other engine was tested against it.")
     return Paragraph(" ".join(said), f"{CLICKS_FOUND}.")
 
 

@@ -16,7 +16,7 @@ def definitions(audit: Audit) -> Section:
         "split evenly over its list. In the answer and the findings it weighs its views; in the paper's "
         f"tables and figures, each weighs {weight}.",
         "The answer.": "Next clicks found is the hit rate, popular items pushed is popularity influence, "
-        "and categories kept is confirmation, all for the longest lists. The engine that suits the site is "
+        "and categories kept is confirmation, all for the longest lists. The engine that does best is "
         "the one with the highest hit rate, provided that it clearly beats a list of popular items.",
         "Readers.": "The next clicks in the log, scored as if they were recommendations, with sources "
         "weighed the same way. Whatever recommender was live at the time shaped them too.",

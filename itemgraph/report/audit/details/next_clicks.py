@@ -27,10 +27,6 @@ def next_clicks_section(audit: Audit, test: Accuracy, choice: EngineChoice) -> S
     blocks: list[Block] = [
         Paragraph(f"{how_tested(audit)} {_baselines(verdicts, test, choice)} {CONFOUNDED}")
     ]
-    if choice.given:
-        blocks.append(
-            Paragraph("Your own lists are tested as given, and are flattered if they saw the later clicks.")
-        )
     if len(test.over_time) > 1:
         blocks.append(_over_time(verdicts, test.over_time, choice))
     blocks += [results_table(audit, k, accuracy_metrics()) for k in reversed(verdicts.cutoffs)]
@@ -42,11 +38,14 @@ def next_clicks_section(audit: Audit, test: Accuracy, choice: EngineChoice) -> S
 
 
 def _baselines(verdicts: Verdicts, test: Accuracy, choice: EngineChoice) -> str:
-    return (
+    said = (
         f"The yardstick is {verdicts.name(choice.baseline)}, the better of two lists that are the same on "
         "every page: the most viewed items, and the trending ones, for which a view loses half its weight "
         f"in {test.half_life}."
     )
+    if test.challenger:
+        said += f" {verdicts.name(test.challenger)}, the simplest sequence engine, stands in for its family."
+    return said
 
 
 def _new_links(verdicts: Verdicts, choice: EngineChoice) -> Paragraph | None:
