@@ -5,10 +5,10 @@ from functools import partial
 import pandas as pd
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.words import first_few
 from itemgraph.common.workers import Workers
 from itemgraph.comparison.groups import Design, Group, Size
 from itemgraph.logs.checks import names_people
-from itemgraph.logs.formats.text import first_few
 from itemgraph.logs.log import Log
 from itemgraph.logs.privacy import is_personal_column, is_personal_value
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import Any
 
+from itemgraph.common.words import first_few
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.results import RunRecord, ScoredRun
-from itemgraph.logs.formats.text import first_few
 from itemgraph.report.document import Bullets, Code, Paragraph, Section, Table
 from itemgraph.report.scores import Data, Scores
 from itemgraph.report.text import number, sentence, shorten

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from itemgraph.common.words import listed
 from itemgraph.evaluation.metrics.declaration import ClickMetric, Share
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.results import RuleCheck, ScoredRun
 from itemgraph.report.document import Cell, Table
 from itemgraph.report.scores import Data, Scores
-from itemgraph.report.text import listed, number
+from itemgraph.report.text import number
 
 STATISTICS = {
     "nodes": "Nodes",

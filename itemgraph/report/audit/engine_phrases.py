@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping
 
+from itemgraph.common.words import listed
 from itemgraph.report.scores import Scores
-from itemgraph.report.text import listed, percent, shorten
+from itemgraph.report.text import percent, shorten
 
 MOST_NAMED = 4
 NAME_WIDTH = 40

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from itemgraph.common.words import listed
 from itemgraph.comparison.options import LEAST_TRANSITIONS, LEAST_USERS
 from itemgraph.comparison.results import Comparison, GroupDifference
 from itemgraph.evaluation.evaluator import READERS
@@ -19,7 +20,7 @@ from itemgraph.report.comparison.lookup import (
 )
 from itemgraph.report.document import Paragraph
 from itemgraph.report.scores import Score
-from itemgraph.report.text import counted, listed
+from itemgraph.report.text import counted
 
 MOST_FINDINGS = 8
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from itemgraph.common.words import listed
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.report.document import Cell, Paragraph, Table
-from itemgraph.report.text import MISSING, listed
+from itemgraph.report.text import MISSING
 from itemgraph.simulation import feedback
 from itemgraph.simulation.results import CurvePoint, Experiment, JudgedClaim
 

@@ -1,7 +1,8 @@
 """In words: what the log shows of a source and a target, and what the engine made of it."""
 
+from itemgraph.common.words import listed
 from itemgraph.explanation.results import Account, Factor, Item, Pick
-from itemgraph.report.text import counted, listed, number, percent, shorten
+from itemgraph.report.text import counted, number, percent, shorten
 
 SLIGHT = 1.1  # A factor that is nearer 1 than this is not worth a mention.
 LONGEST_TITLE = 60

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from itemgraph.common.words import listed
 from itemgraph.explanation.results import Account, Cause, Explained, Pick
 from itemgraph.report.document import Bullets, Document, Paragraph, Section
 from itemgraph.report.explanation import grounds, verdicts
 from itemgraph.report.explanation.grounds import name_of
-from itemgraph.report.text import counted, listed, number, sentence, visible
+from itemgraph.report.text import counted, number, sentence, visible
 
 # The options that a reader needs in order to tell which list this is.
 _SHAPING = ("available", "block", "pin", "max_age", "max_popularity", "max_confirmation", "min_widening")

@@ -2,8 +2,9 @@
 
 from itertools import pairwise
 
+from itemgraph.common.words import listed
 from itemgraph.explanation.results import Account, Cause, Pick
-from itemgraph.report.text import counted, listed, number, sentence
+from itemgraph.report.text import counted, number, sentence
 
 _FORBIDDEN = {
     Cause.ITSELF: "An item is never listed for itself.",

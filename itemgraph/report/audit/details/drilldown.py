@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from itemgraph.common.words import listed
 from itemgraph.evaluation.details.results import ExampleTarget
 from itemgraph.evaluation.results import Audit
 from itemgraph.report.document import Cell, Paragraph, Section, Table
 from itemgraph.report.scores import Scores
-from itemgraph.report.text import MISSING, counted, listed, percent, shorten
+from itemgraph.report.text import MISSING, counted, percent, shorten
 
 ENGINES_ACROSS = 7
 NAME_WIDTH = 110

@@ -1,11 +1,12 @@
 """What an audit's journeys show, in a few sentences."""
 
+from itemgraph.common.words import listed
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.journeys import STEPS
 from itemgraph.evaluation.results import Audit
 from itemgraph.report.document import Paragraph
 from itemgraph.report.scores import Scores
-from itemgraph.report.text import counted, listed, percent, shorten
+from itemgraph.report.text import counted, percent, shorten
 
 # An engine funnels if it leaves readers on at most this share of the items that they reach on their own.
 FUNNEL = 0.5

@@ -1,5 +1,6 @@
 """An audit's findings on bubbles, popularity and reach, as readers meet them."""
 
+from itemgraph.common.words import listed
 from itemgraph.evaluation.evaluator import RANDOM, READERS
 from itemgraph.evaluation.results import Audit
 from itemgraph.evaluation.side_by_side import SHUFFLED
@@ -7,7 +8,7 @@ from itemgraph.report.audit.engine_phrases import MOST_NAMED, span, who
 from itemgraph.report.audit.findings.journeys import journey_finding
 from itemgraph.report.audit.verdicts import Verdict, Verdicts
 from itemgraph.report.document import Paragraph
-from itemgraph.report.text import counted, listed, percent, sentence
+from itemgraph.report.text import counted, percent, sentence
 from itemgraph.similarity.engines import FILTERING, LINKS
 
 # For each metric on which the two families are compared: the claim of the higher one, and a value in words.
