@@ -95,7 +95,7 @@ class Auditor:
             engines=engines,
             tables=tables,
             shown=shown,
-            titles=None if titles is None else read_titles(titles),
+            titles=read_titles(titles),
             rules=rules,
             test=NextClickTest(options, rules, shaping, seed),
             files=[*paths_in(options.lists), *shown.files, *paths_in(titles)],

@@ -91,7 +91,7 @@ def compare(source: Any, **options: Any) -> CompareResult:
     engines = engines_of(chosen.engine or PAPER)
     rules = [parse_rule(rule, [engine.name for engine in engines], chosen.k) for rule in chosen.require]
     titles_source = ReportOptions.among(options).titles
-    titles = None if titles_source is None else read_titles(titles_source)
+    titles = read_titles(titles_source)
     if grouping.every is not None:
         period_length(grouping.every)  # A mistake in it should show before the long read.
 

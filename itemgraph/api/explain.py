@@ -82,8 +82,7 @@ def explain(
     k, options = given_or_tuned(k, options, tuned_with)
     if item_column is not None:
         options["item"] = item_column
-    title_file = TitleOptions.among(options).titles
-    titles = None if title_file is None else read_titles(title_file)
+    titles = read_titles(TitleOptions.among(options).titles)
     try:
         if engine is None:
             engine = ENGINE_FOR_A_GRAPH if holds_a_graph(source, options) else ENGINE_FOR_A_LOG

@@ -16,6 +16,7 @@ from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.common.output import AnyPath, check_file, new_file
 from itemgraph.common.progress import stage
+from itemgraph.explanation.overlap import overlap_of
 from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.map import map_of
 from itemgraph.graph.titles import matched_titles
@@ -27,7 +28,6 @@ from itemgraph.report.method import title
 from itemgraph.similarity.engines import PAPER
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
-from itemgraph.similarity.reasons import reasons_for
 
 
 class Explorer:
@@ -77,7 +77,7 @@ def explore(source: Any, **options: Any) -> Explorer:
     seed = SeedOptions.among(options).seed
     engines = engines_of(chosen.engine or PAPER)
     tables = own_tables(chosen.lists, [engine.name for engine in engines])
-    titles = None if chosen.titles is None else read_titles(chosen.titles)
+    titles = read_titles(chosen.titles)
     most_items = chosen.items_for(len(engines) + len(tables))
 
     with opened(source, options, log_wanted_by(engines)) as evidence:
@@ -99,9 +99,9 @@ def explore(source: Any, **options: Any) -> Explorer:
         with stage("Finding the reasons", len(lists)) as advance:
             for name, one in lists.items():
                 rows, places = np.nonzero(one.targets >= 0)
-                reasons = reasons_for(fitted.get(name), evidence, mapped[rows], one.targets[rows, places])
+                overlap = overlap_of(fitted.get(name), evidence, mapped[rows], one.targets[rows, places])
                 description = fitted[name].description if name in fitted else "Lists made elsewhere."
-                explained.append(ExplainedLists(name, description, one, reasons))
+                explained.append(ExplainedLists(name, description, one, overlap))
                 advance(1)
         with stage("Drawing the map"):
             graph_map = map_of(graph, most_items, titles, seed)

@@ -49,7 +49,7 @@ def graph_and_items(source: Any, options: Mapping[str, Any]) -> tuple[ItemGraph,
     chosen = ItemOptions.among(options)
     seed = SeedOptions.among(options).seed
     engines = engines_of(chosen.engine)
-    titles = None if chosen.titles is None else read_titles(chosen.titles)
+    titles = read_titles(chosen.titles)
     with opened(source, options, log_wanted_by(engines)) as evidence:
         graph = evidence.graph
         titles = matched_titles(titles, graph)

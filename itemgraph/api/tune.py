@@ -113,7 +113,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
     engines = _distinct(engines_of(asked.engine or ["learned"]))
     live_tables = own_tables(asked.lists, [CHOSEN, *PAPER, *BASELINES])
     title_file = ReportOptions.among(options).titles
-    titles = None if title_file is None else read_titles(title_file)
+    titles = read_titles(title_file)
 
     with opened(source, options, "Tuning") as evidence:
         graph = evidence.graph

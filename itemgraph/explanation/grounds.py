@@ -4,6 +4,7 @@ import numpy as np
 
 from itemgraph.explanation.factors import factors_of
 from itemgraph.explanation.items import ItemFacts
+from itemgraph.explanation.overlap import overlap_of
 from itemgraph.explanation.results import Grounds, Neighbour, ScorePart
 from itemgraph.explanation.standing import Standing
 from itemgraph.similarity.engines import ENGINES, Engine
@@ -12,7 +13,6 @@ from itemgraph.similarity.engines.learned import model_of
 from itemgraph.similarity.evidence import RULE_UNIT, Evidence
 from itemgraph.similarity.half_life import half_life_in_words
 from itemgraph.similarity.learned import features
-from itemgraph.similarity.reasons import reasons_for
 
 MOST_NEIGHBOURS = 5
 
@@ -53,11 +53,11 @@ def _of_nodes(engine: Engine, standing: Standing, targets: np.ndarray, facts: It
     if engine.basis is Basis.OTHER:
         return [Grounds()] * len(targets)
 
-    reasons = reasons_for(engine, evidence, np.full(len(targets), source), targets, MOST_NEIGHBOURS)
-    if reasons.basis is Basis.USERS:
-        return [Grounds(shared_users=int(shared)) for shared in reasons.shared]
+    overlap = overlap_of(engine, evidence, np.full(len(targets), source), targets, MOST_NEIGHBOURS)
+    if overlap.basis is Basis.USERS:
+        return [Grounds(shared_users=int(shared)) for shared in overlap.shared]
     found = []
-    for shared, carriers, shares in zip(reasons.shared, reasons.carriers, reasons.shares, strict=True):
+    for shared, carriers, shares in zip(overlap.shared, overlap.carriers, overlap.shares, strict=True):
         neighbours = [
             Neighbour(facts.of_number(carrier), float(share))
             for carrier, share in zip(carriers[:shared], shares[:shared], strict=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from itemgraph.explanation.results import Item
-from itemgraph.logs.ids import as_text, locate
+from itemgraph.graph.titles import titles_of
+from itemgraph.logs.ids import as_text
 from itemgraph.serving.supply import Supply
 from itemgraph.similarity.activity import NEVER_VIEWED
 
@@ -32,20 +33,15 @@ class ItemFacts:
 
     def _item(self, number: int, one_id: pd.Index) -> Item:
         inventory = self.supply.inventory
+        text = as_text(one_id)[0].as_py()
         return Item(
-            id=as_text(one_id)[0].as_py(),
-            title=self._title(one_id),
+            id=text,
+            title=titles_of([text], self.titles).get(text),
             views=int(inventory.views[number]),
             neighbours=int(inventory.graph.degrees[number]) if number < inventory.nodes else 0,
             is_popular=bool(inventory.popular[number]),
             last_view=self._last_view(number),
         )
-
-    def _title(self, one_id: pd.Index) -> str | None:
-        if self.titles is None:
-            return None
-        row = locate(self.titles["item"], one_id)[0]
-        return self.titles["title"].iloc[row] if row >= 0 else None
 
     def _last_view(self, number: int) -> str | None:
         log = self.supply.evidence.log

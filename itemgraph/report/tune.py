@@ -164,9 +164,7 @@ def _bias_table(biases: dict[str, Bias]) -> Table:
 
 def _how_chosen(run: Tuning) -> str:
     validation = run.validation
-    refitted = f" They learnt afresh at {counted(validation.refits, 'moment')} in it." * (
-        validation.refits > 1
-    )
+    refitted = f" They learnt afresh at {validation.refits} moments in it." if validation.refits > 1 else ""
     return (
         f"Settings learnt from the {counted(validation.learning_events, 'event')} before {validation.split}, "
         f"and were judged on {counted(validation.test_transitions, 'transition')} between then and the test "

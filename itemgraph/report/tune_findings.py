@@ -12,6 +12,8 @@ from itemgraph.serving.limits import CONFIRMATION, OPTION_OF, POPULARITY, WIDENI
 from itemgraph.tuning.results import CHOSEN, AimRecord, Trial, Tuning
 
 COMPARED = ("hit_rate", "mrr", "ndcg", POPULARITY, CONFIRMATION, WIDENING)
+RULES = ("available", "max_age", "block", "pin")
+TURNS_OVER = "Items here turn over, while popularity goes by the views of the whole log."
 WEIGHTINGS = {
     None: "both by page and as readers meet the lists",
     "items": "with each page weighing the same",
@@ -43,37 +45,30 @@ def setting_in_words(trial: Trial) -> str:
 
 def _verdict(run: Tuning) -> Paragraph:
     trial = run.trials[run.validation.chosen]
-    best = run.validation.best_hit_rate
-    text = f"The aim was {_aim_in_words(run.aim)}."
-    text += f" On the validation span this setting held {percent(trial.hit_rate)} of next clicks"
-    text += "." if trial.hit_rate >= best else f", against {percent(best)} with no limit."
-    if not _watched(run.aim):
-        text += (
-            " No hits were spent to cut popularity: items here turn over, so most of the most viewed are "
-            "old. --max-popularity or --max-loss sets a limit all the same."
-        )
-    elif run.turns_over and POPULARITY in _watched(run.aim):
-        text += " Items here turn over, and popularity goes by all the log's views, not by today's."
+    sentences = [f"The aim was {_aim_in_words(run.aim)}."]
+    if run.turns_over and POPULARITY in _watched(run.aim):
+        sentences.append(TURNS_OVER)
+    if not _aimed_at(run.aim):
+        sentences.append("So no hits are spent to cut it, unless --max-popularity or --max-loss asks.")
+    held = percent(trial.hit_rate)
+    best = percent(run.validation.best_hit_rate)
+    against = "" if held == best else f", against {best} with no limit"
+    sentences.append(f"On the validation span this setting held {held} of next clicks{against}.")
+
     if run.met:
         written = replace(trial, **{name: run.chosen.get(name) for name in (*OPTION_OF.values(), "max_age")})
         if setting_in_words(written) != setting_in_words(trial):
-            text += (
-                f" What was tried and tested is {setting_in_words(trial)}; the whole log needed that eased."
-            )
-        return Paragraph(text, f"Ship {setting_in_words(written)}.")
-    if run.met_on_validation:
-        lead = "The aim cannot be met on the whole log."
-    else:
-        lead = "The aim cannot be met."
-        text += f" It had {bias_in_words(trial, _watched(run.aim))}."
+            sentences.append(f"It was tested as {setting_in_words(trial)}, and eased to suit the whole log.")
+        return Paragraph(" ".join(sentences), f"Ship {setting_in_words(written)}.")
+
+    sentences.insert(0, f"The nearest lists are written, by {trial.engine}.")
+    if not run.met_on_validation:
+        sentences.append(f"It had {bias_in_words(trial, _watched(run.aim))}.")
     if run.rules_prevent_aim:
-        rules = [
-            f"--{name.replace('_', '-')}"
-            for name in ("available", "max_age", "block", "pin")
-            if name in run.chosen
-        ]
-        text += f" The rules contradict the aim: the limits can be kept without {listed(rules)}."
-    return Paragraph(f"The nearest lists are written, by {trial.engine}. {text}", lead)
+        rules = [f"--{name.replace('_', '-')}" for name in RULES if name in run.chosen]
+        sentences.append(f"The rules contradict the aim: the limits can be kept without {listed(rules)}.")
+    where = " on the whole log" if run.met_on_validation else ""
+    return Paragraph(" ".join(sentences), f"The aim cannot be met{where}.")
 
 
 def _test(run: Tuning) -> Paragraph:
@@ -101,7 +96,7 @@ def _against_live(run: Tuning, name: str) -> Paragraph:
     text = (
         f"That is {number(change.changed)} of {number(change.places)}, or {percent(change.changed_as_seen)} "
         f"of what readers are shown. On the test span {name} {_held(run, name)}; lists that saw those clicks "
-        f"are flattered. It has {bias_in_words(change, _watched(run.aim) or [POPULARITY])}."
+        f"are flattered. It has {bias_in_words(change, _watched(run.aim))}."
     )
     share = change.changed / max(change.places, 1)
     return Paragraph(text, f"Against {name}, {percent(share)} of places would change.")
@@ -109,9 +104,12 @@ def _against_live(run: Tuning, name: str) -> Paragraph:
 
 def _shipped(run: Tuning) -> Paragraph:
     shipped = run.refitted
-    text = f"Made from the whole log, they have {bias_in_words(shipped, _watched(run.aim) or [POPULARITY])}."
+    text = f"Made from the whole log, they have {bias_in_words(shipped, _watched(run.aim))}."
+    most_listed = counted(run.settings["k"], "most listed item")
+    text += f" Of the places that readers meet, {percent(shipped.concentration)} go to the {most_listed}"
     if shipped.filled_as_seen:
-        text += f" What is trending fills {percent(shipped.filled_as_seen)} of the places that readers meet."
+        text += f", and {percent(shipped.filled_as_seen)} to items that trend but have no link to the page"
+    text += "."
     if shipped.never_viewed:
         text += (
             f" Nothing speaks for the {counted(shipped.never_viewed, 'item')} that nobody has viewed yet: "
@@ -153,6 +151,11 @@ def _held(run: Tuning, name: str) -> str:
 
 
 def _watched(aim: AimRecord) -> list[str]:
+    """The biases to speak of."""
+    return _aimed_at(aim) or [POPULARITY]
+
+
+def _aimed_at(aim: AimRecord) -> list[str]:
     return [
         metric
         for metric in OPTION_OF
@@ -168,7 +171,7 @@ def _limits_in_words(limits: dict[str, float]) -> list[str]:
 
 
 def _aim_in_words(aim: AimRecord) -> str:
-    if not _watched(aim):
+    if not _aimed_at(aim):
         return "the highest hit rate"
     limits = _limits_in_words(aim.limits)
     weighting = "" if _watched(aim) == [WIDENING] else f", {WEIGHTINGS[aim.weight]}"

@@ -13,7 +13,7 @@ from itemgraph.logs.ids import as_text
 from itemgraph.logs.privacy import quotable
 from itemgraph.logs.urls import UrlRules
 from itemgraph.serving.mistyped_ids import strangers_among
-from itemgraph.serving.rules import Rules
+from itemgraph.serving.rules import Rules, age_limit
 from itemgraph.serving.supply import Supply
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.ranking import Ranker
@@ -21,6 +21,8 @@ from itemgraph.similarity.ranking import Ranker
 
 def checked_supply(ranker: Ranker, rules: Rules, max_age: Any) -> Supply:
     """The supply of a whole log."""
+    if not rules and age_limit(max_age) is None:
+        return Supply(ranker, rules)
     supply = Supply(ranker, _in_the_logs_words(rules, ranker.evidence.graph))
     _check_available(supply)
     _check_blocked(supply)
@@ -32,8 +34,6 @@ def checked_supply(ranker: Ranker, rules: Rules, max_age: Any) -> Supply:
 
 def _in_the_logs_words(rules: Rules, graph: ItemGraph) -> Rules:
     """The rules, with ids and categories spelled as in the log."""
-    if not rules:
-        return rules
 
     def respelled(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
         ids = {name: as_text(graph.respelled(table[name])).to_pylist() for name in columns}
@@ -78,7 +78,9 @@ def _check_available(supply: Supply) -> None:
             f"No item in {named('available')} is in the log. "
             f"Its ids look like {_some(new)}, and the log's like {of_log[:3].tolist()}."
         )
-    others = f" So are {len(new):,} others, which count as new, such as {_some(new)}." if len(new) else ""
+    others = (
+        f" Available but not in the log, and so new: {len(new):,}, such as {_some(new)}." if len(new) else ""
+    )
     notes.info(f"Of the log's {len(of_log):,} items, {in_both:,} are available.{others}")
 
 

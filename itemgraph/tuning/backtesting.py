@@ -9,11 +9,15 @@ import numpy as np
 from itemgraph.common.sampling import Sample, sample_by_size
 from itemgraph.evaluation.accuracy import judge
 from itemgraph.evaluation.backtest import Backtest, Fit
-from itemgraph.evaluation.evaluator import Evaluator, metric_rows
+from itemgraph.evaluation.evaluator import Evaluation, Evaluator, metric_rows
+from itemgraph.evaluation.metrics.declaration import Share
+from itemgraph.evaluation.metrics.registry import of_kind
+from itemgraph.evaluation.offers import Offers
 from itemgraph.evaluation.result_rows import MetricRow
 from itemgraph.evaluation.results import Accuracy
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.serving.full_lists import Menus
+from itemgraph.serving.limits import Bias
 from itemgraph.serving.setting import Setting
 from itemgraph.serving.supply import Supply
 from itemgraph.similarity.engines import ENGINES, PAPER
@@ -24,7 +28,11 @@ from itemgraph.tuning.results import CHOSEN
 BASELINES = ("most_popular", "trending")
 REFIT_EVENTS = 10_000_000
 FEWEST_REFITS = 3
-OTHER_SOURCES = 2000  # At a refit, a sample of so many stands for the sources that no click asks about.
+# A sample stands for the sources that no click asks about: so many at one refit, and about so many in all.
+FEWEST_OTHERS = 300
+MOST_OTHERS = 2000
+OTHERS_IN_ALL = 40_000
+LARGE_GRAPH = 50_000  # Nodes. Beyond this, the bias of the paper's engines comes from such a sample too.
 
 
 @dataclass(frozen=True)
@@ -43,56 +51,84 @@ def backtest_of(evidence: Evidence, refit: Any) -> Backtest:
 
 
 def backtested(backtest: Backtest, supply: Supply, setting: Setting, live: Mapping[str, Lists]) -> Tested:
-    """Each click meets the latest lists. Bias is taken at the span's start; for live lists, at its end.
+    """Each click meets the latest lists. Bias is taken at the first refit; for live lists, at the log's end.
 
     The setting's engine has been fitted to the past.
     """
-    ranker = supply.ranker
-    k = ranker.k
-    past = backtest.past
-    paper = [ENGINES[name] for name in PAPER]
-    baselines = [backtest.fitted(ENGINES[name]) for name in BASELINES]
-    biases = []
+    k = supply.ranker.k
+    plain_engines = [backtest.fitted(ENGINES[name]) for name in (*PAPER, *BASELINES)]
+    others = int(np.clip(OTHERS_IN_ALL // backtest.refits, FEWEST_OTHERS, MOST_OTHERS))
+    evaluator = Evaluator(
+        backtest.evidence.graph, setting.limits.weight or "items", backtest.past.workers.memory
+    )
+    biases: list[Bias] = []
+    evaluations: dict[tuple[str, int], Evaluation] = {}
 
-    def lists_at(evidence: Evidence, asked: np.ndarray) -> dict[str, Lists]:
-        everyone = np.arange(len(evidence.graph))
-        sample = _with_others(evidence.graph, everyone if setting.limits.min_widening else asked)
-        full = Menus.of(supply.as_of(evidence), setting, sample=sample).priced(
-            setting.limits, evidence is past
-        )
+    def chosen_lists(evidence: Evidence, sample: Sample, polish: bool) -> Lists:
+        full = Menus.of(supply.as_of(evidence), setting, sample=sample).priced(setting.limits, polish)
         biases.append(full.bias)
-        chosen = full.table().of_nodes()
-        del full  # The shortlists need not be held while the paper's engines run.
-        then = replace(ranker, evidence=evidence)
-        return {CHOSEN: chosen} | dict(zip(PAPER, then.each(paper, asked), strict=True))
+        return full.table().of_nodes()
 
-    first = lists_at(past, np.arange(len(past.graph)))
+    def plain_lists(evidence: Evidence, sources: np.ndarray) -> dict[str, Lists]:
+        lists = replace(supply.ranker, evidence=evidence).each(plain_engines, sources)
+        return {engine.name: one for engine, one in zip(plain_engines, lists, strict=True)}
+
+    def first_lists(fit: Fit) -> dict[str, Lists]:
+        """They are also scored for bias."""
+        graph = fit.evidence.graph
+        then = replace(evaluator, graph=graph)
+        chosen = chosen_lists(fit.evidence, _all_nodes(graph), polish=True)
+        evaluations[CHOSEN, k] = then.lists(chosen, k)
+        sample = (
+            _with_others(graph, fit.asked, MOST_OTHERS) if len(graph) > LARGE_GRAPH else _all_nodes(graph)
+        )
+        lists = plain_lists(fit.evidence, sample.positions)
+        for name in PAPER:
+            evaluations[name, k] = _evaluation(then, lists[name], k, sample)
+        return {CHOSEN: chosen} | lists
+
+    def later_lists(fit: Fit) -> dict[str, Lists]:
+        graph = fit.evidence.graph
+        sample = _all_nodes(graph) if setting.limits.min_widening else _with_others(graph, fit.asked, others)
+        chosen = chosen_lists(fit.evidence, sample, polish=False)
+        return {CHOSEN: chosen} | plain_lists(fit.evidence, fit.asked)
 
     def ranks(fit: Fit) -> dict[str, np.ndarray]:
-        lists = first if fit.evidence is past else lists_at(fit.evidence, fit.asked)
-        popular = replace(ranker, evidence=fit.evidence).each(baselines, fit.asked)
-        lists = lists | dict(zip(BASELINES, popular, strict=True))
+        lists = later_lists(fit) if evaluations else first_lists(fit)
         return {name: fit.ranks(one) for name, one in lists.items()}
 
     outcome = backtest.run(ranks)
     for name, lists in live.items():
         outcome.ranks[name] = backtest.clicks.ranks(backtest.evidence.graph, lists)
-    rows, accuracy = judge(outcome, [k], ranker.seed)
+        evaluations[name, k] = evaluator.lists(lists, k)
+    rows, accuracy = judge(outcome, [k], supply.ranker.seed)
     baseline = max(BASELINES, key=lambda name: outcome.hit_rate(name, k))
-
-    evaluator = Evaluator(past.graph, setting.limits.weight or "items", past.workers.memory)
-    rows += metric_rows({(name, k): evaluator.lists(lists, k) for name, lists in first.items()})
-    evaluator = replace(evaluator, graph=backtest.evidence.graph)
-    rows += metric_rows({(name, k): evaluator.lists(lists, k) for name, lists in live.items()})
     limits_hold = all(map(setting.limits.hold_for, biases))
-    return Tested(rows, replace(accuracy, baseline=baseline), limits_hold)
+    return Tested(rows + metric_rows(evaluations), replace(accuracy, baseline=baseline), limits_hold)
 
 
-def _with_others(graph: ItemGraph, asked: np.ndarray) -> Sample:
+def _evaluation(evaluator: Evaluator, lists: Lists, k: int, sample: Sample) -> Evaluation:
+    """From a sample of the sources only the shares can be told, and not widening or the like."""
+    graph = evaluator.graph
+    if len(sample.positions) == len(graph):
+        return evaluator.lists(lists, k)
+    shares = [share.name for share in of_kind(Share)]
+    offers = Offers.of_lists(graph, lists, k)
+    by_page = evaluator.offers(replace(offers, weights=sample.stands_for), shares)
+    views = sample.stands_for * graph.views[sample.positions]
+    as_seen = evaluator.offers(replace(offers, weights=views), shares)
+    return as_seen if evaluator.weight == "traffic" else Evaluation(by_page.asked, as_seen.seen)
+
+
+def _all_nodes(graph: ItemGraph) -> Sample:
+    return Sample(np.arange(len(graph)), np.ones(len(graph)))
+
+
+def _with_others(graph: ItemGraph, asked: np.ndarray, others: int) -> Sample:
     """The asked nodes and a sample of the others."""
     sizes = graph.views / graph.views.sum() + 1 / len(graph)
     sizes[asked] = 0
-    drawn, weights = sample_by_size(sizes, OTHER_SOURCES)
+    drawn, weights = sample_by_size(sizes, others)
     stands_for = np.zeros(len(graph))
     stands_for[asked] = 1
     stands_for[drawn] = weights

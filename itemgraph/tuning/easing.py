@@ -15,7 +15,7 @@ def eased_lists(
     """The setting as it had to be eased, and its lists."""
     if not age_was_chosen or setting.max_age is None:
         return _with_limit_eased(supply, setting, aim)
-    setting = replace(setting, max_age=lengthened(supply, setting.max_age))
+    setting = replace(setting, max_age=lengthened(supply, setting.max_age, aim))
     eased, lists = _with_limit_eased(supply, setting, aim)
     if setting.max_age is None or aim.limits.hold_for(lists.bias):
         return eased, lists

@@ -59,6 +59,7 @@ class Shipped(Bias):
     Attributes:
         origins: how many places came from where.
         filled_as_seen: the share of the places that readers meet which hold what is merely trending.
+        concentration: the share of those places that the k most listed items fill.
         items: how many have a list, and of those how many have a `short` one, or are `never_viewed`.
         allowed: how many items may be recommended.
     """
@@ -66,6 +67,7 @@ class Shipped(Bias):
     setting: dict[str, Any]
     origins: dict[str, int]
     filled_as_seen: float
+    concentration: float
     items: int
     short: int
     never_viewed: int

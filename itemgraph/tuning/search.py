@@ -53,7 +53,7 @@ def best_setting(
 
     finalists = [replace(setting, limits=aim.limits) for setting in settings[:FINALISTS]]
     if max_age is None and WIDENING not in aim.metrics:  # Widening asks for the very items that age drops.
-        age = search.shortest_age(finalists[0], _possible_ages(past, validation))
+        age = search.shortest_age(finalists[0], _possible_ages(past, validation, aim))
         finalists = [replace(setting, max_age=age) for setting in finalists]
     if aim.loss is not None:
         finalists = [search.tightened(setting) for setting in finalists]
@@ -70,13 +70,13 @@ def best_setting(
     return BestSetting(best, search.meets_aim(best), list(trials.made.values()), record)
 
 
-def _possible_ages(past: Supply, validation: Backtest) -> list[str]:
+def _possible_ages(past: Supply, validation: Backtest, aim: Aim) -> list[str]:
     """The longest first. One that is longer than the span learnt from would seem to cost nothing."""
     log = validation.past.required_log
     if not has_dates(log):
         return []
     first, last = log.span(validation.past.workers)
-    return [age for age in AGES if duration(age, "") < last - first and leaves_enough(past, age)]
+    return [age for age in AGES if duration(age, "") < last - first and leaves_enough(past, age, aim)]
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,14 @@ def summary_of(table: ListTable, supply: Supply, max_age: Any, keywords: dict[st
     origins = table.origins[:-1]
     places = np.bincount(origins[is_filled], minlength=len(Origin))
     only_trends = is_filled & np.isin(origins, [Origin.CATEGORY, Origin.TRENDING])
+    views = np.broadcast_to(inventory.views[:-1, np.newaxis], is_filled.shape)
+    shown = np.bincount(table.targets[:-1][is_filled], views[is_filled])
     return Shipped(
         **vars(_bias_of(inventory.graph, table.of_nodes(), k)),
         setting=keywords,
         origins={origin.name.lower(): int(places[origin]) for origin in Origin},
         filled_as_seen=float(np.average(only_trends.mean(axis=1), weights=inventory.views[:-1])),
+        concentration=float(np.sort(shown)[-k:].sum() / max(shown.sum(), 1)),
         items=len(is_filled),
         short=int(np.count_nonzero(is_filled.sum(axis=1) < k)),
         never_viewed=int(np.count_nonzero(inventory.outsiders.views == 0)),

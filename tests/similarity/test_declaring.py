@@ -73,7 +73,7 @@ def test_items_that_are_no_nodes_can_be_listed_for_sources_that_are_none():
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.9])
-def test_lists_are_the_exact_top_of_what_is_allowed(either_search, share):
+def test_lists_are_the_exact_top_of_what_is_allowed(each_search, share):
     graph = random_graph(0, 800, 4000, 1.3, 5)
     allowed = np.random.default_rng(0).random(len(graph)) < share
     blocked = sparse.random_array((len(graph), len(graph)), density=0.1, rng=0, format="csr")

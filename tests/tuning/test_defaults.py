@@ -15,7 +15,7 @@ def test_hits_are_spent_unasked_only_where_items_last():
     assert ig.tune(SHOP, engine="markov", k=2, max_age="never").data["aim"]["loss"] == 0.1
     result = ig.tune(NEWS, engine="markov", k=2, max_age="never", refit="never")
     assert result.met and result.chosen.keys() == {"engine", "fill", "max_age", "tuned_with"}
-    assert "No hits were spent" in str(result.document())
+    assert "no hits are spent" in str(result.document())
     assert ig.tune(NEWS, engine="markov", k=2, refit="never", bias="popularity").data["aim"]["loss"] == 0.1
 
 
@@ -32,7 +32,7 @@ def test_the_logs_end_lengthens_the_written_age_limit_and_changes_no_trial(cause
     result = ig.tune(log, **options)
     pd.testing.assert_frame_equal(result.trials, usual.trials)
     assert usual.chosen["max_age"] in ("2d", "7d") and result.chosen.get("max_age") in ("30d", "90d")
-    assert "the whole log needed that eased" in str(result.document())
+    assert "eased to suit the whole log" in str(result.document())
     pd.testing.assert_frame_equal(ig.recommend(log, **result.chosen), result.lists)
 
 

@@ -8,6 +8,7 @@ from clicks import HOUR, clicks_of, news, shop
 from graphs import PAPER, values
 
 import itemgraph as ig
+from itemgraph.tuning import backtesting
 
 LOG = shop(users=700)
 
@@ -194,3 +195,28 @@ def test_three_readers_cannot_show_that_one_list_beats_another():
         LOG.assign(user=LOG["user"] % 3), engine="markov", k=2, max_popularity=1, max_age="never"
     )
     assert str(result.document()).count("a difference that may be chance") == 2
+
+
+def test_the_summary_weighs_each_place_by_its_sources_views(tuned):
+    views = tuned.lists["source"].map(LOG["item"].value_counts())
+    shown = views.groupby(tuned.lists["target"]).sum()
+    assert tuned.data["refitted"]["concentration"] == pytest.approx(shown.nlargest(5).sum() / shown.sum())
+    only_trends = tuned.lists["origin"].isin(["category", "trending"])
+    assert tuned.data["refitted"]["filled_as_seen"] == pytest.approx(np.average(only_trends, weights=views))
+
+
+def test_on_a_large_graph_a_sample_gives_the_bias_of_the_papers_engines(monkeypatch):
+    log = shop(items=1500, users=700)
+    options = {"engine": "markov", "k": 5, "max_popularity": 1, "max_age": "never", "refit": "never"}
+    exact = ig.tune(log, **options).metrics.set_index(["engine", "metric"])
+    monkeypatch.setattr(backtesting, "LARGE_GRAPH", 0)
+    monkeypatch.setattr(backtesting, "MOST_OTHERS", 200)
+    result = ig.tune(log, **options)
+    sampled = result.metrics.set_index(["engine", "metric"])
+    assert sampled.loc["cosine", "hit_rate"]["value"] == exact.loc["cosine", "hit_rate"]["value"]
+    for engine in PAPER:
+        row = engine, "popularity_influence"
+        for column in ("value", "as_seen"):
+            assert sampled.at[row, column] == pytest.approx(exact.at[row, column], abs=0.02)
+    assert ("cosine", "widening") not in sampled.index and ("chosen", "widening") in sampled.index
+    assert "Cosine" in str(result.document())

@@ -18,8 +18,10 @@ _TITLES: Roles = {
 }
 
 
-def read_titles(source: Any) -> pd.DataFrame:
-    """`item` and `title`. An item's first title counts."""
+def read_titles(source: Any) -> pd.DataFrame | None:
+    """`item` and `title`, or None if there is no source. An item's first title counts."""
+    if source is None:
+        return None
     pieces = []
     for table in tables_of(source, _TITLES, None):
         found = columns_of(table, _TITLES, required=("item", "title"), positions=True)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from itemgraph.explanation.overlap import Overlap
 from itemgraph.graph.disc_placement import heaviest_in_rows
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.map import GraphMap
@@ -17,7 +18,6 @@ from itemgraph.logs.ids import as_text
 from itemgraph.report.drawing.palette import GROUP_COLOURS, OTHER_GROUPS
 from itemgraph.report.text import visible
 from itemgraph.similarity.lists import Lists
-from itemgraph.similarity.reasons import Reasons
 
 FLOWS_SHOWN = 7
 
@@ -29,7 +29,7 @@ class ExplainedLists:
     name: str
     description: str
     lists: Lists
-    reasons: Reasons
+    overlap: Overlap
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Flows:
 
 @dataclass(frozen=True)
 class Picks:
-    """An engine's lists end to end. Item i has those from starts[i] to starts[i + 1]. See `Reasons`."""
+    """An engine's lists end to end. Item i has those from starts[i] to starts[i + 1]. See `Overlap`."""
 
     name: str
     description: str
@@ -102,7 +102,7 @@ def page_data(
     outsiders = pd.Index(sorted({one for engine in engines for one in _as_text(engine.lists.outsiders)}))
     targets = [_targets(engine.lists, len(graph), outsiders) for engine in engines]
 
-    carriers = [engine.reasons.carriers.ravel() for engine in engines]
+    carriers = [engine.overlap.carriers.ravel() for engine in engines]
     mentioned = np.concatenate([np.arange(mapped), top_arrivals.indices, top_departures.indices])
     mentioned = np.unique(np.concatenate([mentioned, *targets, *carriers]))
     mentioned = mentioned[mentioned >= 0]
@@ -150,21 +150,21 @@ def _flows(moves: sparse.csr_array, top: sparse.csr_array, mentioned: np.ndarray
 
 
 def _picks(engine: ExplainedLists, targets: np.ndarray, mentioned: np.ndarray) -> Picks:
-    reasons = engine.reasons
+    overlap = engine.overlap
     filled = engine.lists.targets >= 0
     return Picks(
         visible(engine.name),
         visible(engine.description),
-        reasons.basis.value,
+        overlap.basis.value,
         starts=[0, *np.cumsum(filled.sum(axis=1)).tolist()],
         targets=_on_page(targets, mentioned),
         scores=[_score(score) for score in engine.lists.scores[filled].tolist()],
-        forward=reasons.forward.tolist(),
-        backward=reasons.backward.tolist(),
-        shared=reasons.shared.tolist(),
-        carriers_each=reasons.carriers.shape[1],
-        carriers=_on_page(reasons.carriers.ravel(), mentioned),
-        shares=_rounded(reasons.shares.ravel()).tolist(),
+        forward=overlap.forward.tolist(),
+        backward=overlap.backward.tolist(),
+        shared=overlap.shared.tolist(),
+        carriers_each=overlap.carriers.shape[1],
+        carriers=_on_page(overlap.carriers.ravel(), mentioned),
+        shares=_rounded(overlap.shares.ravel()).tolist(),
     )
 
 

@@ -49,7 +49,7 @@ def relations_of(evidence: Evidence, inventory: Inventory) -> dict[str, Relation
     step = _steps(moves + 0.2 * moves_back, links)
     member = _steps(inventory.member.astype(np.float32), links)
 
-    numbers = inventory.numbers(log.ids).astype(np.int32)
+    numbers = inventory.of_log.astype(np.int32)
     size = len(inventory)
     recent = sum_of_matrices(log.map(_recent_moves, evidence.workers, numbers, size, evidence.timeline))
     recent.data = np.divide(recent.data, UNIT, dtype=np.float32)

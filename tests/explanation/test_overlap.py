@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from itemgraph.api.sources import opened
+from itemgraph.explanation.overlap import overlap_of
 from itemgraph.similarity.engines import engine_of
 from itemgraph.similarity.engines.declaration import Basis
 from itemgraph.similarity.evidence import Evidence
-from itemgraph.similarity.reasons import reasons_for
 
 
 @settings(max_examples=25)
@@ -22,7 +22,7 @@ def test_carriers_are_the_heaviest_shared_neighbours(graph, engine, most):
     moves = graph.moves.toarray()
     linked = (weights > 0).astype(float)
     sources, targets = np.random.default_rng(0).integers(len(graph), size=(2, 40))
-    found = reasons_for(engine_of(engine), Evidence(graph), sources, targets, most)
+    found = overlap_of(engine_of(engine), Evidence(graph), sources, targets, most)
 
     assert found.basis is (Basis.OTHER if engine == "markov" else Basis.NEIGHBOURS)
     assert found.forward.tolist() == moves[sources, targets].tolist()
@@ -44,7 +44,7 @@ def test_shared_users_are_counted_and_never_listed(engine):
     with opened(log, {}, "The test") as evidence:
         ids = evidence.graph.ids
         sources, targets = np.triu_indices(len(ids), 1)
-        found = reasons_for(engine_of(engine), evidence, sources, targets)
+        found = overlap_of(engine_of(engine), evidence, sources, targets)
     assert found.basis is Basis.USERS
     assert found.shared.tolist() == [
         len(users[a] & users[b]) for a, b in zip(ids[sources], ids[targets], strict=True)
@@ -56,8 +56,8 @@ def test_baselines_rest_on_popularity_and_an_outsider_has_no_evidence():
     evidence = Evidence(graph_of("a b a c; b c"))
     sources = np.array([0, 0])
     targets = np.array([1, 3])
-    assert reasons_for(engine_of("most_popular"), evidence, sources, targets).basis is Basis.POPULARITY
-    found = reasons_for(None, evidence, sources, targets)
+    assert overlap_of(engine_of("most_popular"), evidence, sources, targets).basis is Basis.POPULARITY
+    found = overlap_of(None, evidence, sources, targets)
     assert found.basis is Basis.OTHER
     assert found.forward.tolist() == [1, 0]
     assert found.carriers.tolist() == [[2, -1, -1], [-1, -1, -1]]

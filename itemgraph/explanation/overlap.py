@@ -1,4 +1,4 @@
-"""Why a target is listed for a source: the transitions between them, and the neighbours that they share."""
+"""What two items have in common: the neighbours or users that they share, and the clicks between them."""
 
 from dataclasses import dataclass
 
@@ -16,8 +16,8 @@ BLOCK_ENTRIES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
-class Reasons:
-    """The evidence for some pairs of a source and a target. Each array has a row for each pair.
+class Overlap:
+    """For some pairs of a source and a target. Each array has a row for each pair.
 
     Attributes:
         forward: the transitions from the source to the target.
@@ -38,10 +38,10 @@ class Reasons:
     shares: np.ndarray
 
 
-def reasons_for(
+def overlap_of(
     engine: Engine | None, evidence: Evidence, sources: np.ndarray, targets: np.ndarray, most: int = 3
-) -> Reasons:
-    """The reasons for these pairs of node numbers, with up to `most` carriers each.
+) -> Overlap:
+    """For these pairs of node numbers, with up to `most` carriers each.
 
     The engine is None for lists made elsewhere. A target beyond the last node has no evidence.
     """
@@ -54,7 +54,7 @@ def reasons_for(
     most = 0 if basis is Basis.USERS else most
 
     pairs = len(sources)
-    reasons = Reasons(
+    overlap = Overlap(
         basis,
         forward=np.zeros(pairs, graph.moves.dtype),
         backward=np.zeros(pairs, graph.moves.dtype),
@@ -64,7 +64,7 @@ def reasons_for(
     )
     known = np.flatnonzero(targets < len(graph))
     if not len(known):
-        return reasons
+        return overlap
 
     # Both kinds of scorer have the same row for an item as a source and as a target.
     rows = rows_of(scorer.left)
@@ -74,20 +74,20 @@ def reasons_for(
         chosen = known[block]
         source = sources[chosen].astype(np.int64)
         target = targets[chosen].astype(np.int64)
-        shared = reasons.shared[chosen]
-        carriers = reasons.carriers[chosen]
-        shares = reasons.shares[chosen]
+        shared = overlap.shared[chosen]
+        carriers = overlap.carriers[chosen]
+        shares = overlap.shares[chosen]
         _heaviest_terms(rows, middle, scorer.binary, source, target, shared, carriers, shares)
-        reasons.shared[chosen] = shared
-        reasons.carriers[chosen] = carriers
-        reasons.shares[chosen] = shares
+        overlap.shared[chosen] = shared
+        overlap.carriers[chosen] = carriers
+        overlap.shares[chosen] = shares
 
     lengths = np.diff(rows.start)
     costs = np.minimum(lengths[sources[known]], lengths[targets[known]])
     list(evidence.workers.local().map(explain, blocks_of(costs, BLOCK_ENTRIES)))
-    reasons.forward[known] = _entries(graph.moves, sources[known], targets[known])
-    reasons.backward[known] = _entries(graph.moves, targets[known], sources[known])
-    return reasons
+    overlap.forward[known] = _entries(graph.moves, sources[known], targets[known])
+    overlap.backward[known] = _entries(graph.moves, targets[known], sources[known])
+    return overlap
 
 
 def _entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
