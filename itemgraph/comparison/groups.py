@@ -129,6 +129,6 @@ def _roughly_thinned(group: Group, transitions: int, seed: int, workers: Workers
 
 def _count(trails: Trails) -> tuple[int, np.ndarray]:
     """The transitions, and how many of the users who make any have each number of views."""
-    transitions = trails.count_by_user(trails.arrivals())
+    transitions = trails.transitions_by_user()
     views = np.minimum(trails.lengths()[transitions > 0], MOST_VIEWS_PER_READER)
     return int(transitions.sum()), np.bincount(views, minlength=MOST_VIEWS_PER_READER + 1)

@@ -66,7 +66,9 @@ def graph_of_log(
     ids = log.ids[linked]
     views = log.views[linked]
     table = log.item_categories if categories is None else categories
-    graph = ItemGraph(ids, views, moves, table, facts, dict(log.settings), tuple(log.inputs))
+    settings = dict(log.settings)
+    threads = workers.local().threads
+    graph = ItemGraph(ids, views, moves, table, facts, settings, tuple(log.inputs), threads=threads)
     if categories is None and (rule := facts.get("categories_from")):
         return with_derived_categories(graph, rule, graph.settings.get("seed", 0), workers.local().memory)
     return graph

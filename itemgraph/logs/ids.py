@@ -125,7 +125,7 @@ def is_null_marker(values: Any, markers: tuple[str, ...] = NULL_MARKERS) -> np.n
 def text_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The bytes of all the strings, and the offsets in them at which each starts and the last one ends."""
     data, offsets = _bytes_and_raw_offsets(text)
-    return data, offsets - offsets[0]
+    return data, offsets - offsets[0] if offsets[0] else offsets
 
 
 def _bytes_and_raw_offsets(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:

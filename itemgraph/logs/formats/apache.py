@@ -37,7 +37,7 @@ def is_apache(head: bytes) -> bool:
 class ApacheLog(Text):
     kind = "web server log"
     layout_name = "apache"
-    block_scale = 8
+    block_scale = 4
 
     def __init__(self, file: File, head: bytes, start: int) -> None:
         super().__init__(file, list(NAMES), start)

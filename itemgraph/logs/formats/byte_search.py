@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from itemgraph.common.jit import inline
+from itemgraph.common.jit import bare_kernel, inline
 
 # numba hides the first parameter of an intrinsic from its callers, which a type checker cannot know.
 _intrinsic: Any = extending.intrinsic
@@ -54,6 +54,29 @@ def first_place(context: Any, places: Any) -> Any:
         return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 0))
 
     return types.int64(types.int64), build
+
+
+@_intrinsic
+def count_places(context: Any, places: Any) -> Any:
+    """The number of bits that are set."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), build
+
+
+@bare_kernel
+def count_byte(data: np.ndarray, byte: int) -> int:
+    count = 0
+    at = 0
+    while at + STRIDE <= len(data):
+        count += count_places(places_of(data, at, byte))
+        at += STRIDE
+    while at < len(data):
+        count += data[at] == byte
+        at += 1
+    return count
 
 
 @inline

@@ -46,7 +46,7 @@ class JsonLines(Text):
         self._add_keys(records)
         self._event_keys = ""
         if len(head) > LONG_LINE_BYTES * len(records):
-            self.block_scale = 4
+            self.block_scale = 2
 
     def look_for_late_key(self, name: str) -> None:
         """Make a column of a key that the first rows lack, if a later row has it."""

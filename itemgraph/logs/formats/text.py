@@ -6,10 +6,12 @@ from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import Advance
 from itemgraph.common.words import first_few as first_few
+from itemgraph.logs.formats.byte_search import count_byte
 from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File
 from itemgraph.logs.formats.table import Block, InputTable
 from itemgraph.logs.privacy import quotable
@@ -95,9 +97,12 @@ class Text(InputTable):
             )
 
     def check_utf8(self, block: Block) -> None:
+        with suppress(pa.ArrowInvalid):  # Arrow is quicker than Python, but does not say where the fault is.
+            offsets = pa.py_buffer(np.array([0, len(block.data)], np.int32))
+            pa.StringArray.from_buffers(1, offsets, pa.py_buffer(block.data)).validate(full=True)
+            return
         try:
-            if not block.data.isascii():
-                block.data.decode()
+            block.data.decode()
         except UnicodeDecodeError as error:
             raise not_utf8(self.line(block, count_lines(block.data[: error.start]))) from None
 
@@ -116,10 +121,8 @@ def head_of(file: File) -> bytes:
 
 
 def count_lines(data: bytes | bytearray) -> int:
-    # In pieces, so that the comparisons stay in the processor's cache.
-    pieces = np.split(np.frombuffer(data, np.uint8), range(2**18, len(data), 2**18))
-    line_feeds = sum(np.count_nonzero(piece == ord("\n")) for piece in pieces)
-    return int(line_feeds) or data.count(b"\r")
+    text = np.frombuffer(memoryview(data).toreadonly(), np.uint8)
+    return count_byte(text, ord("\n")) or count_byte(text, ord("\r"))
 
 
 def bad_row(place: str, fault: str) -> ItemgraphError:

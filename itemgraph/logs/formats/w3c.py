@@ -36,7 +36,7 @@ class _Section(Block):
 class W3cLog(Text):
     kind = "W3C extended log"
     layout_name = "w3c"
-    block_scale = 4
+    block_scale = 2
 
     def __init__(self, file: File, head: bytes, start: int) -> None:
         listed = [name for line in _FIELDS.findall(head) for name in line.decode().split()]

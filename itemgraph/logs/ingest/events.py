@@ -45,7 +45,8 @@ class RowRules:
 
     @classmethod
     def of(cls, options: ReadOptions, clock: Clock | None, seed: int) -> Self:
-        since = until = None
+        since = None
+        until = None
         if clock and options.since is not None:
             since = clock.moment(options.since, named("since"))
         if clock and options.until is not None:
@@ -92,7 +93,7 @@ class CodedRows:
         if plan.clock:  # Only now, so that a window is a way past them.
             self._refuse_absurd_times(plan.clock, rules)
         if rules.sample is not None:
-            self.keep(_draws(self.users, np.uint64(rules.seed)) < rules.sample, "not_in_sample")
+            self.keep(_draws(self.users, rules.seed) < rules.sample, "not_in_sample")
 
     def keep(self, wanted: np.ndarray, reason: str) -> None:
         if not wanted.all():
@@ -186,13 +187,10 @@ def code_block(
     return rows.bucketed(entry, segment), rows.count, rows.skipped
 
 
-@kernel
-def _draws(users: np.ndarray, seed: np.uint64) -> np.ndarray:
+def _draws(users: np.ndarray, seed: int) -> np.ndarray:
     """A number in [0, 1) for each user."""
-    draws = np.empty(len(users))
-    for row in range(len(users)):
-        draws[row] = (mix(users[row, 0] ^ mix(~seed)) >> np.uint64(11)) * 2.0**-53
-    return draws
+    salt = mix(~np.array([seed], np.uint64))
+    return (mix(users[:, 0] ^ salt) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel

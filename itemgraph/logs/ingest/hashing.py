@@ -11,36 +11,51 @@ _SPACE, _POINT, _ZERO, _NINE, _MINUS, _BRACKET = b" .09-["
 _EIGHT_ZEROS = _U(int.from_bytes(8 * b"0"))
 
 
-def hashes_of(ids: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Two 64-bit hashes of each id's text, and whether it might be in `NO_USER` or spelled unusually."""
-    text = ids if pa.types.is_large_string(ids.type) else as_text(ids)
-    text = text.fill_null("") if text.null_count else text
-    data, offsets = text_buffers(text)
-    # The hash reads eight bytes at a time, from any byte, and so a little beyond the end.
-    data = np.concatenate([data, np.zeros(8, np.uint8)])
-    words = np.lib.stride_tricks.as_strided(data[:8].view("<u8"), (len(data) - 7,), (1,))
-    hashes = np.empty((len(text), 2), np.uint64)
-    unusual = np.empty(len(text), np.bool_)
-    _hash(data, words, offsets.astype(np.uint32), hashes, unusual)
-    return hashes, unusual
+def hashes_of(ids: pa.Array) -> np.ndarray:
+    """Two 64-bit hashes of each id's text."""
+    return _hashed(ids, find_unusual=False)[0]
 
 
 def user_hashes(users: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Hashes that agree for all spellings of a user, and which rows have a user at all."""
-    hashes, unusual = hashes_of(users)
+    hashes, unusual = _hashed(users, find_unusual=True)
     present = np.ones(len(users), np.bool_)
     if unusual.any():
         plain = plain_spelling(users.filter(unusual))
-        hashes[unusual] = hashes_of(plain)[0]
+        hashes[unusual] = hashes_of(plain)
         present[unusual] = ~is_null_marker(plain, NO_USER)
     return hashes, present
+
+
+def _hashed(ids: pa.Array, find_unusual: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The hashes and, if asked, which ids might be in `NO_USER` or differ from their plain spelling."""
+    text = ids if pa.types.is_large_string(ids.type) else as_text(ids)
+    text = text.fill_null("") if text.null_count else text
+    data, offsets = text_buffers(text)
+    if len(data) < 8:
+        data = np.concatenate([data, np.zeros(8, np.uint8)])
+    data = _read_only(data)
+    words = np.lib.stride_tricks.as_strided(data[:8].view("<u8"), (len(data) - 7,), (1,))
+    offsets = _read_only(offsets.astype(np.int32, copy=False).view(np.uint32))
+    hashes = np.empty((len(text), 2), np.uint64)
+    unusual = np.empty(len(text) if find_unusual else 0, np.bool_)
+    _hash(data, words, offsets, hashes, unusual)
+    return hashes, unusual
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Some of Arrow's buffers are so, and numba would compile the kernel for either kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 @bare_kernel
 def _hash(
     data: np.ndarray, words: np.ndarray, offsets: np.ndarray, hashes: np.ndarray, unusual: np.ndarray
 ) -> None:
-    """Fill `hashes` and `unusual`. `words[i]` is the eight bytes of `data` from `i` on."""
+    """Fill `hashes`, and `unusual` unless it is empty. `words[i]` is the 8 bytes of `data` from `i` on."""
+    last_word = _U(len(words) - 1)
     for row in range(len(hashes)):
         start = _U(offsets[row])
         end = _U(offsets[row + 1])
@@ -48,7 +63,8 @@ def _hash(
         if length == 0:
             hashes[row, 0] = 0
             hashes[row, 1] = 0
-            unusual[row] = True
+            if len(unusual):
+                unusual[row] = True
             continue
         first = length * _U(0x9E3779B97F4A7C15)
         second = ~length * _U(0xD1B54A32D192ED03)
@@ -60,9 +76,13 @@ def _hash(
             second = mix(second + word)
             bits |= word
             at += _U(8)
-        word = words[at] << (_U(64) - _U(8) * (end - at))
+        # The last bytes go at the top of a word, with zeros below them.
+        word = words[at] if at <= last_word else words[last_word] >> (_U(8) * (at - last_word))
+        word <<= _U(64) - _U(8) * (end - at)
         hashes[row, 0] = mix(first ^ word)
         hashes[row, 1] = mix(second + word)
+        if not len(unusual):
+            continue
 
         last = end - _U(1)
         padded = (data[start] <= _SPACE) | (data[last] <= _SPACE)
@@ -75,5 +95,5 @@ def _hash(
                 last -= _U(1)
             whole_float = data[last] == _POINT
         minus_one = (length == 2) & (data[start] == _MINUS)
-        long_marker = (data[start] == _BRACKET) | ((length >= 32) & (words[start] == _EIGHT_ZEROS))
+        long_marker = (data[start] == _BRACKET) | (length >= 32 and words[start] == _EIGHT_ZEROS)
         unusual[row] = padded | beyond_ascii | short_word | whole_float | minus_one | long_marker

@@ -20,7 +20,7 @@ from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.store.buckets import Run, Store, saved
 from itemgraph.logs.store.spill_folder import Folder
 
-BLOCK_BYTES = 2**21
+BLOCK_BYTES = 2**22
 SPAN_BYTES = 2**28
 SPAN_BLOCK_BITS = 20
 EVENTS_SHARE = 0.4

@@ -60,7 +60,7 @@ class TrailMaker:
     def sort(
         self, events: Store, catalogue: Catalogue, workers: Workers, segment_of: np.ndarray | None = None
     ) -> SortedEvents:
-        item_hash = hashes_of(plain_spelling(catalogue.ids))[0][:, 0].copy()
+        item_hash = hashes_of(plain_spelling(catalogue.ids))[:, 0].copy()
         entries = Entries(catalogue.usable, catalogue.item.astype(np.int32), item_hash)
         rules = SortRules(entries, self.equal_times, self.seed, self.gap, self.max_events, segment_of)
         return sort_events(events, rules, workers)

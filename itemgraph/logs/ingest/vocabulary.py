@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, in_units, named
-from itemgraph.common.jit import bare_kernel, inline, prefetch
+from itemgraph.common.jit import bare_kernel, prefetch
 from itemgraph.logs.ids import as_text
 from itemgraph.logs.ingest.hashing import hashes_of
 
@@ -14,6 +14,7 @@ from itemgraph.logs.ingest.hashing import hashes_of
 MAX_ID_TEXT = 2 * 10**9
 
 _U = np.uint64
+# An entry is known by 96 bits of its hashes. A code is the entry plus 1, so that 0 marks a free slot.
 _SLOT = np.dtype([("hash", np.uint64), ("check", np.uint32), ("code", np.int32)])
 
 
@@ -37,9 +38,9 @@ class Vocabulary:
         self, items: pa.Array, categories: pa.Array | None, counts: np.ndarray | None = None
     ) -> np.ndarray:
         """Each row's entry. A row counts as one event unless `counts` says otherwise."""
-        hashes = hashes_of(items)[0]
+        hashes = hashes_of(items)
         if categories is not None:
-            hashes += _U(3) * hashes_of(categories)[0][:, ::-1]
+            hashes += _U(3) * hashes_of(categories)[:, ::-1]
         codes = np.empty(len(items), np.int32)
         new_rows = np.empty(len(items), np.int64)
         with self._lock:
@@ -74,13 +75,18 @@ class Vocabulary:
         return joined(self._items), joined(self._categories), self._counts[: self.size].copy()
 
     def _make_room(self, size: int) -> None:
-        if 3 * size > 2 * len(self._slots):
-            slots = np.zeros(1 << (2 * size).bit_length(), _SLOT)
-            _rehash(self._slots, slots)
-            self._slots = slots
-            self._counts = np.concatenate(
-                [self._counts[: self.size], np.zeros(len(slots) - self.size, np.int64)]
-            )
+        """Enter what is known in a larger table, if this one would be over two thirds full."""
+        if 3 * size <= 2 * len(self._slots):
+            return
+        taken = self._slots.compress(self._slots["code"] > 0)
+        hashes = np.empty((self.size, 2), np.uint64)
+        hashes[taken["code"] - 1, 0] = taken["hash"]
+        hashes[taken["code"] - 1, 1] = taken["check"]
+        self._slots = np.zeros(1 << (2 * size).bit_length(), _SLOT)
+        counts = np.zeros(len(self._slots), np.int64)
+        _look_up(self._slots, 0, hashes, np.empty(self.size, np.int32), np.empty(self.size, np.int64), counts)
+        counts[: self.size] = self._counts[: self.size]
+        self._counts = counts
 
 
 def joined(pieces: list[pa.Array]) -> pa.Array:
@@ -100,16 +106,6 @@ def _check_text_size(size: int) -> None:
         )
 
 
-@inline
-def _find(slots: np.ndarray, hashed: np.uint64, check: np.uint32) -> np.uint64:
-    """The slot that holds these 96 bits, or the free one that should. A slot's code is its entry plus 1."""
-    mask = _U(len(slots) - 1)
-    at = hashed & mask
-    while (slots[at]["hash"] != hashed or slots[at]["check"] != check) and slots[at]["code"]:
-        at = (at + _U(1)) & mask
-    return at
-
-
 @bare_kernel
 def _look_up(
     slots: np.ndarray,
@@ -120,25 +116,23 @@ def _look_up(
     counts: np.ndarray,
 ) -> int:
     """Fill `codes`, count them, and list the rows that hold a new entry. Gives the number of those."""
+    mask = _U(len(slots) - 1)
     new = 0
     for row in range(len(codes)):
-        prefetch(slots, hashes[min(row + 16, len(codes) - 1), 0] & _U(len(slots) - 1))
+        prefetch(slots, hashes[min(row + 16, len(codes) - 1), 0] & mask)
+        hashed = hashes[row, 0]
         check = np.uint32(hashes[row, 1])
-        slot = slots[_find(slots, hashes[row, 0], check)]
+        at = hashed & mask
+        while (slots[at]["hash"] != hashed or slots[at]["check"] != check) and slots[at]["code"]:
+            at = (at + _U(1)) & mask
+        slot = slots[at]
         if not slot["code"]:
             new_rows[new] = row
             new += 1
-            slot["hash"] = hashes[row, 0]
+            slot["hash"] = hashed
             slot["check"] = check
             slot["code"] = size + new
         codes[row] = slot["code"] - 1
     for code in codes:
         counts[np.uint32(code)] += 1
     return new
-
-
-@bare_kernel
-def _rehash(old: np.ndarray, slots: np.ndarray) -> None:
-    for at in range(len(old)):
-        if old[at]["code"]:
-            slots[_find(slots, old[at]["hash"], old[at]["check"])] = old[at]

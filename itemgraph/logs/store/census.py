@@ -28,13 +28,13 @@ class Census:
         trails = trails.without_users_beyond(max_events)
         if not len(trails):
             return cls()
-        arrivals = trails.cut_at(gap).arrivals()
-        transitions = trails.count_by_user(arrivals)
+        trails = trails.cut_at(gap)
+        transitions = trails.transitions_by_user()
         users = np.bincount(transitions)
         numbers = 1 + np.flatnonzero(users[1:])
         busiest = int(transitions.argmax())
         return cls(
-            tied=int(np.count_nonzero(arrivals & trails.ties())),
+            tied=int(np.count_nonzero(trails.arrivals() & trails.ties())),
             users_with=Counter(dict(zip(numbers.tolist(), users[numbers].tolist(), strict=True))),
             busiest=(int(transitions[busiest]), int(trails.lengths()[busiest])),
         )

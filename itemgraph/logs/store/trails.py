@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from itemgraph.common.arrays import first_of_equals
 from itemgraph.common.jit import mix
 
 
@@ -51,11 +52,12 @@ class Trails:
 
     def lengths(self) -> np.ndarray:
         """Each user's number of events."""
-        return np.diff(np.flatnonzero(self.user_start), append=len(self))
+        return _run_lengths(self.user_start)
 
-    def count_by_user(self, marked: np.ndarray) -> np.ndarray:
-        """How many of each user's events are marked."""
-        return np.add.reduceat(marked, np.flatnonzero(self.user_start), dtype=np.int64)
+    def transitions_by_user(self) -> np.ndarray:
+        """Each user's number of transitions."""
+        # A first event ends no transition, so every user has a run among the events that end none.
+        return self.lengths() - _run_lengths(self.user_start.compress(~self.arrivals()))
 
     def of_some_users(self, share: float) -> np.ndarray:
         """Which events belong to a sample of about this share of the users."""
@@ -79,18 +81,15 @@ class Trails:
         """As if the other events had never been there. Sessions are to be cut afterwards."""
         if kept.all():
             return self
-        lengths = self.count_by_user(kept)
-        stays = lengths > 0
-        first_events = (np.cumsum(lengths) - lengths)[stays]
         rows = np.flatnonzero(kept)
-        user_start = np.zeros(len(rows), np.bool_)
-        user_start[first_events] = True
+        owner = np.cumsum(self.user_start, dtype=np.int32).take(rows)
+        user_start = first_of_equals(owner)
         return type(self)(
             item=self.item.take(rows),
             time=self.time.take(rows),
             user_start=user_start,
             session_start=user_start,
-            user=self.user[stays],
+            user=self.user.take(owner.compress(user_start) - 1),
             segment=None if self.segment is None else self.segment.take(rows),
         )
 
@@ -112,3 +111,7 @@ class Trails:
         session_start = self.user_start.copy()
         session_start[1:] |= np.diff(self.time).view(np.uint64) > gap
         return replace(self, session_start=session_start)
+
+
+def _run_lengths(is_first: np.ndarray) -> np.ndarray:
+    return np.diff(np.flatnonzero(is_first), append=len(is_first))
