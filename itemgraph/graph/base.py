@@ -35,6 +35,7 @@ class BaseGraph:
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: tuple[Path, ...] = ()
     directed: bool = True
+    threads: int = field(default=1, kw_only=True)
 
     def __post_init__(self) -> None:
         ids = checked_ids(self.ids)
@@ -46,7 +47,7 @@ class BaseGraph:
     @cached_property
     def weights(self) -> sparse.csr_array:
         """The transitions between each two nodes, in either direction."""
-        return mirrored(self.moves) if self.directed else self.moves
+        return mirrored(self.moves, self.threads) if self.directed else self.moves
 
     @cached_property
     def degrees(self) -> np.ndarray:

@@ -35,6 +35,7 @@ class ItemGraph(BaseGraph):
         settings: `sources`, and the reading options that differ from their defaults.
         inputs: the files that the graph came from, which no output may replace.
         directed: False if the source did not say which way people went. Then `moves` equals `weights`.
+        threads: how many work out `weights`, when those are first needed.
 
     The parts are checked. `build_graph` makes them from any matrix or table of edges.
     """
