@@ -1,7 +1,7 @@
 """The cores and the memory that this process may use, which in a container are fewer than the host's."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,19 +40,29 @@ def cores() -> int:
 
 def free_memory() -> int:
     """The bytes that can still be taken before the system, or a container's limit, ends the process."""
-    return min([psutil.virtual_memory().available, *_free_in_cgroups()])
+    host = psutil.virtual_memory()
+    free = host.available
+    for group, files in _limited_groups(OWN_CGROUPS, CGROUP_ROOT, host.total):
+        with suppress(OSError, ValueError):  # Its figures are hidden from us, or its limit has been lifted.
+            free = min(free, _free_in(group, files))
+    return free
 
 
-def _free_in_cgroups() -> Iterator[int]:
-    """The room under each limit, from the process's own group up to the root."""
-    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
+@cache
+def _limited_groups(own_groups: Path, root: Path, host_memory: int) -> list[tuple[Path, _MemoryFiles]]:
+    """Those with less memory than the host, from the process's own group up to the root."""
+    limited = []
+    lines = own_groups.read_text().splitlines() if own_groups.exists() else []
     for line in lines:
         _, controller, path = line.split(":", 2)
         if files := _VERSIONS.get(controller):
-            group = Path(path.lstrip("/"))
-            for level in (group, *group.parents):
+            own = Path(path.lstrip("/"))
+            for level in (own, *own.parents):
+                group = root / files.folder / level
                 with suppress(OSError, ValueError):  # The group is hidden from us, or its limit is "max".
-                    yield _free_in(CGROUP_ROOT / files.folder / level, files)
+                    if int((group / files.limit).read_text()) < host_memory:
+                        limited.append((group, files))
+    return limited
 
 
 def _free_in(group: Path, files: _MemoryFiles) -> int:

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
-from graphs import PAPER, as_nodes, dense_scores, graph_of, graphs, random_graph, rankings
+from graphs import PAPER, as_nodes, dense_scores, graph_of, graphs, random_graph, random_visits, rankings
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -15,9 +15,13 @@ from scipy import stats
 import itemgraph as ig
 from itemgraph.common.jit import kernel
 from itemgraph.graph.building import graph_of_moves
+from itemgraph.similarity.engines import ENGINES
+from itemgraph.similarity.evidence import Evidence
+from itemgraph.similarity.ranking import Ranker
 from itemgraph.similarity.topk import driver, heap, tie_order
-from itemgraph.similarity.topk.pruned import index
+from itemgraph.similarity.topk.pruned import index, symmetric
 from itemgraph.similarity.topk.pruned import search as pruned
+from itemgraph.similarity.topk.pruned.workspace import indexed
 
 ON_A_GRAPH = [*PAPER, "jaccard", "resource_allocation", "preferential_attachment", "most_popular", "markov"]
 
@@ -120,6 +124,17 @@ def star(leaves):
     return graph_of(";".join(f"hub {leaf}" for leaf in range(leaves)))
 
 
+@pytest.mark.parametrize(
+    ("shape", "engine", "expected"),
+    [("zipf", "cosine", True), ("zipf", "common_neighbors", False), ("star", "cosine", False)],
+)
+def test_each_pair_is_taken_once_only_where_nothing_can_be_skipped(shape, engine, expected):
+    graph = star(3000) if shape == "star" else ig.build_graph(random_visits(0, items=5000, events=40000))
+    ranker = Ranker(Evidence(graph), 10)
+    query = indexed(ranker._query(ENGINES[engine].scorer(ranker.evidence)))
+    assert symmetric.pays(query, np.arange(len(graph)), 10) == expected
+
+
 def test_the_leaves_of_a_hub_spread_their_recommendations():
     graph = star(2000)
     for rule, widening in (("random", 1 - 1 / np.e), ("popular", 2 / 2001)):
@@ -128,9 +143,11 @@ def test_the_leaves_of_a_hub_spread_their_recommendations():
 
 
 def test_every_order_of_a_few_tied_items_is_as_likely():
-    graph = star(5)
+    evidence = Evidence(star(5))
+    scorer = ENGINES["cosine"].scorer(evidence)
+    leaf = np.array([1])
     orders = Counter(
-        tuple(ig.recommend(graph, "cosine", items="0", seed=seed)["target"]) for seed in range(600)
+        tuple(Ranker(evidence, 4, seed=seed).lists("cosine", scorer, leaf).targets[0]) for seed in range(600)
     )
     assert len(orders) == 24
     assert stats.chisquare(list(orders.values())).pvalue > 0.001

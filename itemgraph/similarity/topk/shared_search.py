@@ -20,7 +20,7 @@ def top_k_of_both(
     names: tuple[str, str], first: Query, second: Query, sources: np.ndarray, k: int, workers: Workers
 ) -> tuple[Found, Found]:
     """The first query's lists may be longer than k. Its score must be a whole dot times its two scales."""
-    deeper = top_k(names[0], first, sources, k + 4 + k // 2, workers)
+    deeper = top_k(names[0], first, sources, 2 * k + 4, workers)
     found = nothing_found(len(sources), k)
     proven = np.zeros(len(sources), bool)
     for start in range(0, len(sources), SOURCES_AT_ONCE):

@@ -62,6 +62,8 @@ def gather(
                     continue
                 dot = complete_dot(product, query.hub_index.dense, source, target, dot, skipped)
             scaled_dot = dot * product.formula.target_scale[np.uint64(target)]
-            in_reach = (scaled_dot >= need) | (dot * own_scale >= query.partners.need[np.uint64(target)])
+            in_reach = scaled_dot >= need
+            if len(query.partners.heaps):
+                in_reach |= dot * own_scale >= query.partners.need[np.uint64(target)]
             queued = enqueue(work.queue, queued, target, dot, in_reach)
         progress.ties_met += offer(query, source, work.queue, queued)

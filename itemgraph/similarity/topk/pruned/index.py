@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from itemgraph.common.jit import bare_kernel
+from itemgraph.graph.rows import Rows
 from itemgraph.similarity.topk.product import Product, has_whole_dots
 
 CHUNK = 128  # Sums are tested against the floor this many at a time. It is also the first tile's width.
 WIDEST_TILE = 16384
 MOST_HUBS = 256
 SHORTEST_HUB = 32
-LOOK_UP = 255  # A dense cell that cannot hold its value.
+LOOK_UP = 255  # In a dense cell whose value is no smaller, or is a fraction.
 
 # Each field but the first is about this tile and all later ones. An empty tile follows the last.
 TILE = np.dtype(
@@ -36,7 +37,7 @@ class HubIndex(NamedTuple):
     tiles: np.ndarray
     rows: np.ndarray
     dense: np.ndarray  # A byte for each hub and target.
-    exact_from: np.ndarray  # For each hub, the target from which no cell says LOOK_UP.
+    excess: Rows  # By how much a hub's entries exceed what their bytes say.
     rough_scale: np.ndarray  # The targets' scales as float32, padded to whole chunks.
 
 
@@ -55,10 +56,20 @@ def index_of(product: Product) -> HubIndex:
     dense = aligned_zeros(len(hub_rows) * padded, np.uint8).reshape(-1, padded)
     rough_scale = aligned_zeros(padded, np.float32)
     rough_scale[:targets] = scale
-    exact_from = np.zeros(len(hub_rows), np.int64)
     columns = np.zeros((targets, 3))
-    _read_entries(product, rows, dense, exact_from, columns)
-    return HubIndex(_tiles(product, *columns.T), rows, dense, exact_from, rough_scale)
+    _read_entries(product, rows, dense, columns)
+    return HubIndex(_tiles(product, *columns.T), rows, dense, _excess(product, hub_rows), rough_scale)
+
+
+def _excess(product: Product, hub_rows: np.ndarray) -> Rows:
+    right = product.right
+    positions = [np.zeros(0, np.int64)]
+    for row in hub_rows:
+        values = right.value[right.start[row] : right.start[row + 1]]
+        positions.append(right.start[row] + np.flatnonzero(values > LOOK_UP))
+    start = np.cumsum([len(one) for one in positions])
+    large = np.concatenate(positions)
+    return Rows(start, right.column[large], right.value[large] - LOOK_UP)
 
 
 def _tiles(product: Product, entries: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
@@ -92,9 +103,7 @@ def aligned_zeros(length: int, dtype: type) -> np.ndarray:
 
 
 @bare_kernel
-def _read_entries(
-    product: Product, rows: np.ndarray, dense: np.ndarray, exact_from: np.ndarray, columns: np.ndarray
-) -> None:
+def _read_entries(product: Product, rows: np.ndarray, dense: np.ndarray, columns: np.ndarray) -> None:
     """Fill in the peaks and the hubs, and each column's number of entries, sum, and sum of squares."""
     right = product.right
     for row in range(len(rows)):
@@ -108,8 +117,4 @@ def _read_entries(
             rows[row].peak = max(rows[row].peak, value * product.formula.target_scale[column])
             if hub < 0:
                 continue
-            if value < LOOK_UP and value == int(value):
-                dense[hub, column] = value
-            else:
-                dense[hub, column] = LOOK_UP
-                exact_from[hub] = column + 1
+            dense[hub, column] = min(value, LOOK_UP) if value == int(value) else LOOK_UP

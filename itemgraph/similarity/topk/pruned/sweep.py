@@ -3,6 +3,7 @@
 import numpy as np
 
 from itemgraph.common.jit import inline, lowest_bit
+from itemgraph.graph.rows import Rows, seek
 from itemgraph.similarity.topk.pruned.heap_and_floor import enqueue, offer, rough
 from itemgraph.similarity.topk.pruned.index import CHUNK
 from itemgraph.similarity.topk.pruned.terms import AHEAD, fetch, first_entry_from
@@ -39,10 +40,12 @@ def sweep(
         weight = np.uint16(term.weight)
         likely_entries = (term.entries_from - source.terms[at + 1].entries_from) * entry_share
         is_long = likely_entries > DENSE_FROM * words
-        if is_long and term.hub >= 0 and query.hub_index.exact_from[term.hub] <= start:
+        if is_long and term.hub >= 0:
             work.dense_terms[dense_count, 0] = term.hub
             work.dense_terms[dense_count, 1] = weight
             dense_count += 1
+            if not product.binary:
+                _add_excess(sums, query.hub_index.excess, term, start, end)
             continue
         position = first_entry_from(right.column, term, start)
         last = np.uint64(term.end)
@@ -84,6 +87,17 @@ def sweep(
         for at in range(CHUNK):
             chunk[at] = 0
     progress.ties_met += offer(query, source, work.queue, queued)
+
+
+@inline
+def _add_excess(sums: np.ndarray, excess: Rows, term: np.record, start: int, end: int) -> None:
+    last = excess.start[term.hub + 1]
+    if last == excess.start[term.hub] or excess.column[last - 1] < start:  # As in all but the first tiles.
+        return
+    position = seek(excess.column, excess.start[term.hub], last, start)
+    while position < last and excess.column[position] < end:
+        sums[excess.column[position] - start] += np.uint16(term.weight) * excess.value[position]
+        position += 1
 
 
 @inline
