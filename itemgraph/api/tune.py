@@ -146,6 +146,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
         met=found.met and limits_hold,
         met_on_validation=found.met,
         limits_hold_on_test=tested.limits_hold,
+        clicks_to_unavailable=tested.to_unavailable,
         rules_prevent_aim=rules_prevent_aim,
         refitted=shipped,
         validation=found.validation,

@@ -50,11 +50,12 @@ def frontier(run: Tuning) -> Chart:
         Panel(METRICS[metric].label, partial(_draw_frontier, run, metric))
         for metric in run.validation.frontiers
     ]
+    dotted = " A dotted line marks your limit." if run.aim.limits else ""
     return Chart(
         "frontier",
         "Next clicks against bias, on the validation span",
         "Each mark is the best lists within one limit, with the aim's other limits kept. "
-        f"A limit holds {WEIGHTINGS[run.aim.weight]}. A dotted line marks the aim.",
+        f"A limit holds {WEIGHTINGS[run.aim.weight]}.{dotted}",
         panels,
         height=3.4,
         columns=2,
@@ -143,7 +144,7 @@ def _lists(run: Tuning) -> list[Block]:
         ),
     ]
     if run.reliance:
-        rows = [[topic.capitalize(), percent(share)] for topic, share in run.reliance.items()]
+        rows = [[topic.capitalize(), percent(share)] for topic, share in run.reliance.items() if share]
         note = (
             "Each kind of evidence, by its share in the spread of the scores among one source's candidates."
         )
@@ -168,7 +169,7 @@ def _how_chosen(run: Tuning) -> str:
     return (
         f"Settings learnt from the {counted(validation.learning_events, 'event')} before {validation.split}, "
         f"and were judged on {counted(validation.test_transitions, 'transition')} between then and the test "
-        f"span.{refitted} Unless it was given, the age limit is the shortest that costs under 1% of the hits."
+        f"span.{refitted} An age limit that tune chose is the shortest that costs under 1% of the hits."
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from itemgraph.evaluation.metrics.registry import METRICS
+from itemgraph.evaluation.options import NEVER
 from itemgraph.report.accuracy import CONFOUNDED, difference_row
 from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.scores import Scores
@@ -38,7 +39,7 @@ def tune_findings(run: Tuning) -> list[Paragraph]:
 
 def setting_in_words(trial: Trial) -> str:
     terms = _limits_in_words(trial.limits(None).by_metric)
-    if trial.max_age not in (None, "never"):
+    if trial.max_age not in (None, NEVER):
         terms.append(f"only items viewed within {trial.max_age}")
     return f"{trial.engine}, with {listed(terms) or 'no limit'}"
 
@@ -65,7 +66,7 @@ def _verdict(run: Tuning) -> Paragraph:
     if not run.met_on_validation:
         sentences.append(f"It had {bias_in_words(trial, _watched(run.aim))}.")
     if run.rules_prevent_aim:
-        rules = [f"--{name.replace('_', '-')}" for name in RULES if name in run.chosen]
+        rules = [f"--{name.replace('_', '-')}" for name in RULES if run.chosen.get(name, NEVER) != NEVER]
         sentences.append(f"The rules contradict the aim: the limits can be kept without {listed(rules)}.")
     where = " on the whole log" if run.met_on_validation else ""
     return Paragraph(" ".join(sentences), f"The aim cannot be met{where}.")
@@ -82,8 +83,11 @@ def _test(run: Tuning) -> Paragraph:
     if run.accuracy and run.accuracy.refits > 1:
         period = str(run.accuracy.refit_every).removeprefix("1 ")
         text += f" All were remade every {period}; lists that are kept longer may hold fewer."
-    if "available" in run.chosen:
-        text += " --available holds for today, so in the test any item could be recommended."
+    if run.clicks_to_unavailable:
+        text += (
+            f" Of these clicks {percent(run.clicks_to_unavailable)} went to items not available now; "
+            "the test takes those to have been available then."
+        )
     if run.met and not run.limits_hold_on_test:
         text += " On that span the limits could not be kept."
     return Paragraph(
@@ -93,10 +97,13 @@ def _test(run: Tuning) -> Paragraph:
 
 def _against_live(run: Tuning, name: str) -> Paragraph:
     change = run.live[name]
+    if run.accuracy and name in run.accuracy.with_hindsight:
+        tested = f"{name} has seen the test span's clicks, and so gets no hit rate."
+    else:
+        tested = f"On the test span {name} {_held(run, name)}; if it saw those clicks, that flatters it."
     text = (
         f"That is {number(change.changed)} of {number(change.places)}, or {percent(change.changed_as_seen)} "
-        f"of what readers are shown. On the test span {name} {_held(run, name)}; lists that saw those clicks "
-        f"are flattered. It has {bias_in_words(change, _watched(run.aim))}."
+        f"of what readers are shown. {tested} It has {bias_in_words(change, _watched(run.aim))}."
     )
     share = change.changed / max(change.places, 1)
     return Paragraph(text, f"Against {name}, {percent(share)} of places would change.")
@@ -113,10 +120,10 @@ def _shipped(run: Tuning) -> Paragraph:
     if shipped.never_viewed:
         text += (
             f" Nothing speaks for the {counted(shipped.never_viewed, 'item')} that nobody has viewed yet: "
-            "use --pin to recommend those."
+            "only --pin is sure to list such an item."
         )
     if shipped.allowed < shipped.items:
-        text += f" The rules and the age limit leave {counted(shipped.allowed, 'item')} to recommend."
+        text += f" Of the items, {number(shipped.allowed)} may be recommended."
     if shipped.short:
         text += f" There are too few to fill {counted(shipped.short, 'list')}."
     if run.chosen["engine"] == "learned" and run.reliance is None:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from itemgraph.common.errors import named
 from itemgraph.logs.time.clock import require_dates
+from itemgraph.logs.time.durations import DAY
 from itemgraph.serving.rules import Rules, age_limit
 from itemgraph.similarity.activity import NEVER_VIEWED, Activity
 from itemgraph.similarity.evidence import Evidence
@@ -73,7 +74,8 @@ class Supply:
             return np.ones(len(self.inventory), bool)
         require_dates(self.evidence.required_log.clock, named("max_age", max_age))
         last_view = self.activity.last
-        oldest = max(int(last_view.max()) - longest, NEVER_VIEWED)
+        end = self.activity.end(longest_silence=max(longest, DAY))
+        oldest = max(end - longest, NEVER_VIEWED)
         return (last_view >= oldest) | (last_view == NEVER_VIEWED)
 
     def allowed(self, max_age: Any) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from itemgraph.common.workers import Workers
 from itemgraph.logs.log import Log
 from itemgraph.logs.store.trails import Trails
-from itemgraph.similarity.timeline import UNIT, Timeline
+from itemgraph.similarity.timeline import STRAGGLERS, UNIT, Timeline
 
 HALF_LIVES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024)  # As shares of the log's events.
 NEVER_VIEWED = np.iinfo(np.int64).min
@@ -58,6 +58,13 @@ class Activity:
             moved(self.first, NEVER_VIEWED),
             moved(self.last, NEVER_VIEWED),
         )
+
+    def end(self, longest_silence: int) -> int:
+        """The tick of the log's last view, but for a few stray ones that follow a longer silence."""
+        usual_end = self.timeline.moment(STRAGGLERS)
+        latest = np.unique(np.append(usual_end, self.last[self.last > usual_end]))
+        before_silence = latest[:-1][np.diff(latest) > longest_silence]
+        return int(before_silence[0] if len(before_silence) else latest[-1])
 
     @cached_property
     def turns_over(self) -> bool:

@@ -11,14 +11,13 @@ from itemgraph.logs.store.trails import Trails
 from itemgraph.logs.time.durations import duration_in_words
 from itemgraph.logs.time.windows import LEARNING_SHARE, usual_period, window_starts
 from itemgraph.similarity.evidence import Evidence
-from itemgraph.similarity.timeline import Timeline
+from itemgraph.similarity.timeline import STRAGGLERS, Timeline
 
 MOST_EVENTS = 500_000  # Beyond this, a sample of the users chooses the half-life.
 LIST_LENGTH = 10
 SHORTEST = 2**-6  # Of the time for which a list is used.
 LONGEST = 8  # Times the log's span.
 MOST_HALF_LIVES = 20
-STRAGGLERS = 0.001  # Of the events.
 LONGEST_SILENCE = 50  # Half-lives.
 
 

@@ -14,6 +14,7 @@ from itemgraph.logs.log import Log
 from itemgraph.logs.store.trails import Trails
 
 MARKS = 2**14
+STRAGGLERS = 0.001  # The share of the events that may have stray dates, long after the rest.
 UNIT = 2**20  # Weights are whole numbers, so that their sums do not depend on their order.
 NO_TICK = np.iinfo(np.int64).min
 

@@ -37,11 +37,12 @@ LARGE_GRAPH = 50_000  # Nodes. Beyond this, the bias of the paper's engines come
 
 @dataclass(frozen=True)
 class Tested:
-    """The metrics, how next clicks were tested, and whether the limits held at every refit."""
+    """`limits_hold` is about every refit. `to_unavailable` is as in `Tuning.clicks_to_unavailable`."""
 
     rows: list[MetricRow]
     accuracy: Accuracy
     limits_hold: bool
+    to_unavailable: float
 
 
 def backtest_of(evidence: Evidence, refit: Any) -> Backtest:
@@ -97,14 +98,18 @@ def backtested(backtest: Backtest, supply: Supply, setting: Setting, live: Mappi
         lists = later_lists(fit) if evaluations else first_lists(fit)
         return {name: fit.ranks(one) for name, one in lists.items()}
 
-    outcome = backtest.run(ranks)
+    outcome = backtest.run(ranks, live)
     for name, lists in live.items():
-        outcome.ranks[name] = backtest.clicks.ranks(backtest.evidence.graph, lists)
         evaluations[name, k] = evaluator.lists(lists, k)
     rows, accuracy = judge(outcome, [k], supply.ranker.seed)
     baseline = max(BASELINES, key=lambda name: outcome.hit_rate(name, k))
-    limits_hold = all(map(setting.limits.hold_for, biases))
-    return Tested(rows + metric_rows(evaluations), replace(accuracy, baseline=baseline), limits_hold)
+    is_available = supply.rules.available_items(supply.inventory)[supply.inventory.of_log]
+    return Tested(
+        rows=rows + metric_rows(evaluations),
+        accuracy=replace(accuracy, baseline=baseline),
+        limits_hold=all(map(setting.limits.hold_for, biases)),
+        to_unavailable=float(np.mean(~is_available[backtest.clicks.target])),
+    )
 
 
 def _evaluation(evaluator: Evaluator, lists: Lists, k: int, sample: Sample) -> Evaluation:

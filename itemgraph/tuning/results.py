@@ -91,6 +91,7 @@ class Tuning(ScoredRun):
         turns_over: whether items turn over, as seen before the test span.
         chosen: the keywords of `recommend` that give the lists.
         met: whether the aim was met on the validation span, and the written lists keep its limits.
+        clicks_to_unavailable: the share of the tested clicks that went to items that are not available now.
         rules_prevent_aim: whether the written lists miss limits that they could keep without the rules.
         reliance: what `learned` relies on, by topic; None for another engine, or where it fell back.
     """
@@ -101,6 +102,7 @@ class Tuning(ScoredRun):
     met: bool
     met_on_validation: bool
     limits_hold_on_test: bool
+    clicks_to_unavailable: float
     rules_prevent_aim: bool
     refitted: Shipped
     validation: Validation

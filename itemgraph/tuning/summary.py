@@ -10,7 +10,7 @@ from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.serving.full_lists import Menus
 from itemgraph.serving.limits import CONFIRMATION, POPULARITY, WIDENING, Bias
 from itemgraph.serving.list_table import ListTable, Origin
-from itemgraph.serving.rules import Rules
+from itemgraph.serving.rules import Rules, age_limit
 from itemgraph.serving.setting import Setting
 from itemgraph.serving.supply import Supply
 from itemgraph.similarity.lists import Lists
@@ -59,7 +59,7 @@ def change_from(live: Lists, new: ListTable) -> Change:
 
 def holds_without_rules(supply: Supply, setting: Setting) -> bool:
     """For lists that miss the setting's limits: whether the rules are to blame."""
-    if not supply.rules and setting.max_age is None:
+    if not supply.rules and age_limit(setting.max_age) is None:
         return False
     menus = Menus.of(Supply(supply.ranker, Rules()), replace(setting, max_age=None))
     return setting.limits.hold_for(menus.priced(setting.limits).bias)

@@ -76,6 +76,12 @@ def test_an_item_with_no_clicks_gets_what_trends_in_its_category(engine):
     assert lists["origin"].tolist() == ["category"] * 6 + ["trending"] * 3
 
 
+def test_a_stray_date_far_ahead_does_not_make_every_item_old():
+    stray = ALONE.assign(user=998, time=ALONE["time"] + 1000 * 24 * HOUR)
+    lists = ig.recommend(pd.concat([LOG, stray]), "markov", ties="popular", max_age="3d")
+    pd.testing.assert_frame_equal(lists, ig.recommend(LOG, "markov", ties="popular", max_age="3d"))
+
+
 def test_filling_keeps_an_engines_own_list_in_front():
     own = ig.recommend(LOG, "markov")
     full = ig.recommend(LOG, "markov", fill=True)

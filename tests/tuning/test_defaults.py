@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from clicks import HOUR, news, shop
+from clicks import HOUR, clicks_of, news, shop
 
 import itemgraph as ig
 
@@ -25,7 +25,7 @@ def test_the_logs_end_lengthens_the_written_age_limit_and_changes_no_trial(cause
     usual = ig.tune(NEWS, **options)
     log = NEWS.copy()
     if cause == "quiet end":
-        log.loc[len(log) - 1, "time"] += 10 * 24 * HOUR
+        log.loc[len(log) - 4 :, "time"] += 10 * 24 * HOUR
     else:
         last_source = log["item"].max()  # It is in no earlier span.
         options["pin"] = [(last_source, log["item"][0], 1)]
@@ -42,6 +42,8 @@ def test_todays_stock_shapes_the_lists_and_not_their_test():
     in_stock = ig.tune(SHOP, available=list(range(0, 120, 2)), **options)
     assert (in_stock.lists["target"] % 2 == 0).all()
     pd.testing.assert_frame_equal(in_stock.metrics, everything.metrics)
+    tested = clicks_of(SHOP).query("time >= @SHOP.time[2800]")
+    assert in_stock.data["clicks_to_unavailable"] == pytest.approx((tested["target"] % 2).mean())
     blocked = ig.tune(SHOP, block=list(range(4, 120)), **options)
     assert not blocked.data["limits_hold_on_test"]
 

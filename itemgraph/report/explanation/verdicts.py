@@ -38,6 +38,8 @@ def why_not(account: Account, pick: Pick, cause: Cause) -> str:
         if account.has_log:
             return "It is not in the log. Check its id."
         return "It is not in the graph: it is not in the log, or was only ever viewed alone."
+    if cause in (Cause.NO_SCORE, Cause.OUTRANKED) and not pick.target.views:
+        return "Nobody has viewed it yet, so nothing speaks for it. --pin would list it."
     if cause is Cause.NO_SCORE:
         no_score = f"{account.scored_by} gives it no score above 0."
         if account.scored_by == "learned":
