@@ -29,6 +29,19 @@ def test_newtons_method_finds_the_optimum_that_scipy_finds():
     np.testing.assert_allclose(found, optimize.minimize(loss, np.zeros(3)).x, atol=0.01)
 
 
+def test_the_fit_recovers_from_a_step_that_overshoots():
+    # Few clicks stay on the shortlist, and nearly all of those go to one candidate.
+    features = np.ones((20, 60, 2))
+    features[:, 1:, 1] = 0
+    logits = np.pad(features @ [-9, 8], ((0, 0), (0, 1)))
+    counts = np.random.default_rng(0).multinomial(300, special.softmax(logits, axis=1))
+    clicks = counts[:, :60].ravel()
+    found = softmax.fit(
+        softmax.Examples(features.reshape(-1, 2), np.full(20, 60), clicks, counts.sum(axis=1))
+    )
+    np.testing.assert_allclose(found, [-9, 8], atol=0.2)
+
+
 def test_scores_are_the_chances_of_later_clicks():
     lists = ig.recommend(shop(0), "learned", 10)
     later = clicks_of(shop(1, users=6000))

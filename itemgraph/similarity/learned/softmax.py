@@ -10,6 +10,7 @@ from scipy import sparse
 
 RIDGE = 3.0  # In clicks, on features scaled to a spread of 1.
 MOST_STEPS = 50
+HIGHEST_LOGIT = 500  # Its odds still fit a float64.
 TOLERANCE = 1e-5  # Of the loss of one click.
 
 
@@ -41,7 +42,7 @@ def chances(logits: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.nda
     >>> chances(np.log([1, 2, 1]), np.array([2, 1]))[0].tolist()
     [0.25, 0.5, 0.5]
     """
-    odds = np.exp(np.minimum(logits, 500, dtype=np.float64))
+    odds = np.exp(np.minimum(logits, HIGHEST_LOGIT, dtype=np.float64))
     sums = 1 + np.bincount(np.repeat(np.arange(len(lengths)), lengths), odds, len(lengths))
     return odds / np.repeat(sums, lengths), np.log(sums)
 
@@ -55,7 +56,8 @@ def fit(examples: Examples) -> np.ndarray:
     totals_by_pair = np.repeat(examples.totals, examples.lengths)
 
     def loss_of(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = features @ weights.astype(features.dtype)
+        # Capped for the clicks as for the odds, or a wild step would seem to lower the loss without end.
+        logits = np.minimum(features @ weights.astype(features.dtype), HIGHEST_LOGIT)
         chance, log_sums = chances(logits, examples.lengths)
         loss = (examples.totals * log_sums).sum() - (examples.clicks * logits).sum()
         return float(loss + ridge @ weights**2 / 2), chance
