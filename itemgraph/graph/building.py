@@ -19,7 +19,7 @@ from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_text
 from itemgraph.logs.ingest.item_numbering import order_by_views
 from itemgraph.logs.log import Log
-from itemgraph.logs.store.buckets import BUCKETS, Part, Run, Store, records_at_once, saved, starts_of
+from itemgraph.logs.store.buckets import BUCKETS, Part, Run, Store, pooled, records_at_once, saved, starts_of
 from itemgraph.logs.store.spill_folder import SpillFolder
 from itemgraph.logs.store.trails import Trails
 
@@ -180,7 +180,7 @@ def _bucketed_steps(
 ) -> tuple[Run, np.ndarray, Counter[str]]:
     """The transitions, a bit for each item that has one, and the totals. A cluster's go to `folder`."""
     arrivals, totals = _arrivals(trails)
-    pairs = np.empty(len(arrivals), PAIR)
+    pairs = pooled(len(arrivals), PAIR)
     bounds = np.zeros(BUCKETS + 1, np.int64)
     linked = np.zeros(len(bucket_of), np.bool_)
     _scatter(trails.item, arrivals, bucket_of, pairs, bounds, linked)

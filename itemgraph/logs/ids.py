@@ -18,6 +18,7 @@ NO_USER = (
 # Fewer, because a page may really be called None or NaN.
 NO_ITEM = ("", "\\N", "NULL", "null", "(not set)")
 
+_CACHED_BYTES = 2**17  # A copy of this size stays in the processor's cache while it is searched.
 _TYPESET = {"\u00a0": " ", "\u2019": "'", " \u2013 ": " - "}
 _WHOLE_WITH_POINT = r"^(-?\d+)\.0+$"
 
@@ -124,16 +125,11 @@ def is_null_marker(values: Any, markers: tuple[str, ...] = NULL_MARKERS) -> np.n
 
 def text_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The bytes of all the strings, and the offsets in them at which each starts and the last one ends."""
-    data, offsets = _bytes_and_raw_offsets(text)
-    return data, offsets - offsets[0] if offsets[0] else offsets
-
-
-def _bytes_and_raw_offsets(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offset_buffer, data_buffer = text.buffers()
     width = np.int64 if pa.types.is_large_string(text.type) else np.int32
     offsets = np.frombuffer(offset_buffer or bytes(8), width)[text.offset : text.offset + len(text) + 1]
     data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
-    return data, offsets
+    return data, offsets - offsets[0] if offsets[0] else offsets
 
 
 def hold_byte(text: pa.Array, mark: bytes) -> np.ndarray:
@@ -146,11 +142,12 @@ def hold_byte(text: pa.Array, mark: bytes) -> np.ndarray:
 
 def holds_any_byte(text: pa.Array, marks: bytes) -> bool:
     """Whether one of these bytes stands anywhere. This is far quicker than a search of each string."""
-    data = _bytes_and_raw_offsets(text)[0]
-    if not len(data) or data.min() > max(marks) or data.max() < min(marks):  # As for numbers and hashes.
-        return False
-    copy = data.tobytes()
-    return any(mark in copy for mark in marks)
+    data = text_buffers(text)[0]
+    for start in range(0, len(data), _CACHED_BYTES):
+        copy = data[start : start + _CACHED_BYTES].tobytes()
+        if any(mark in copy for mark in marks):
+            return True
+    return False
 
 
 def locate(known_ids: Any, wanted_ids: Any) -> np.ndarray:

@@ -6,13 +6,14 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from itemgraph.common.jit import bare_kernel, inline
+from itemgraph.common.jit import inline
 
 # numba hides the first parameter of an intrinsic from its callers, which a type checker cannot know.
 _intrinsic: Any = extending.intrinsic
 
 STRIDE = 64
 _BYTES = ir.VectorType(ir.IntType(8), STRIDE)
+_LANE = ir.IntType(32)
 
 
 def _stride_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
@@ -33,17 +34,23 @@ def copy_stride(context: Any, source: Any, source_at: Any, target: Any, target_a
     return types.none(source, types.int64, target, types.int64), build
 
 
-@_intrinsic
-def places_of(context: Any, data: Any, at: Any, byte: Any) -> Any:
-    """A bit for each of the 64 bytes from `at` on that equals `byte`. They must all lie within the data."""
+def _places_where(relation: str) -> Any:
+    def places(context: Any, data: Any, at: Any, byte: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            loaded = builder.load(_stride_at(context, builder, data, *arguments[:2]), align=1)
+            one = builder.insert_element(ir.Constant(_BYTES, None), arguments[2], ir.Constant(_LANE, 0))
+            repeated = builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(_LANE, STRIDE), None))
+            return builder.bitcast(builder.icmp_unsigned(relation, loaded, repeated), ir.IntType(STRIDE))
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        loaded = builder.load(_stride_at(context, builder, data, *arguments[:2]), align=1)
-        one = builder.insert_element(ir.Constant(_BYTES, None), arguments[2], ir.Constant(ir.IntType(32), 0))
-        repeated = builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(ir.IntType(32), STRIDE), None))
-        return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), ir.IntType(STRIDE))
+        return types.int64(data, types.int64, types.uint8), build
 
-    return types.int64(data, types.int64, types.uint8), build
+    return _intrinsic(places)
+
+
+# Each takes `data`, `at` and `byte`, and gives a bit for each of the 64 bytes from `at` on that equals the
+# byte, or is above it. They must all lie within the data.
+places_of = _places_where("==")
+places_above = _places_where(">")
 
 
 @_intrinsic
@@ -64,19 +71,6 @@ def count_places(context: Any, places: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.int64), build
-
-
-@bare_kernel
-def count_byte(data: np.ndarray, byte: int) -> int:
-    count = 0
-    at = 0
-    while at + STRIDE <= len(data):
-        count += count_places(places_of(data, at, byte))
-        at += STRIDE
-    while at < len(data):
-        count += data[at] == byte
-        at += 1
-    return count
 
 
 @inline

@@ -78,8 +78,11 @@ class Delimited(Text):
         parsed = self._parse_quickly(block, columns)
         table, misfits = parsed or self._parse_with_care(block, columns, skip_bad)
         values = {column: as_arrow(table[str(column)]) for column in columns}
-        for stand_in, text in ((TEXT_QUOTE, '"'), (self._delimiter, self.separator)):
-            if stand_in != text and stand_in.encode() in block.data:
+        stand_ins = {TEXT_QUOTE: '"'} if block.may_have_quotes else {}
+        if self._delimiter != self.separator:
+            stand_ins[self._delimiter] = self.separator
+        for stand_in, text in stand_ins.items():
+            if stand_in.encode() in block.data:
                 values = {column: _replaced(cells, stand_in, text) for column, cells in values.items()}
         return values, misfits + bool(block.cut_off)
 
@@ -115,7 +118,7 @@ class Delimited(Text):
     ) -> tuple[pa.Table, int]:
         """The columns, and the number of misfits: rows with too few or too many fields."""
         types = {str(column): pa.int64() if column == integers else pa.string() for column in columns}
-        quoted = b'"' in block.data
+        quoted = block.may_have_quotes and b'"' in block.data
         misfits = []
 
         def on_misfit(row: Any) -> str:

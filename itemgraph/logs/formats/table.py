@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -25,12 +25,15 @@ class Block:
     Attributes:
         before: how many lines or rows lie ahead of them in their span.
         cut_off: if the input breaks off after them, a sentence that says how.
+        is_ascii, may_have_quotes: what is known of their text.
     """
 
     data: Any
     before: int = 0
     span: range | None = None
     cut_off: str = ""
+    is_ascii: bool = field(default=False, kw_only=True)
+    may_have_quotes: bool = field(default=True, kw_only=True)
 
 
 class ComputedColumn(Protocol):

@@ -11,8 +11,8 @@ import pyarrow as pa
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import Advance
 from itemgraph.common.words import first_few as first_few
-from itemgraph.logs.formats.byte_search import count_byte
 from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File
+from itemgraph.logs.formats.survey import survey
 from itemgraph.logs.formats.table import Block, InputTable
 from itemgraph.logs.privacy import quotable
 
@@ -46,12 +46,13 @@ class Text(InputTable):
                 if heading or len(pending) < enough:
                     continue
                 if end := self.rows_end(pending):
-                    block = Block(pending, lines, span)
-                    pending = pending[end:]
-                    del block.data[end:]
-                    tail = bytes(block.data[-TAIL_BYTES:])
-                    lines += count_lines(block.data)
-                    yield block
+                    rows = pending
+                    pending = rows[end:]
+                    del rows[end:]
+                    tail = bytes(rows[-TAIL_BYTES:])
+                    found = survey(rows)
+                    yield Block(rows, lines, span, is_ascii=found.is_ascii, may_have_quotes=found.has_quotes)
+                    lines += found.lines
                 elif len(pending) > MAX_LINE_BYTES:
                     raise too_long(self.line(Block(pending, lines, span), 0))
                 enough = size if end else min(2 * len(pending), MAX_LINE_BYTES)
@@ -97,6 +98,8 @@ class Text(InputTable):
             )
 
     def check_utf8(self, block: Block) -> None:
+        if block.is_ascii:
+            return
         with suppress(pa.ArrowInvalid):  # Arrow is quicker than Python, but does not say where the fault is.
             offsets = pa.py_buffer(np.array([0, len(block.data)], np.int32))
             pa.StringArray.from_buffers(1, offsets, pa.py_buffer(block.data)).validate(full=True)
@@ -121,8 +124,7 @@ def head_of(file: File) -> bytes:
 
 
 def count_lines(data: bytes | bytearray) -> int:
-    text = np.frombuffer(memoryview(data).toreadonly(), np.uint8)
-    return count_byte(text, ord("\n")) or count_byte(text, ord("\r"))
+    return survey(data).lines
 
 
 def bad_row(place: str, fault: str) -> ItemgraphError:

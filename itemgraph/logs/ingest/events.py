@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.jit import kernel, mix
+from itemgraph.common.jit import kernel, mix, prefetch
 from itemgraph.logs.checks import check_float_ids, check_segment_count
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block
 from itemgraph.logs.formats.text import quoted_cell
@@ -17,7 +17,7 @@ from itemgraph.logs.ingest.hashing import user_hashes
 from itemgraph.logs.ingest.vocabulary import Vocabulary
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.plan import Plan
-from itemgraph.logs.store.buckets import BUCKETS, Run, starts_of
+from itemgraph.logs.store.buckets import BUCKETS, Run, pooled, starts_of
 from itemgraph.logs.time.clock import Clock
 from itemgraph.logs.time.date_text import NO_TIME
 from itemgraph.logs.urls import UrlRules
@@ -117,7 +117,7 @@ class CodedRows:
         if not self.kept.all():
             users = users.compress(self.kept, axis=0)
             times = times[self.kept]
-        events = np.empty(len(entry), EVENT if segment is None else EVENT_IN_SEGMENT)
+        events = pooled(len(entry), EVENT if segment is None else EVENT_IN_SEGMENT)
         bounds = np.zeros(BUCKETS + 1, np.int64)
         _scatter(users, times, entry, events, bounds)
         if segment is not None:
@@ -202,6 +202,9 @@ def _scatter(
         bounds[users[row, 1] % np.uint64(BUCKETS) + np.uint64(1)] += 1
     cursors = starts_of(bounds)
     for row in range(len(events)):
+        prefetch(
+            events, cursors[users[min(row + 16, len(events) - 1), 1] % np.uint64(BUCKETS)] + np.uint64(1)
+        )
         bucket = users[row, 1] % np.uint64(BUCKETS)
         event = events[cursors[bucket]]
         event["user"] = users[row, 0]

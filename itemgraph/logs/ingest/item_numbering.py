@@ -1,6 +1,7 @@
 """From entries, which are items as rows wrote them, to the log's numbered items and their categories."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -85,14 +86,20 @@ class Catalogue:
     def ranked(self, counts: np.ndarray, min_views: int) -> tuple[np.ndarray, pd.Index, np.ndarray]:
         """Each entry's item number (or -1), and the items' ids and views, given each entry's events."""
         views = np.bincount(self.item, counts, len(counts)).astype(np.int64)
-        entry_of = np.zeros(len(counts), np.int64)
-        entry_of[self.item] = np.arange(len(counts))
-        kept = np.flatnonzero(views >= max(min_views, 1))
-        kept = kept[order_by_views(views[kept], self._text.take(entry_of[kept]))]
+        entry_of = self._entries_in_text_order
+        entry_of = entry_of[views[self.item[entry_of]] >= max(min_views, 1)]
+        entry_of = entry_of[np.argsort(-views[self.item[entry_of]], kind="stable")]
+        kept = self.item[entry_of]
         number = np.full(len(counts), -1, np.int32)
         number[kept] = np.arange(len(kept))
         item_of = np.where(self.usable, number[self.item], -1)
-        return item_of, as_index(self.ids.take(entry_of[kept])), views[kept]
+        return item_of, as_index(self.ids.take(entry_of)), views[kept]
+
+    @cached_property
+    def _entries_in_text_order(self) -> np.ndarray:
+        """An entry of each item. Sorting text is slow, so all views of the log share this."""
+        entries = np.unique(self.item, return_index=True)[1]
+        return entries[pc.sort_indices(self._text.take(entries)).to_numpy()]
 
     def categories(self, counts: np.ndarray, item_of: np.ndarray, ids: pd.Index) -> pd.DataFrame | None:
         """`item` and `category`, given each entry's events and what `ranked` made of them."""

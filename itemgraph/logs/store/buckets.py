@@ -6,8 +6,6 @@ bucket, records keep the order in which they were added. Buckets are stored, and
 A `Run` is a batch of records over all buckets. A `Part` is a few buckets over all runs.
 """
 
-import mmap
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -15,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from itemgraph.common.jit import bare_kernel, inline
 from itemgraph.common.progress import Advance
@@ -68,10 +67,10 @@ class Part:
     starts: list[int]
     sizes: np.ndarray
 
-    def load(self, allocate: Callable[..., np.ndarray] = np.empty) -> tuple[np.ndarray, np.ndarray]:
+    def load(self) -> tuple[np.ndarray, np.ndarray]:
         """The records, bucket by bucket, and the bounds of the buckets."""
         bounds = np.concatenate([[0], np.cumsum(self.sizes.sum(axis=0))])
-        records = allocate(bounds[-1], self.dtype)
+        records = pooled(bounds[-1], self.dtype)
         words_each = self.dtype.itemsize // WORD_BYTES
         cursors = bounds[:-1] * words_each
         for group, start, sizes in zip(self.groups, self.starts, self.sizes * words_each, strict=True):
@@ -146,7 +145,7 @@ class Store:
     def _merge_fresh_runs(self) -> None:
         """Make one run of many small ones, with groups that can be freed one at a time."""
         parts = _parts(self._fresh, self.dtype, GROUP)
-        groups = [part.load(_returnable)[0].view(np.uint32) for part in parts]
+        groups = [part.load()[0].view(np.uint32) for part in parts]
         self._merged.append(Run(groups, _bounds_of(self._fresh)))
         self._merged_bytes += self._fresh_bytes
         self._fresh = []
@@ -195,14 +194,12 @@ def _parts(runs: list[Run], dtype: np.dtype, step: int) -> Iterator[Part]:
         yield Part(dtype, [run.groups[group] for run in runs], starts.tolist(), sizes)
 
 
-def _returnable(size: int, dtype: np.dtype) -> np.ndarray:
-    """An array whose memory goes back to the system when it is freed, which the heap's seldom does."""
-    length = size * dtype.itemsize + 1
-    if sys.platform == "linux":  # Taking all the pages at once is far cheaper than a fault for each.
-        memory = mmap.mmap(-1, length, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
-    else:
-        memory = mmap.mmap(-1, length, access=mmap.ACCESS_COPY)
-    return np.frombuffer(memory, dtype, size)
+def pooled(size: int, dtype: Any) -> np.ndarray:
+    """An empty array from Arrow's pool, which hands one stage's memory to the next, whatever the thread.
+
+    The C heap keeps what a thread frees for that thread, and fresh pages from the system are slow to get.
+    """
+    return np.frombuffer(pa.allocate_buffer(int(size) * np.dtype(dtype).itemsize), dtype)
 
 
 @inline

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from itemgraph.common.jit import inline, kernel
-from itemgraph.logs.store.buckets import Part
+from itemgraph.logs.store.buckets import Part, pooled
 from itemgraph.logs.store.trails import Trails
 
 # Up to here, counting each event's predecessors is quicker than sorting.
@@ -39,11 +39,11 @@ def ordered(part: Part, usable: np.ndarray) -> Ordered:
         events = events[rows]
         bounds = np.searchsorted(rows, bounds)
 
-    row = np.empty(len(events), np.uint32)
-    entry = np.empty(len(events), np.int32)
-    time = np.empty(len(events), np.int64)
+    row = pooled(len(events), np.uint32)
+    entry = pooled(len(events), np.int32)
+    time = pooled(len(events), np.int64)
     user_start = np.zeros(len(events), np.bool_)
-    user = np.empty(len(events), np.uint64)
+    user = pooled(len(events), np.uint64)
     largest_bucket = int(np.diff(bounds).max())
     slots = np.empty(4 * largest_bucket + 1, np.uint32)
     scratch = np.empty((2, largest_bucket + 1), np.uint32)
