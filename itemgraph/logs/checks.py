@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.words import first_few
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.formats.text import quoted_cell
 from itemgraph.logs.ids import distinct, holds_any_byte, is_text, matches, trimmed
+from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import first_rows
 from itemgraph.logs.store.census import Census
 from itemgraph.logs.urls import UrlRules, undecided_names

@@ -18,6 +18,7 @@ PERSON_WORDS = (
     *("email", "mail", "phone", "login", "ip", "agent", "forwarded", "addr", "address", "name", "surname"),
 )
 
+MAX_SHOWN = 120
 PLACEHOLDER = r"\{(email|token)\}"
 
 _AT = "(?:@|%40|%2540)"
@@ -83,6 +84,19 @@ def quotable(cell: object) -> str:
     text = _IDENTIFIER.sub("{id}", text)
     text = re.sub(r"//[^/?#]*@", "//", text)
     return re.sub(r"(/[^?#\s]*[?#])\S+", r"\1...", text)
+
+
+def quoted_cell(value: object) -> str:
+    """A cell for a message: quoted, short, and without what may name a person.
+
+    >>> quoted_cell("ann@example.org"), quoted_cell("/cart?token=a1b2"), quoted_cell("31.01.2024 25:00")
+    ("'{email}'", "'/cart?...'", "'31.01.2024 25:00'")
+    """
+    text = str(value)
+    first_line = re.split(r"[\r\n]", text[: 4 * MAX_SHOWN])[0]
+    safe = quotable(first_line)
+    is_whole = first_line == text and len(safe) <= MAX_SHOWN
+    return repr(safe if is_whole else safe[: MAX_SHOWN - 3] + "...")
 
 
 def is_personal_column(name: str) -> bool:

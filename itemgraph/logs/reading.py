@@ -16,7 +16,6 @@ from itemgraph.common.workers import Workers, start_workers
 from itemgraph.logs.checks import check_categories_are_shared
 from itemgraph.logs.description import describe, notes_on_items, recorded_settings, skipped_in_words, summary
 from itemgraph.logs.formats.files import File, Pipe, local_paths
-from itemgraph.logs.formats.text import quoted_cell
 from itemgraph.logs.ids import as_text, is_among
 from itemgraph.logs.ingest.events import RowRules
 from itemgraph.logs.ingest.item_numbering import Catalogue, CategoryColumn
@@ -24,6 +23,7 @@ from itemgraph.logs.ingest.single_pass import Loaded, load
 from itemgraph.logs.ingest.trail_making import TrailMaker
 from itemgraph.logs.log import Log
 from itemgraph.logs.options import GRAPH_FORMATS, ReadOptions
+from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.event_kinds import BetterKind
 from itemgraph.logs.schema.layouts import TABLE
 from itemgraph.logs.schema.planning import with_segments, with_views

@@ -4,8 +4,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from itemgraph.common.words import listed as listed
-
 MISSING = "n/a"
 DASH = "\N{EN DASH}"
 

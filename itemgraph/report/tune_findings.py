@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from itemgraph.common.words import listed
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.options import NEVER
 from itemgraph.report.accuracy import CONFOUNDED, difference_row
 from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.scores import Scores
 from itemgraph.report.tables import results_table
-from itemgraph.report.text import counted, listed, number, percent
+from itemgraph.report.text import counted, number, percent
 from itemgraph.serving.limits import CONFIRMATION, OPTION_OF, POPULARITY, WIDENING, Bias
 from itemgraph.tuning.results import CHOSEN, AimRecord, Trial, Tuning
 

@@ -20,10 +20,10 @@ from itemgraph.graph.sources.edge_columns import EdgeTable
 from itemgraph.graph.validation import are_counts
 from itemgraph.logs.formats.columnar import Parquet
 from itemgraph.logs.formats.table import Block, InputTable
-from itemgraph.logs.formats.text import quoted_cell
 from itemgraph.logs.ids import as_text, is_among, trimmed
 from itemgraph.logs.ingest.vocabulary import Vocabulary
 from itemgraph.logs.numbers import as_numbers
+from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import columns_named, first_rows
 from itemgraph.logs.side_tables.tables import ids_of
 from itemgraph.logs.urls import UrlRules

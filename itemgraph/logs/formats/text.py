@@ -1,6 +1,5 @@
 """Text tables: cut into blocks of whole lines, which know their line numbers."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -10,15 +9,12 @@ import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import Advance
-from itemgraph.common.words import first_few as first_few
 from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File
 from itemgraph.logs.formats.survey import survey
 from itemgraph.logs.formats.table import Block, InputTable
-from itemgraph.logs.privacy import quotable
 
 MAX_LINE_BYTES = 16_000_000
 TAIL_BYTES = 2**15
-MAX_SHOWN = 120
 
 
 class Text(InputTable):
@@ -143,16 +139,3 @@ def not_utf8(place: str) -> ItemgraphError:
         f"{place}: the text is not UTF-8. Save it as UTF-8 or, for a log and its categories, name the "
         f"encoding, as in {named('encoding', 'cp1252')} or {named('encoding', 'utf-16')}."
     )
-
-
-def quoted_cell(value: object) -> str:
-    """A cell for a message: quoted, short, and without what may name a person.
-
-    >>> quoted_cell("ann@example.org"), quoted_cell("/cart?token=a1b2"), quoted_cell("31.01.2024 25:00")
-    ("'{email}'", "'/cart?...'", "'31.01.2024 25:00'")
-    """
-    text = str(value)
-    first_line = re.split(r"[\r\n]", text[: 4 * MAX_SHOWN])[0]
-    safe = quotable(first_line)
-    is_whole = first_line == text and len(safe) <= MAX_SHOWN
-    return repr(safe if is_whole else safe[: MAX_SHOWN - 3] + "...")

@@ -11,11 +11,11 @@ from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.jit import kernel, mix, prefetch
 from itemgraph.logs.checks import check_float_ids, check_segment_count
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block
-from itemgraph.logs.formats.text import quoted_cell
 from itemgraph.logs.ids import as_text, is_null_marker, is_text, text_buffers
 from itemgraph.logs.ingest.hashing import user_hashes
 from itemgraph.logs.ingest.vocabulary import Vocabulary
 from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.store.buckets import BUCKETS, Run, pooled, starts_of
 from itemgraph.logs.time.clock import Clock

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.logs.formats.files import HEAD_BYTES, REPLAY_BYTES, Pipe
-from itemgraph.logs.formats.text import quoted_cell
 from itemgraph.logs.ids import as_text, is_null_marker, matches, trimmed
 from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import key
 from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.time.clock import Clock, Period

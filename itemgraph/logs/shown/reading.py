@@ -14,13 +14,13 @@ from itemgraph.common.workers import Workers
 from itemgraph.logs.checks import check_float_ids
 from itemgraph.logs.formats.list_columns import list_lengths
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block, Columns
-from itemgraph.logs.formats.text import quoted_cell
 from itemgraph.logs.ids import NO_ITEM, is_among, is_list, is_null_marker, trimmed
 from itemgraph.logs.ingest.events import ROW_BITS
 from itemgraph.logs.ingest.hashing import user_hashes
 from itemgraph.logs.ingest.single_pass import block_bytes, new_vocabulary
 from itemgraph.logs.log import Log
 from itemgraph.logs.numbers import as_numbers
+from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.item_lists import row_for_each_view
 from itemgraph.logs.shown.columns import OF_EACH_ITEM, ShownTable
 from itemgraph.logs.shown.records import NO_PAGE, RECORD, by_user, hash_of_both

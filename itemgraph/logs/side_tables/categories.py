@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.logs.formats.text import quoted_cell
 from itemgraph.logs.ids import (
     NO_ITEM,
     as_text,
@@ -21,6 +20,7 @@ from itemgraph.logs.ids import (
     plain_spelling,
     trimmed,
 )
+from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import key
 
 MAX_CATEGORIES = 10_000_000

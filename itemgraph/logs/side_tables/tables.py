@@ -20,10 +20,11 @@ from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.folders import files_in
 from itemgraph.logs.formats.paths import paths_of
 from itemgraph.logs.formats.table import Block, Columns, InputTable
-from itemgraph.logs.formats.text import not_utf8, quoted_cell
+from itemgraph.logs.formats.text import not_utf8
 from itemgraph.logs.ids import as_arrow, is_text, trimmed
 from itemgraph.logs.ingest.vocabulary import joined
 from itemgraph.logs.numbers import as_numbers
+from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import USUAL, Roles, names_of, roles_named, single_column, usual
 from itemgraph.logs.side_tables.movielens import with_its_encoding
 

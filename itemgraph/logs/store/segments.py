@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.logs.formats.text import first_few
+from itemgraph.common.words import first_few
 from itemgraph.logs.ids import locate, plain_spelling
 from itemgraph.logs.store.trails import Trails
 
