@@ -110,7 +110,10 @@ def thinned(group: Group, transitions: int, seed: int, workers: Workers) -> tupl
             found = Size.of(sample, workers).transitions
             if abs(found - transitions) < abs(best[1] - transitions):
                 best = sample, found
-            low, high = (share, high) if found < transitions else (low, share)
+            if found < transitions:
+                low = share
+            else:
+                high = share
             share = (low + high) / 2
     return best[0].gathered(workers), best[1]
 

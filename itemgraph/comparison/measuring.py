@@ -122,9 +122,8 @@ class Measurer:
         """The whole, and then each split's two halves."""
         here = workers.local()
         threads = max(min(here.threads, here.memory // (2 * BYTES_PER_EVENT * log.events)), 1)
-        if any(
-            engine.family == OWN for engine in self.engines
-        ):  # It may not expect to be called twice at once.
+        # A user's function may not expect to be called twice at once.
+        if any(engine.family == OWN for engine in self.engines):
             threads = 1
         each = workers if threads == 1 else replace(here, threads=1, memory=here.memory // threads)
 

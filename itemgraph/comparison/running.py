@@ -44,10 +44,9 @@ class MeasuredDesign:
         # Two segments are each other's rest. Their second contrast mirrors the first, and is no new test.
         self._differences: dict[tuple[Group, Group], Estimate] = {}
         for contrast in design.contrasts:
-            if (contrast.versus, contrast.group) not in self._differences:
-                self._differences[contrast.group, contrast.versus] = self._difference(
-                    contrast.group, contrast.versus
-                )
+            pair = contrast.group, contrast.versus
+            if pair[::-1] not in self._differences:
+                self._differences[pair] = self._difference(*pair)
         self._trends = []
         if len(design.periods) >= LEAST_PERIODS_OF_A_TREND:
             estimates = [self._measured[period].estimate for period in design.periods]

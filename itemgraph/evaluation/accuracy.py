@@ -138,5 +138,7 @@ def _interval(means: np.ndarray) -> tuple[float, float | None, float | None]:
     value = float(rounded[0])
     if len(rounded) == 1:
         return value, None, None
-    low, high = np.quantile(rounded[1:], [0.025, 0.975]).tolist()
+    resampled = np.sort(rounded[1:])
+    # As np.quantile gives them, at a fraction of its cost.
+    low, high = np.interp([0.025, 0.975], np.linspace(0, 1, len(resampled)), resampled).tolist()
     return value, min(low, value), max(high, value)

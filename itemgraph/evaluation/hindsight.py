@@ -52,7 +52,7 @@ def _has_too_many_ones(user: np.ndarray, source: np.ndarray, has_joined: np.ndar
     """
     users = np.bincount(source) - 1
     counts = np.where(users >= 2, np.bincount(source, has_joined), -1)
-    zeros = np.count_nonzero(counts == 0)
+    zeros = int(np.count_nonzero(counts == 0))
     twos = np.sum(users[counts == 2] / (users[counts == 2] - 1))
     _, ones_by_user = np.unique(user[has_joined & (counts[source] == 1)], return_counts=True)
     fewest_ones = ones_by_user.sum() - STANDARD_ERRORS * np.linalg.norm(ones_by_user)

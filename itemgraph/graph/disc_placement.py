@@ -4,6 +4,8 @@ A force layout of a click graph is one knot around its hubs. So a map lays out e
 then the communities, both with `arrange`. It draws only from the generator that it is given.
 """
 
+from itertools import chain
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -115,15 +117,20 @@ def _near_pairs(points: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.n
     bound = 1.3 * np.median(radii)
     small = np.flatnonzero(radii <= bound)
     large = np.flatnonzero(radii > bound)
-    pairs = [small[KDTree(points[small]).query_pairs(2 * bound, output_type="ndarray")]]
-    near = KDTree(points).query_ball_point(points[large], 2 * radii[large])
+    pairs = [small[_tree(points[small]).query_pairs(2 * bound, output_type="ndarray")]]
+    near = _tree(points).query_ball_point(points[large], 2 * radii[large], return_sorted=False)
     if len(large):
         one = large.repeat([len(found) for found in near])
-        other = np.concatenate(near)
+        other = np.fromiter(chain.from_iterable(near), np.int64, len(one))
         is_larger = (radii[one] > radii[other]) | ((radii[one] == radii[other]) & (one < other))
         pairs.append(np.column_stack([one, other])[is_larger])
     one, other = np.concatenate(pairs).T
     return one, other
+
+
+def _tree(points: np.ndarray) -> KDTree:
+    """It serves one search, so it is built the quick way."""
+    return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def _middle(points: np.ndarray, radii: np.ndarray) -> np.ndarray:

@@ -166,7 +166,7 @@ def test_segments_through_the_command(run, tmp_path):
     done = run(*words, "--out", tmp_path / "out", "--require", "readers.confirmation<=0.1")
     assert done.exit_code == 1
     said = " ".join(done.stdout.split())
-    assert "Readers' confirmation is higher for <b>fr than for the rest." in said
+    assert "Readers' confirmation is higher for <b>fr than for the rest. More stays in the" in said
     assert "other values: too small to judge" in said
     assert "such as mt, li" in said
 

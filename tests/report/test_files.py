@@ -154,7 +154,7 @@ def test_each_figure_is_a_public_function(audited):
     figures = {name: getattr(ig.figures, name)(result) for name in ig.figures.__all__}
     assert all(isinstance(figure, Figure) for figure in figures.values())
     assert figures["popularity"]._repr_png_().startswith(b"\x89PNG")
-    bars = [bar.get_height() for bar in figures["deciles"].axes[3].patches]
+    bars = [bar.get_height() for bar in figures["deciles"].axes[2].patches]
     assert bars == result.data["details"]["engines"]["cosine"]["deciles"]
     with pytest.raises(ig.ItemgraphError, match="need categories"):
         ig.figures.flows(audited("no categories"))

@@ -45,7 +45,7 @@ def _flows(table: Weighed[Offers], shown: np.ndarray) -> list[Shares]:
     flows = np.zeros((len(shown), len(shown) + 1))
     for rows, counts in offers.blocks():
         departures = in_shown[offers.sources[rows]].T @ sparse.diags_array(per_count[rows])
-        flows += (departures @ counts @ arrivals).toarray()
+        flows += (departures.tocsr() @ counts @ arrivals).toarray()
     totals = flows[:, -1:].copy()
     flows[:, -1] = np.maximum(flows[:, -1] - flows[:, :-1].sum(axis=1), 0)
     with np.errstate(invalid="ignore"):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from itemgraph.common.jit import bare_kernel
@@ -57,9 +58,13 @@ class Pairs:
         """
         categories = self.offers.categories
         levels = level_rows(self.category_graph, categories)
-        found = np.empty(len(self.target), np.int8)
-        _find_closeness(rows_of(categories.member), levels, self.source, self.target, found)
-        return found
+        # Many items have the same set of categories, so each two sets are looked up once.
+        set_of_item, sets = categories.groups
+        set_count = sets.shape[0]
+        which, distinct = pd.factorize(set_of_item[self.source] * set_count + set_of_item[self.target])
+        found = np.empty(len(distinct), np.int8)
+        _find_closeness(rows_of(sets), levels, *np.divmod(distinct, set_count), found)
+        return found[which]
 
     @cached_property
     def categorised(self) -> np.ndarray:

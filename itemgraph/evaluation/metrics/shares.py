@@ -38,7 +38,6 @@ def confirmation(pairs: Pairs) -> Tally:
     "Second degree",
     "2nd\ndegree",
     better="lower",
-    gist="Same or adjacent category",
     needs_categories=True,
     needs_category_graph=True,
     for_random=lambda picks: picks.categorised_share(picks.close(ADJACENT)),

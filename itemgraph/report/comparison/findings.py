@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itemgraph.common.words import listed
 from itemgraph.comparison.options import LEAST_TRANSITIONS, LEAST_USERS
 from itemgraph.comparison.results import Comparison, GroupDifference
+from itemgraph.comparison.running import MOST_SIZE_RATIO
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.report.comparison.lookup import (
     ALL_METRICS,
@@ -30,6 +31,16 @@ _CAUSES = {
     "at": "Before against after shows a change, not its cause: the items, the readers and the season changed "
     "too. --every shows whether it was under way before. Only an experiment can tell what a recommender did.",
     "against": "Two logs differ in more than their recommenders. A difference does not show its cause.",
+}
+
+# What a lower and a higher value mean.
+_IN_PLAIN_WORDS = {
+    "popularity_influence": ("Less goes to the most viewed items.", "More goes to the most viewed items."),
+    "confirmation": ("Less stays in the page's category.", "More stays in the page's category."),
+    "widening": ("Less of the catalogue is recommended.", "More of the catalogue is recommended."),
+    "categories_per_reader": ("Each reader ranges less widely.", "Each reader ranges more widely."),
+    "homogenisation": ("Readers have fewer items in common.", "Readers have more items in common."),
+    "view_gini": ("Views are spread more evenly.", "Views crowd onto fewer items."),
 }
 
 
@@ -58,7 +69,7 @@ def cautions(record: Comparison) -> list[Paragraph]:
     if lookup.differences:
         paragraphs.append(Paragraph(_CAUSES[record.kind], "No cause is shown."))
         sizes = sorted({row.transitions for row in record.metrics})
-        is_one_size = sizes[-1] <= 1.1 * sizes[0]
+        is_one_size = sizes[-1] <= MOST_SIZE_RATIO * sizes[0]
         size = f"about {sizes[0]:,}" if is_one_size else f"{sizes[0]:,} to {sizes[-1]:,}"
         paragraphs.append(
             Paragraph(
@@ -67,7 +78,7 @@ def cautions(record: Comparison) -> list[Paragraph]:
                 "Sizes are matched.",
             )
         )
-    hidden = [row for row in lookup.differences + lookup.trends if row.clear and not is_clear_as_seen(row)]
+    hidden = list(filter(_is_only_by_item, lookup.differences + lookup.trends))
     if hidden:
         row = max(hidden, key=lambda row: _certainty(row, by_views=False))
         paragraphs.append(
@@ -118,7 +129,7 @@ def _difference(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
     is_over_time = lookup.record.kind in ("at", "every")
     levels = f"went from {other} to {own}" if is_over_time else f"is {own} against {other}"
     text = f"{_opening(first, lookup)} {levels}, a difference of {_change(first)}."
-    return Paragraph(text + _likewise(rows[1:], lookup), lead)
+    return _finding(lead, text, rows, lookup)
 
 
 def _trend(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
@@ -128,7 +139,19 @@ def _trend(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
     )
     span = f"from {first.versus} to {first.group}"
     text = f"{_opening(first, lookup)} moves by {_change(first)} {span}, on a fitted line."
-    return Paragraph(text + _likewise(rows[1:], lookup), lead)
+    return _finding(lead, text, rows, lookup)
+
+
+def _finding(lead: str, text: str, rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
+    lower, higher = _IN_PLAIN_WORDS[rows[0].metric]
+    meaning = higher if as_seen(rows[0]).value > 0 else lower
+    return Paragraph(f"{meaning} {text}{_likewise(rows[1:], lookup)}", lead)
+
+
+def _is_only_by_item(row: GroupDifference) -> bool:
+    """Whether a share differs clearly when every item weighs the same, and not at all as readers meet it."""
+    seen = as_seen(row)
+    return row.clear and (seen.low <= 0 if row.value > 0 else seen.high >= 0)
 
 
 def _nothing_clear(lookup: Lookup) -> Paragraph:
@@ -160,8 +183,8 @@ def _whose(row: GroupDifference, lookup: Lookup) -> str:
 
 def _opening(row: GroupDifference, lookup: Lookup) -> str:
     if row.metric in ("homogenisation", "categories_per_reader"):
-        return f"Over {lookup.record.views_per_reader} views a reader, it"
-    return "It" if row.engine == READERS else f"For {_whose(row, lookup)} it"
+        return f"Over {lookup.record.views_per_reader} views a reader, the figure"
+    return "The figure" if row.engine == READERS else f"For {_whose(row, lookup)} the figure"
 
 
 def _change(row: GroupDifference) -> str:

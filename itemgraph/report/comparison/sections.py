@@ -1,5 +1,7 @@
 """The comparison's report: its sections, in order."""
 
+from dataclasses import replace
+
 from itemgraph.comparison.measuring import SPLITS
 from itemgraph.comparison.results import Comparison
 from itemgraph.evaluation.evaluator import READERS
@@ -32,7 +34,7 @@ def comparison_document(record: Comparison) -> Document:
             gist="Their sizes, and what was read.",
         ),
         _definitions(lookup),
-        method.how_to_repeat(record),
+        replace(method.how_to_repeat(record), gist="The command and its settings."),
     ]
     kind = shorten(_KINDS[record.kind].format_map(record.settings), 80)
     subtitle = f"{kind} · {counted(len(record.groups), 'group')} · {counted(len(record.engines), 'engine')}"
@@ -106,5 +108,4 @@ def _definitions(lookup: Lookup) -> Section:
     metrics = [ALL_METRICS[metric] for metric in lookup.metrics_of([READERS, *engines])]
     terms |= {f"{metric.label}.": metric.meaning for metric in metrics}
     terms |= {f"{lookup.engine_name(name)}.": sentence(about.description) for name, about in engines.items()}
-    glossary = Bullets([Paragraph(meaning, term) for term, meaning in terms.items()])
-    return Section("Definitions", [glossary], gist="The method, the metrics and the engines.")
+    return Section("Definitions", [method.glossary(terms)], gist="The method, the metrics and the engines.")

@@ -14,8 +14,9 @@ from itemgraph.graph.map import FEW_ITEMS, Disc, GraphMap, Link
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing import style
 from itemgraph.report.drawing.fitting import text_width
+from itemgraph.report.drawing.map_title import extent
 from itemgraph.report.drawing.palette import group_colour
-from itemgraph.report.text import counted, percent, visible
+from itemgraph.report.text import visible
 
 INCHES = 8.0
 TITLE_INCHES = 0.35
@@ -36,17 +37,6 @@ def map_chart(graph_map: GraphMap) -> Chart:
         height=TITLE_INCHES + INCHES * min(graph_map.height / graph_map.width, 0.7),
         columns=1,
         width=INCHES,
-    )
-
-
-def extent(graph_map: GraphMap) -> str:
-    """How much of the graph a map shows."""
-    shown = len(graph_map.places)
-    if shown == graph_map.nodes:
-        return f"All {counted(shown, 'linked item')}"
-    return (
-        f"The {shown:,} most viewed of {graph_map.nodes:,} linked items, "
-        f"with {percent(graph_map.view_share)} of their views"
     )
 
 

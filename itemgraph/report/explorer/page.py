@@ -8,7 +8,7 @@ from importlib import resources
 
 from markupsafe import Markup, escape
 
-from itemgraph.report.drawing.map_figure import extent
+from itemgraph.report.drawing.map_title import extent
 from itemgraph.report.explorer.data import PageData
 from itemgraph.report.writers.html import templates
 
@@ -43,7 +43,7 @@ def framed(whole_page: str) -> str:
 def _packed(data: PageData) -> Markup:
     """A third of the JSON's size, and in letters that no id can break out of."""
     text = json.dumps(data, default=vars, separators=(",", ":"), allow_nan=False)
-    return _base64(gzip.compress(text.encode(), compresslevel=6, mtime=0))
+    return _base64(gzip.compress(text.encode(), compresslevel=4, mtime=0))
 
 
 def _base64(content: bytes) -> Markup:

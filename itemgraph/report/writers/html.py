@@ -5,8 +5,7 @@ import re
 import jinja2
 from markupsafe import Markup, escape
 
-from itemgraph.report.document import Document
-from itemgraph.report.drawing import style
+from itemgraph.report.document import Chart, Document
 from itemgraph.report.text import visible
 
 templates = jinja2.Environment(
@@ -26,7 +25,15 @@ templates.filters["wrapping"] = lambda text: Markup("<wbr>").join(
 templates.filters["options"] = lambda text: Markup(
     re.sub(r"(?<!\S)--[a-z][a-z-]*", r"<span>\g<0></span>", str(escape(visible(text))))
 )
-templates.filters["images"] = lambda chart: [Markup(svg) for svg in style.inline(chart)]
+
+
+def _images(chart: Chart) -> list[Markup]:
+    from itemgraph.report.drawing import style  # A page without figures need not load matplotlib.
+
+    return [Markup(svg) for svg in style.inline(chart)]
+
+
+templates.filters["images"] = _images
 
 
 def page(document: Document, footer: str, credit: str | None) -> str:

@@ -112,14 +112,8 @@ def _draw(
             labels[len(labels)] = style.label(verdicts.name(engine), 22)
     last_row = len(labels) + 0.5
     labels[last_row] = measure.yardstick_label
-    _bar(
-        verdicts,
-        measure.yardstick,
-        measure,
-        last_row,
-        {"color": style.GREY, "alpha": 0.7, "linewidth": 0},
-        axes,
-    )
+    grey = {"color": style.GREY, "alpha": 0.7, "linewidth": 0}
+    _bar(verdicts, measure.yardstick, measure, last_row, grey, axes)
     if yardstick := verdicts.get(measure.yardstick, verdicts.cutoffs[-1], measure.metric):
         axes.axvline(yardstick.value, color=style.GREY, linestyle=":", linewidth=0.9, zorder=0)
 

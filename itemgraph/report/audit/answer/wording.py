@@ -208,7 +208,7 @@ def _clicks_found(verdicts: Verdicts, choice: EngineChoice, test: Accuracy) -> P
     behind = {name: rate for name, rate in choice.contenders.items() if name not in choice.leaders}
     if behind and choice.chosen:
         others = "The others find" if len(behind) > 2 else who(verdicts, behind, "find")
-        said.append(f"{others} fewer: {span(behind, fine_percent)}.")
+        said.append(f"{others} fewer than {names(verdicts, choice.leaders)}: {span(behind, fine_percent)}.")
         losers = verdicts.those(Verdict.LESS, choice.baseline, choice.k, HIT_RATE)
         if beaten := [name for name in behind if name in losers]:
             said.append(f"{who(verdicts, beaten, 'do')} worse than the popular list.")

@@ -12,6 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from itemgraph.evaluation.details.results import Destinations, Details
+from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.results import Audit
 from itemgraph.report.document import Chart, Panel
@@ -133,17 +134,19 @@ def deciles(audit: Audit) -> Chart:
     scores = Scores(audit)
     details = audit.details
     shares = {name: about.deciles for name, about in _readers_first(details).items() if about.deciles}
+    # Each engine's panel marks the readers, so they get their own only if it would be the only one.
+    drawn = [name for name in shares if name != READERS] or [READERS]
     tenths = np.arange(1, 11)
 
     def draw(engine: str, axes: Axes) -> None:
         bars = axes.bar(tenths, shares[engine], color=_colour(scores, engine), linewidth=0)
         for bar in bars[2:]:
             bar.set_alpha(0.5)
-        if engine != "readers":
-            marks = axes.hlines(shares["readers"], tenths - 0.45, tenths + 0.45, style.INK, linewidth=1.2)
+        if engine != READERS:
+            marks = axes.hlines(shares[READERS], tenths - 0.45, tenths + 0.45, style.INK, linewidth=1.2)
             axes.legend([marks], ["Readers"], loc="upper right", handlelength=1.3, borderaxespad=0)
         axes.set(xticks=tenths, ylim=(0, 1.2 * max(map(max, shares.values()))))
-        axes.set_ylabel("Next clicks" if engine == "readers" else "Recommendations")
+        axes.set_ylabel("Next clicks" if engine == READERS else "Recommendations")
         axes.set_xlabel("Tenth of items, from the most viewed")
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
@@ -154,7 +157,7 @@ def deciles(audit: Audit) -> Chart:
         "Exposure by popularity",
         f"Where {depth(details.k)} and readers' next clicks go. The two darker bars are the head, and add "
         f"up to popularity influence. Random picks would give each bar 10%.{_sampled(audit)}",
-        [Panel(scores.name(engine), partial(draw, engine)) for engine in shares],
+        [Panel(scores.name(engine), partial(draw, engine)) for engine in drawn],
         height=2.1,
     )
 
@@ -164,7 +167,7 @@ def flows(audit: Audit) -> Chart:
     categories = audit.details.categories
     assert categories is not None
     tables = {name: about.flows for name, about in _readers_first(audit.details).items() if about.flows}
-    count = len(tables["readers"])
+    count = len(tables[READERS])
     names = short_names([visible(one.category) for one in categories.largest[:count]], 18)
     others = categories.count > count
     # Long names do not fit under the columns, so rows and columns share a letter.
@@ -226,7 +229,7 @@ def _is_leftmost(axes: Axes) -> bool:
 
 
 def _readers_first(details: Details) -> dict[str, Destinations]:
-    return {"readers": details.readers, **details.engines}
+    return {READERS: details.readers, **details.engines}
 
 
 def _sampled(audit: Audit) -> str:

@@ -40,7 +40,7 @@ def _chart(journeys: Journeys) -> Chart:
         "items would make 20 effective items."
     )
     if len(engines) > MOST_LINES:
-        narrowest_first = sorted(engines, key=lambda engine: journeys.at_end(engine, "effective_items") or 0)
+        narrowest_first = sorted(engines, key=journeys.spread)
         engines = narrowest_first[: MOST_LINES // 2] + narrowest_first[-MOST_LINES // 2 :]
         caption += " These are the engines that spread readers least and most; the table has all."
 

@@ -16,6 +16,7 @@ from itemgraph.report.audit.verdicts import Verdict, Verdicts
 from itemgraph.report.document import Block, Chart, Panel, Paragraph, Section
 from itemgraph.report.drawing import style
 from itemgraph.report.tables import accuracy_metrics, results_table
+from itemgraph.similarity.engines import SEQUENCE
 
 MOST_LINES = 4
 MOST_POINTS = 24
@@ -29,12 +30,17 @@ def next_clicks_section(audit: Audit, test: Accuracy, choice: EngineChoice) -> S
     ]
     if len(test.over_time) > 1:
         blocks.append(_over_time(verdicts, test.over_time, choice))
-    blocks += [results_table(audit, k, accuracy_metrics()) for k in reversed(verdicts.cutoffs)]
+    blocks += [results_table(audit, k, _distinct_metrics(k)) for k in reversed(verdicts.cutoffs)]
     if choice.contenders:
         blocks.append(differences_table(audit, next(iter(choice.contenders))))
     if new_links := _new_links(verdicts, choice):
         blocks.append(new_links)
     return Section("Next-click accuracy", blocks, "How the engines were tested, and how they did over time")
+
+
+def _distinct_metrics(k: int) -> list[str]:
+    same_as_hit_rate = ("precision", "mrr", "ndcg") if k == 1 else ()
+    return [name for name in accuracy_metrics() if name not in same_as_hit_rate]
 
 
 def _baselines(verdicts: Verdicts, test: Accuracy, choice: EngineChoice) -> str:
@@ -71,6 +77,7 @@ def _over_time(verdicts: Verdicts, periods: Sequence[PeriodHitRates], choice: En
         best_of_family = {verdicts.families[engine]: engine for engine in reversed(engines)}
         engines = [engine for engine in engines if engine in best_of_family.values()]
         caption += " Shown is the first engine of each family."
+    engines = [*choice.challenger_ahead, *engines]
     groups = np.array_split(np.arange(len(periods)), min(len(periods), MOST_POINTS))
     if len(groups) < len(periods):
         caption += f" The {len(periods)} periods are pooled into {len(groups)} points."
@@ -95,9 +102,8 @@ def _draw(
     for position, engine in enumerate(engines):
         rates = [point.hit_rate[engine] for point in points]
         dashes = style.DASHES[position % len(style.DASHES)]
-        lines += axes.plot(
-            rates, color=family_colour(verdicts.families[engine]), linestyle=dashes, clip_on=False
-        )
+        colour = family_colour(verdicts.families.get(engine, SEQUENCE))  # The challenger is not audited.
+        lines += axes.plot(rates, color=colour, linestyle=dashes, clip_on=False)
     rates = [point.hit_rate[baseline] for point in points]
     lines += axes.plot(rates, color=style.GREY, linewidth=3, alpha=0.6, clip_on=False)
 

@@ -4,6 +4,7 @@ from itemgraph.common.words import listed
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.journeys import STEPS
 from itemgraph.evaluation.results import Audit
+from itemgraph.report.audit.engine_phrases import who
 from itemgraph.report.document import Paragraph
 from itemgraph.report.scores import Scores
 from itemgraph.report.text import counted, percent, shorten
@@ -14,7 +15,6 @@ FUNNEL = 0.5
 TRAP_SHARE = 0.05
 TRAP_GAIN = 1.5
 MANY_STUCK = 0.2
-MOST_NAMED = 4
 
 
 class Journeys:
@@ -49,14 +49,11 @@ def journey_finding(audit: Audit) -> Paragraph | None:
     name = journeys.scores.name
     own = journeys.spread(READERS)
     engines = sorted(journeys.engines, key=journeys.spread)
-    funnels = [name(engine) for engine in engines if journeys.spread(engine) <= FUNNEL * own]
+    funnels = [engine for engine in engines if journeys.spread(engine) <= FUNNEL * own]
     if not funnels:
         lead = "No engine funnels readers onto far fewer items than they reach on their own."
     else:
-        who = (
-            listed(funnels) if len(funnels) <= MOST_NAMED else f"{len(funnels)} of the {len(engines)} engines"
-        )
-        lead = f"{who} {'funnels' if len(funnels) == 1 else 'funnel'} readers onto fewer items."
+        lead = f"{who(journeys.scores, funnels, 'funnel')} readers onto fewer items."
 
     ends = f"{counted(round(journeys.spread(engines[0])), 'item')} in effect under {name(engines[0])}"
     if len(engines) > 1:

@@ -132,7 +132,7 @@ def _families(verdicts: Verdicts, k: int) -> Paragraph | None:
         elif outcomes != {Verdict.UNCLEAR}:
             otherwise = "overlap: no gap holds for all their engines"
         of_links.append(phrase.format(span(links)))
-        of_filtering.append(span(filters))
+        of_filtering.append(phrase.format(span(filters)))
     if not of_links:
         return None
 
@@ -141,7 +141,7 @@ def _families(verdicts: Verdicts, k: int) -> Paragraph | None:
     if len(behind) == 1:
         lead += f" than {behind[0]}"
     first = sentence(f"{_with_members(verdicts, LINKS)} {listed(of_links)}")
-    second = f"For {_with_members(verdicts, FILTERING)} it is {listed(of_filtering)}."
+    second = sentence(f"{_with_members(verdicts, FILTERING)} {listed(of_filtering)}")
     return Paragraph(f"{first} {second}", sentence(lead or f"{LINKS} and {FILTERING} {otherwise}"))
 
 
