@@ -1,4 +1,6 @@
 import gc
+import math
+import multiprocessing
 import os
 from pathlib import Path
 
@@ -16,10 +18,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """A cluster costs time while it idles, and its workers would each compile what is not yet cached."""
+    items.sort(key=lambda item: "client" in item.fixturenames)
+
+
 @pytest.fixture(autouse=True)
 def tiny_budgets(monkeypatch):
     """Small logs spill only under budgets that are below the floor."""
     monkeypatch.setattr("itemgraph.common.workers.LEAST_MEMORY", 1000)
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """For a test that writes a report and does not look at its figures, which take seconds to draw."""
+    monkeypatch.setattr("itemgraph.report.drawing.style.inline", lambda chart: ["" for _ in chart.panels])
 
 
 @pytest.fixture(scope="session")
@@ -31,8 +44,9 @@ def real_data():
 
 
 @pytest.fixture
-def run():
-    """Run the command line in this process; the result has stdout, stderr and exit_code."""
+def run(monkeypatch):
+    """Run the command line in this process alone; the result has stdout, stderr and exit_code."""
+    monkeypatch.setattr("itemgraph.cli.compile_ahead.LEAST_FREE_MEMORY", math.inf)
 
     def run(*words, stdin=None):
         return CliRunner().invoke(cli, [str(word) for word in words], input=stdin, catch_exceptions=False)
@@ -43,7 +57,15 @@ def run():
 @pytest.fixture(scope="session")
 def client():
     """A Dask cluster of two worker processes, which listen on loopback only."""
+    import dask
     from distributed import Client, LocalCluster
+    from distributed.utils import get_mp_context
+
+    # Several tests kill a worker. The next is forked from a process that has done the imports.
+    if "forkserver" in multiprocessing.get_all_start_methods():
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
+        get_mp_context().set_forkserver_preload(["distributed", "itemgraph.api.audit"])
+    dask.config.set({"distributed.worker.profile.enabled": False})
 
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (

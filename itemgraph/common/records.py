@@ -13,6 +13,8 @@ def as_json(record: Any) -> Any:
     >>> as_json([Share(0.5, 0.4), Share(None)])
     [{'value': 0.5, 'low': 0.4}, {'value': None}]
     """
+    if record is None or isinstance(record, str | int | float):
+        return record
     if is_dataclass(record):
         values = ((field, getattr(record, field.name)) for field in fields(record))
         return {

@@ -209,6 +209,6 @@ def test_help_loads_nothing_heavy():
     assert not {"numpy", "pandas", "numba", "pyarrow"} & modules_after(code)
 
 
-def test_dask_is_not_loaded_without_a_scheduler():
-    loaded = modules_after("import itemgraph; itemgraph.audit('log.csv')")
-    assert "numba" in loaded and not {"dask", "distributed"} & loaded
+def test_an_audit_without_a_scheduler_or_a_report_loads_nothing_for_those():
+    loaded = modules_after("import itemgraph.cli.printing; itemgraph.audit('log.csv')")
+    assert "numba" in loaded and not {"dask", "distributed", "matplotlib", "jinja2"} & loaded

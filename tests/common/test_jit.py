@@ -5,6 +5,7 @@ import sys
 import numba
 
 import itemgraph.common.jit  # noqa: F401
+from itemgraph.common.kernel_cache import KernelCache
 
 PROGRAM = """
 import logging, numpy
@@ -34,6 +35,19 @@ def test_a_missing_or_damaged_cache_is_compiled_again_with_one_notice(tmp_path):
         code.write_bytes(damaged)
     assert compile_notices(tmp_path) == 1
     assert compile_notices(tmp_path) == 0
+
+
+def test_the_cache_still_serves_if_numba_closes_the_short_cut_to_it(tmp_path, monkeypatch):
+    def double(x):
+        return 2 * x
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("itemgraph.common.kernel_cache.rtsys", None)
+    for hits in (0, 1):
+        compiled = numba.njit(double)
+        compiled._cache = KernelCache(double)
+        assert compiled(2) == 4
+        assert compiled.stats.cache_hits.total() == hits
 
 
 def test_another_programs_function_without_a_module_compiles():

@@ -60,6 +60,7 @@ def test_a_sample_of_sources_has_no_journeys():
     assert "journeys" not in ig.audit(graph_of("a b c d e"), sources=2).data
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_the_finding_names_the_funnel_and_its_trap_and_the_report_its_communities(tmp_path):
     graph = graph_of("a b c d e f g h a", categories="communities")
     around = pd.DataFrame({"source": list("abcdefgh"), "target": list("bcdefgha")})

@@ -127,7 +127,7 @@ def test_standard_input(monkeypatch, pack):
 
 def test_the_spill_is_private_and_goes_with_the_log(tmp_path):
     def spilled():
-        log = read_log(random_log(20_000, 3000, 100, 50), memory="100kB", temp_dir=tmp_path)
+        log = read_log(random_log(6000, 900, 100, 50), memory="100kB", temp_dir=tmp_path)
         (folder,) = tmp_path.iterdir()
         assert folder.stat().st_mode & 0o077 == 0
         return log
@@ -164,10 +164,10 @@ def test_a_full_disk_or_an_interrupt_leaves_nothing(tmp_path, monkeypatch, write
 
 def test_a_graph_that_cannot_fit_is_refused_before_the_system_steps_in(monkeypatch):
     monkeypatch.setattr("itemgraph.common.machine.free_memory", lambda: 0)
-    events = random_log(6000, 300, 3000, 10**9)
-    assert build(events, memory="1MB").moves.nnz > 2000
+    events = random_log(1800, 90, 3000, 10**9)
+    assert build(events, memory="1MB").moves.nnz > 1250
     with pytest.raises(ItemgraphError, match="min_views="):
-        build(events, memory="16kB")
+        build(events, memory="10kB")
 
 
 def test_coded_arrays_give_the_graph_of_their_log():

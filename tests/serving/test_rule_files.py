@@ -80,6 +80,7 @@ def test_a_new_item_finds_its_category_under_the_catalogues_own_name():
     assert set(lists["target"].str[1:].astype(int) // 30) == {2}
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_tune_gives_the_command_that_explains_its_lists(run, tmp_path):
     LOG.rename(columns={"item": "thing"}).to_csv(tmp_path / "log.csv", index=False)
     (tmp_path / "block.txt").write_text("A1\n")

@@ -31,9 +31,13 @@ SEPARATE = {
 }
 
 
+def newest(clicks):
+    return np.arange(clicks.shape[1])
+
+
 @pytest.fixture(scope="module")
 def feedback():
-    return ig.experiment("feedback", **SMALL)
+    return ig.experiment("feedback", recommender=newest, **SMALL)
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +164,7 @@ def test_the_terminal_shows_verdicts(run):
 @pytest.mark.parametrize("study", ["all", "feedback"])
 @pytest.mark.parametrize(
     "options",
-    [{"activity_threshold": 1}, {"users": 2, "steps": 2, "new_items": 1, "topics": 2}],
+    [{"activity_threshold": 1, "steps": 4}, {"users": 2, "steps": 2, "new_items": 1, "topics": 2}],
     ids=["idle", "tiny"],
 )
 def test_empty_and_tiny_worlds_give_nulls_not_nan(study, options):
@@ -170,14 +174,9 @@ def test_empty_and_tiny_worlds_give_nulls_not_nan(study, options):
     assert result.document().sections
 
 
-def newest(clicks):
-    return np.arange(clicks.shape[1])
-
-
-@pytest.mark.parametrize("study", ["all", "feedback"])
-def test_an_own_recommender_joins_a_study(study):
-    metrics = ig.experiment(study, recommender=newest, **SMALL).metrics
-    assert metrics.query("recommender == 'newest' and metric == 'utility'").value.gt(0).sum() >= 10
+def test_an_own_recommender_joins_a_study(feedback):
+    for metrics in (feedback.metrics, ig.experiment("all", recommender=newest, **SMALL).metrics):
+        assert metrics.query("recommender == 'newest' and metric == 'utility'").value.gt(0).sum() >= 10
 
 
 @pytest.mark.parametrize(
@@ -233,8 +232,10 @@ def test_nothing_is_amplified_before_the_first_training(feedback):
     assert (amplified.query("step == 12 and recommender == 'cosine'").value != 0).all()
 
 
-def test_a_cluster_gives_the_results_of_one_machine_though_a_worker_dies(everything, client, tmp_path):
-    fuse, here = tmp_path / "fuse", os.getpid()
+def test_a_cluster_gives_the_results_of_one_machine_though_a_worker_dies(client, tmp_path):
+    fuse = tmp_path / "fuse"
+    here = os.getpid()
+    short = SMALL | {"steps": 4}
 
     def fatal_once(clicks):
         if os.getpid() != here and not fuse.exists():
@@ -242,7 +243,8 @@ def test_a_cluster_gives_the_results_of_one_machine_though_a_worker_dies(everyth
             os._exit(1)
         return -clicks.matrix.sum(axis=0)
 
-    expected = ig.experiment("feedback", recommender=fatal_once, **SMALL).data
-    assert ig.experiment("all", scheduler=client.scheduler.address, **SMALL).data == everything.data
-    assert ig.experiment("feedback", recommender=fatal_once, scheduler=client, **SMALL).data == expected
+    expected = ig.experiment("all", **short).data
+    assert ig.experiment("all", scheduler=client.scheduler.address, **short).data == expected
+    expected = ig.experiment("feedback", recommender=fatal_once, **short).data
+    assert ig.experiment("feedback", recommender=fatal_once, scheduler=client, **short).data == expected
     assert fuse.exists()

@@ -115,6 +115,7 @@ def test_where_items_turn_over_lists_are_refitted_and_stale_items_dropped():
     assert values(frozen.metrics, "chosen", 1)["hit_rate"] < values(result.metrics, "chosen", 1)["hit_rate"]
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_rules_that_contradict_the_aim_are_named_and_the_exit_status_is_1(run, tmp_path):
     LOG.to_csv(tmp_path / "log.csv", index=False)
     (tmp_path / "stock.txt").write_text("0\n1\n2\n3\n")
@@ -125,6 +126,7 @@ def test_rules_that_contradict_the_aim_are_named_and_the_exit_status_is_1(run, t
     assert pd.read_csv(tmp_path / "out" / "lists.csv").groupby("source").size().eq(2).all()
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_live_lists_stand_beside_the_new_ones_in_every_format(tmp_path):
     live = ig.recommend(LOG, "cosine", 3)
     titles = {item: f"<b>{item}</b>" for item in range(100)}
