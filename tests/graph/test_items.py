@@ -8,7 +8,7 @@ from graphs import graphs, random_graph
 from hypothesis import given
 
 import itemgraph as ig
-from itemgraph.graph.community_profiles import profile_communities
+from itemgraph.graph.community_profiles import large_communities, profile_communities
 
 
 @given(graphs(60))
@@ -66,3 +66,9 @@ def test_a_community_is_named_by_a_telling_category_or_else_its_top_items():
     first, second, third = profile_communities(graph, graph.communities(), 5, titles)
     assert [first.name, second.name, third.name] == ["art: a0", "Bees, b1", "cats: c0"]
     assert (first.items, first.views_share, first.categories) == (3, 0.5, {"art": 0.8})
+
+
+def test_a_category_of_all_items_names_no_community_and_a_tiny_community_is_not_shown():
+    edges = pd.DataFrame({"source": list("ace"), "target": list("bdf"), "weight": [120, 80, 1]})
+    graph = ig.build_graph(edges, categories=dict.fromkeys("abcdef", "news"))
+    assert [one.name for one in large_communities(graph, 0, None)] == ["a, b", "c, d"]

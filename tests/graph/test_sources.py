@@ -298,3 +298,21 @@ def test_a_small_exported_text_keeps_its_direction(tmp_path, name, directed):
     found = ig.build_graph(tmp_path / name)
     assert found.directed == directed
     assert counts(found, directed) == counts(graph, directed)
+
+
+def test_views_that_are_not_given_are_the_fewest_that_could_make_the_counts():
+    edges = pd.DataFrame({"source": list("ab"), "target": list("bc"), "weight": [3, 4]})
+
+    def views(**options):
+        graph = ig.build_graph(edges, **options)
+        return dict(zip(graph.ids, graph.views, strict=True))
+
+    assert views() == {"a": 3, "b": 4, "c": 4}
+    assert views(direction="undirected") == {"a": 2, "b": 4, "c": 2}
+    assert views(views={"b": 2}) == {"a": 3, "b": 2, "c": 4}
+
+
+@pytest.mark.parametrize(("pairs", "directed"), [(16, True), (17, False)])
+def test_a_list_without_a_way_back_is_undirected_only_with_ten_more_pairs_than_items(pairs, directed):
+    edges = nx.to_pandas_edgelist(nx.complete_graph(7))[:pairs]
+    assert ig.build_graph(edges).directed == directed
