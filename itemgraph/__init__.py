@@ -1,5 +1,6 @@
 """Turn click logs into item graphs and see what a recommender would do to the people who follow it."""
 
+import gc
 from importlib import import_module
 
 from itemgraph import figures as figures
@@ -40,7 +41,13 @@ __all__ = sorted([*_HOMES, "figures"])
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'itemgraph' has no attribute {name!r}")
-    return getattr(import_module(f"itemgraph.{_HOMES[name]}"), name)
+    was_collecting = gc.isenabled()
+    gc.disable()  # Imports make many lasting objects, which would be searched for garbage again and again.
+    try:
+        return getattr(import_module(f"itemgraph.{_HOMES[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

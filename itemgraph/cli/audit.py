@@ -19,10 +19,11 @@ def command(source: tuple[str, ...], out: str | None, as_json: bool, **options: 
     from itemgraph.api.audit import audit
     from itemgraph.api.result import AuditResult
     from itemgraph.cli import printing
+    from itemgraph.cli.audit_summary import show_audit
     from itemgraph.cli.compile_ahead import compiling_ahead
 
     printing.check_report(AuditResult, out, options)
     with compiling_ahead(options["threads"]):
         result = audit(source, **options)
-    printing.deliver(result, printing.audit, out, as_json)
+    printing.deliver(result, show_audit, out, as_json)
     return printing.requirements(result.record)

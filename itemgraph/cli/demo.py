@@ -17,7 +17,8 @@ def command(out: str, as_json: bool) -> None:
     """Simulate a small click log, and write its report and map."""
     from itemgraph.api.demo import MAP_FILE, demo
     from itemgraph.cli import printing, terminal
+    from itemgraph.cli.audit_summary import show_audit
 
-    printing.deliver(demo(out), printing.audit, None, as_json)
+    printing.deliver(demo(out), show_audit, None, as_json)
     pages = f"the report {Path(out, 'report.html')} and the map {Path(out, MAP_FILE)}"
     terminal.note(f"Wrote {pages}, from the simulated log in {Path(out, 'log')}")

@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from itemgraph.cli import terminal
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.evaluation.results import Audit
-from itemgraph.report.audit.answer.wording import answer
-from itemgraph.report.audit.details.shown import shown_in_brief
-from itemgraph.report.audit.findings.questions import findings
 from itemgraph.report.document import Paragraph, Table
-from itemgraph.report.scores import Data, Scores
-from itemgraph.report.tables import accuracy_metrics, depth, health_table, results_table, statistics_table
 from itemgraph.report.text import counted
 
 if TYPE_CHECKING:
     from itemgraph.api.result import Result
     from itemgraph.comparison.results import Comparison
+    from itemgraph.evaluation.results import Audit
 
 
 def check_report(kind: type[Result], out: str | None, options: Mapping[str, Any]) -> None:
@@ -57,40 +51,6 @@ def log(facts: Mapping[str, Any]) -> None:
         if f"{noun}s" in facts
     )
     terminal.say(", ".join(counts) + ".\n")
-
-
-def statistics(data: Data) -> None:
-    log(data["log"])
-    table(statistics_table(data["graph"], data["category_graph"]))
-
-
-def audit(record: Audit) -> None:
-    """The main tables and findings, and last the answer, so that it stays on the screen."""
-    log(record.log)
-    cutoffs = Scores(record).cutoffs
-    weighting = "by views" if record.by_traffic else "each item counting the same"
-    for k in cutoffs:
-        results = results_table(record, k, compact=True)
-        table(replace(results, title=f"{results.title}, {weighting}"))
-    if record.accuracy:
-        accuracy = results_table(record, cutoffs[-1], accuracy_metrics(), compact=True)
-        table(replace(accuracy, title=f"Next-click accuracy (k = {cutoffs[-1]})"))
-    if health := health_table(record):
-        table(health)
-    for name, shown in (record.shown or {}).items():
-        for one in shown_in_brief(name, shown):
-            table(one)
-
-    terminal.heading(f"Findings for {depth(cutoffs[0])}, by views")
-    for finding in findings(record):
-        terminal.bullet(finding.lead)
-    terminal.say()
-
-    said = answer(record)
-    terminal.heading(said.headline)
-    paragraphs([said.why])
-    for point in [*said.measures, *said.remarks]:
-        terminal.bullet(point)
 
 
 def paragraphs(texts: Iterable[Paragraph]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 ALPHA = 0.05  # The chance of calling a difference clear where there is none.
 Z = 1.959963984540054  # The normal quantile of a 95% interval.
@@ -56,7 +56,7 @@ def margin(pulls: np.ndarray, size: float, comparisons: int = 1) -> float:
     if size < 2:
         return np.inf
     standard_error = np.sqrt(np.square(pulls).sum() * size / (size - 1))
-    return float(stdtrit(size - 1, 1 - ALPHA / 2 / comparisons) * standard_error)
+    return float(scipy.special.stdtrit(size - 1, 1 - ALPHA / 2 / comparisons) * standard_error)
 
 
 def is_clear(difference: float, pulls: np.ndarray, size: float, comparisons: int) -> bool:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from itemgraph.common.jit import bare_kernel
 from itemgraph.common.progress import stage
@@ -135,7 +134,7 @@ def _list_graph(
 ) -> ListGraph:
     # scipy wants float weights, and would copy the counts to get them.
     pattern = sparse.csr_array((np.broadcast_to(1.0, links.nnz), links.indices, links.indptr), links.shape)
-    component = connected_components(pattern, connection="strong")[1]
+    component = sparse.csgraph.connected_components(pattern, connection="strong")[1]
     sizes = np.bincount(component)
     is_loop = (sizes > 1) & (sizes < nodes / 2)
     for source, target, _ in edge_blocks(links, directed=True) if is_loop.any() else ():

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from itemgraph.common import machine
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.jit import kernel
+from itemgraph.common.jit import bare_kernel
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.graph.counting import PAIR, CountedRows, MatrixBuilder, count_at_once, count_pairs
@@ -19,7 +19,16 @@ from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_text
 from itemgraph.logs.ingest.item_numbering import order_by_views
 from itemgraph.logs.log import Log
-from itemgraph.logs.store.buckets import BUCKETS, Part, Run, Store, pooled, records_at_once, saved, starts_of
+from itemgraph.logs.store.buckets import (
+    BUCKETS,
+    Part,
+    Run,
+    Store,
+    pooled,
+    records_at_once,
+    saved,
+    start_cursors,
+)
 from itemgraph.logs.store.spill_folder import SpillFolder
 from itemgraph.logs.store.trails import Trails
 
@@ -183,7 +192,7 @@ def _bucketed_steps(
     pairs = pooled(len(arrivals), PAIR)
     bounds = np.zeros(BUCKETS + 1, np.int64)
     linked = np.zeros(len(bucket_of), np.bool_)
-    _scatter(trails.item, arrivals, bucket_of, pairs, bounds, linked)
+    _scatter(trails.item, arrivals, bucket_of, pairs, bounds, np.empty(BUCKETS, np.uint64), linked)
     run = Run.of(pairs, bounds)
     if folder:
         run = saved([run], PAIR, folder)
@@ -228,18 +237,20 @@ def _no_transitions(log: Log, totals: Counter[str]) -> NoTransitions:
     return NoTransitions(f"The log's {log.events:,} events hold no transition: {why}.")
 
 
-@kernel
+@bare_kernel
 def _scatter(
     item: np.ndarray,
     arrivals: np.ndarray,
     bucket_of: np.ndarray,
     pairs: np.ndarray,
     bounds: np.ndarray,
+    cursors: np.ndarray,
     linked: np.ndarray,
 ) -> None:
+    """Fill `pairs` bucket by bucket and `bounds` with where each starts, and mark the items as `linked`."""
     for arrival in arrivals:
         bounds[_U(bucket_of[np.uint32(item[_U(arrival - 1)])] + 1)] += 1
-    cursors = starts_of(bounds)
+    start_cursors(bounds, cursors)
     for arrival in arrivals:
         source = _U(item[_U(arrival - 1)])
         target = _U(item[_U(arrival)])

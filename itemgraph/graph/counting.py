@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from itemgraph.common.jit import kernel
+from itemgraph.common.jit import bare_kernel
 
 # A pair is its source in the upper half and its target in the lower, so sorting gives CSR order.
 PAIR = np.dtype(np.uint64)
@@ -76,7 +76,7 @@ def count_pairs(pairs: np.ndarray, bounds: np.ndarray, node_of: np.ndarray) -> C
     return CountedRows(first_row, lengths, targets[:distinct], counts)
 
 
-@kernel
+@bare_kernel
 def _count_equal_pairs(
     pairs: np.ndarray,
     node_of: np.ndarray,

@@ -7,9 +7,8 @@ then the communities, both with `arrange`. It draws only from the generator that
 from itertools import chain
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.sparse import csgraph
-from scipy.spatial import KDTree
 
 PIVOTS = 40
 STEPS = 30
@@ -67,7 +66,7 @@ def heaviest_in_rows(matrix: sparse.csr_array, each: int) -> sparse.csr_array:
 def _by_path_lengths(links: sparse.csr_array) -> np.ndarray:
     """Multidimensional scaling of the steps from a few pivots (Brandes and Pich, 2006)."""
     pivots = np.arange(min(PIVOTS, links.shape[0]))
-    steps = csgraph.shortest_path(links, unweighted=True, indices=pivots).T
+    steps = sparse.csgraph.shortest_path(links, unweighted=True, indices=pivots).T
     reached = np.isfinite(steps)
     steps[~reached] = steps[reached].max() + 1
     centred = steps**2
@@ -128,9 +127,9 @@ def _near_pairs(points: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.n
     return one, other
 
 
-def _tree(points: np.ndarray) -> KDTree:
+def _tree(points: np.ndarray) -> "scipy.spatial.KDTree":
     """It serves one search, so it is built the quick way."""
-    return KDTree(points, balanced_tree=False, compact_nodes=False)
+    return scipy.spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def _middle(points: np.ndarray, radii: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from itemgraph.graph.validation import is_symmetric, linked_nodes
 
@@ -15,7 +14,7 @@ _BOTH_WAYS = "Each pair is listed both ways with the same count"
 
 def guess_direction(counts: sparse.csr_array) -> tuple[bool, str]:
     """Directed, unless it has a shape that clicks do not have. With that shape comes a note on the choice."""
-    strong_components = connected_components(counts, connection="strong", return_labels=False)
+    strong_components = sparse.csgraph.connected_components(counts, connection="strong", return_labels=False)
     if strong_components == counts.shape[0]:
         shape = _ONE_WAY
     elif is_symmetric(counts):

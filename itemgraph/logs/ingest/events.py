@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.jit import kernel, mix, prefetch
+from itemgraph.common.jit import bare_kernel, mix, prefetch
 from itemgraph.logs.checks import check_float_ids, check_segment_count
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block
 from itemgraph.logs.ids import as_text, is_null_marker, is_text, text_buffers
@@ -17,7 +17,7 @@ from itemgraph.logs.ingest.vocabulary import Vocabulary
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.plan import Plan
-from itemgraph.logs.store.buckets import BUCKETS, Run, pooled, starts_of
+from itemgraph.logs.store.buckets import BUCKETS, Run, pooled, start_cursors
 from itemgraph.logs.time.clock import Clock
 from itemgraph.logs.time.date_text import NO_TIME
 from itemgraph.logs.urls import UrlRules
@@ -26,10 +26,14 @@ from itemgraph.logs.urls import UrlRules
 # two share all 74 is 1 in 37,000.
 EVENT = np.dtype([("user", np.uint64), ("time", np.int64), ("entry", np.int32)])
 EVENT_IN_SEGMENT = np.dtype([*EVENT.descr, ("segment", np.int32)])
+# Without times, a tick is the number of the block and then this many bits for the row in it.
 ROW_BITS = 26
 MAX_ID_BYTES = 10_000
 # Where filters skip this much of a block, copying the rest costs less than working on all of it.
 DROPPED_SHARE = 0.25
+AHEAD = 16  # An event's place is fetched from memory this many turns before its own.
+
+_U = np.uint64
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,8 @@ class CodedRows:
             times = times[self.kept]
         events = pooled(len(entry), EVENT if segment is None else EVENT_IN_SEGMENT)
         bounds = np.zeros(BUCKETS + 1, np.int64)
-        _scatter(users, times, entry, events, bounds)
+        times = np.require(times, requirements="CW")  # Any other kind of array would be compiled for again.
+        _scatter(users, times, entry, events, bounds, np.empty(BUCKETS, np.uint64))
         if segment is not None:
             bucket = (users[:, 1] % BUCKETS).astype(np.uint16)
             events["segment"] = segment[np.argsort(bucket, kind="stable")]
@@ -193,21 +198,25 @@ def _draws(users: np.ndarray, seed: int) -> np.ndarray:
     return (mix(users[:, 0] ^ salt) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@bare_kernel
 def _scatter(
-    users: np.ndarray, times: np.ndarray, entries: np.ndarray, events: np.ndarray, bounds: np.ndarray
+    users: np.ndarray,
+    times: np.ndarray,
+    entries: np.ndarray,
+    events: np.ndarray,
+    bounds: np.ndarray,
+    cursors: np.ndarray,
 ) -> None:
     """Fill `events` bucket by bucket, and `bounds` with where each bucket starts."""
     for row in range(len(events)):
-        bounds[users[row, 1] % np.uint64(BUCKETS) + np.uint64(1)] += 1
-    cursors = starts_of(bounds)
+        bounds[users[row, 1] % _U(BUCKETS) + _U(1)] += 1
+    start_cursors(bounds, cursors)
     for row in range(len(events)):
-        prefetch(
-            events, cursors[users[min(row + 16, len(events) - 1), 1] % np.uint64(BUCKETS)] + np.uint64(1)
-        )
-        bucket = users[row, 1] % np.uint64(BUCKETS)
+        later_bucket = users[min(row + AHEAD, len(events) - 1), 1] % _U(BUCKETS)
+        prefetch(events, cursors[later_bucket] + _U(1))
+        bucket = users[row, 1] % _U(BUCKETS)
         event = events[cursors[bucket]]
         event["user"] = users[row, 0]
         event["time"] = times[row]
         event["entry"] = entries[row]
-        cursors[bucket] += np.uint64(1)
+        cursors[bucket] += _U(1)

@@ -203,13 +203,11 @@ def pooled(size: int, dtype: Any) -> np.ndarray:
 
 
 @inline
-def starts_of(bounds: np.ndarray) -> np.ndarray:
-    """Turn counts, each one place to the right of its bucket, into bounds, and return cursors."""
-    cursors = np.empty(BUCKETS, np.uint64)
+def start_cursors(bounds: np.ndarray, cursors: np.ndarray) -> None:
+    """Turn counts, each one place to the right of its bucket, into bounds, and put each cursor at its own."""
     for bucket in range(BUCKETS):
         cursors[bucket] = bounds[bucket]
         bounds[bucket + 1] += bounds[bucket]
-    return cursors
 
 
 @bare_kernel

@@ -1,10 +1,11 @@
 """The first pass of `sorting.py`: group some buckets' events by user, and sort each user's by time."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from itemgraph.common.jit import inline, kernel
+from itemgraph.common.jit import bare_kernel, inline
 from itemgraph.logs.store.buckets import Part, pooled
 from itemgraph.logs.store.trails import Trails
 
@@ -31,6 +32,16 @@ class Ordered:
     backward_steps: int
 
 
+class _Scratch(NamedTuple):
+    """Room for the work on one bucket, and on one short trail."""
+
+    slots: np.ndarray
+    owner_of: np.ndarray
+    cursors: np.ndarray
+    old_row: np.ndarray
+    old_time: np.ndarray
+
+
 def ordered(part: Part, usable: np.ndarray) -> Ordered:
     """The trails of a part's events, without those whose entry is not `usable`."""
     events, bounds = part.load()
@@ -43,13 +54,18 @@ def ordered(part: Part, usable: np.ndarray) -> Ordered:
     entry = pooled(len(events), np.int32)
     time = pooled(len(events), np.int64)
     user_start = np.zeros(len(events), np.bool_)
-    user = pooled(len(events), np.uint64)
+    user = np.empty(len(events), np.uint64)
     largest_bucket = int(np.diff(bounds).max())
-    slots = np.empty(4 * largest_bucket + 1, np.uint32)
-    scratch = np.empty((2, largest_bucket + 1), np.uint32)
+    scratch = _Scratch(
+        slots=np.empty(4 * largest_bucket + 1, np.uint32),
+        owner_of=np.empty(largest_bucket, np.uint32),
+        cursors=np.empty(largest_bucket + 1, np.uint32),
+        old_row=np.empty(SHORT_TRAIL, np.uint32),
+        old_time=np.empty(SHORT_TRAIL, np.int64),
+    )
     long_trails = np.empty((len(events) // SHORT_TRAIL, 2), np.int64)
     users, long, forward, backward = _order(
-        events, bounds, slots, scratch, row, entry, time, user_start, user, long_trails
+        events, bounds, scratch, row, entry, time, user_start, user, long_trails
     )
     for first, stop in long_trails[:long].tolist():
         order = first + np.argsort(time[first:stop], kind="stable")
@@ -69,12 +85,11 @@ def ordered(part: Part, usable: np.ndarray) -> Ordered:
     return Ordered(trails, row, forward, backward)
 
 
-@kernel
+@bare_kernel
 def _order(
     events: np.ndarray,
     bounds: np.ndarray,
-    slots: np.ndarray,
-    scratch: np.ndarray,
+    scratch: _Scratch,
     row: np.ndarray,
     entry: np.ndarray,
     time: np.ndarray,
@@ -86,10 +101,7 @@ def _order(
 
     Returns the numbers of users, of long trails that are left to sort, and of steps forward and backward.
     """
-    owner_of = scratch[0]
-    cursors = scratch[1]
-    spare_row = np.empty(SHORT_TRAIL, np.uint32)
-    spare_time = np.empty(SHORT_TRAIL, np.int64)
+    slots, owner_of, cursors, old_row, old_time = scratch
     users = long = forward = backward = np.int64(0)
     for bucket in range(len(bounds) - 1):
         offset = bounds[bucket]
@@ -123,7 +135,7 @@ def _order(
                 long_trails[long, 1] = stop
                 long += 1
             elif falls:
-                _sort_short(row, time, _U(first), _U(stop - first), spare_row, spare_time)
+                _sort_short(row, time, _U(first), _U(stop - first), old_row, old_time)
             first = stop
         for i in range(offset, first):
             entry[_U(i)] = events[row[_U(i)]]["entry"]

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from itemgraph.serving.pricing import kernels
 from itemgraph.serving.pricing.problem import Choice, Problem
@@ -65,10 +65,12 @@ def _lowest_point(planes: list[tuple[float, np.ndarray]]) -> tuple[np.ndarray, f
     excesses = np.array([excess for _, excess in planes])
     limits = excesses.shape[1]
     # No variable is whole, so this is `linprog`, with less overhead.
-    result = optimize.milp(
+    result = scipy.optimize.milp(
         [0] * limits + [1],
-        constraints=optimize.LinearConstraint(np.column_stack([excesses, np.ones(len(planes))]), lb=gains),
-        bounds=optimize.Bounds([0] * limits + [-np.inf], [HIGHEST_PRICE] * limits + [np.inf]),
+        constraints=scipy.optimize.LinearConstraint(
+            np.column_stack([excesses, np.ones(len(planes))]), lb=gains
+        ),
+        bounds=scipy.optimize.Bounds([0] * limits + [-np.inf], [HIGHEST_PRICE] * limits + [np.inf]),
         options={"presolve": False},
     )
     return np.maximum(result.x[:-1], 0), result.fun
