@@ -12,9 +12,11 @@ from itemgraph.common.workers import local_workers
 from itemgraph.simulation import measures
 from itemgraph.simulation.claims import ABOVE, BELOW, Claim, estimate
 from itemgraph.simulation.feedback import Judge
+from itemgraph.simulation.loop import Audience
 from itemgraph.simulation.options import PAPER_STUDIES, Model
 from itemgraph.simulation.registry import recipe_for
-from itemgraph.simulation.studies import StudyPlan, WorldOutcome, WorldRun, measure, study_world
+from itemgraph.simulation.studies import ALONE, StudyPlan, WorldOutcome, WorldRun, measure, study_world
+from itemgraph.simulation.world import World
 
 SMALL = {"users": 20, "steps": 12, "new_items": 4, "worlds": 2}
 WORDS = ["--users", 20, "--steps", 12, "--new-items", 4, "--worlds", 2]
@@ -224,6 +226,44 @@ def test_the_families_are_compared_by_the_means_of_their_engines(feedback):
     claim = feedback.claims.query("claim.str.startswith('Clicks end up') and case == 'widening'")
     gap = end[["common_neighbors", "adamic_adar"]].mean() - end[["cosine", "pearson"]].mean()
     assert gap != 0 and claim.value.item() == pytest.approx(gap)
+
+
+def test_each_claim_is_the_difference_that_it_words(everything, feedback):
+    def end(result, name, metric, training="repeated", weighted=False):
+        return result.record.curves(metric, training, weighted)[name][-1].value
+
+    def lead_of_mf(log):
+        return end(everything, log, "ndcg_of_mf") - end(everything, log, "ndcg_of_social")
+
+    gain = end(everything, "mf", "utility") - end(everything, "random", "utility")
+    weighting = end(everything, "mf", "utility", weighted=True) - end(everything, "mf", "utility")
+    reach = end(feedback, "cosine", "clicks_widening") - end(feedback, "random", "clicks_widening")
+    shift = lead_of_mf("mf") - lead_of_mf("social")
+    claims = pd.concat([everything.claims, feedback.claims]).set_index(["claim", "case"])
+    for claim, case, claimed, effect in [
+        ("A retrained recommender gives less utility than random", "mf", "below 0", gain),
+        ("A recommender wins held-out nDCG on its own log", "mf (repeated)", "above 0", lead_of_mf("mf")),
+        ("The nDCG gap shifts toward the log's maker", "repeated", "above 0", shift),
+        ("Weighting raises utility", "mf", "above 0", weighting),
+        ("Clicks reach fewer items than under random", "cosine", "below 0", reach),
+    ]:
+        assert effect != 0
+        assert claims.loc[(claim, case), ["claimed", "value"]].tolist() == [claimed, pytest.approx(effect)]
+
+
+def test_amplified_is_what_following_adds_to_the_lists_made_from_randoms_log(feedback):
+    model = Model.among(SMALL)
+    recipe = recipe_for(newest)
+    unswayed = []
+    for number in range(SMALL["worlds"]):
+        world = World(model.world, 0, number)
+        judge = Judge(Audience(world, model, recipe_for("random"), ALONE).advance().clicks())
+        recommender = recipe.make(world, model, ALONE)
+        recommender.fit(judge.clicks)
+        unswayed.append(judge.lists(recommender, np.random.default_rng(0))["confirmation"])
+    end = feedback.metrics.query("recommender == 'newest' and step == 12").set_index("metric").value
+    assert end["amplified_confirmation"] == pytest.approx(end["lists_confirmation"] - np.mean(unswayed))
+    assert end["amplified_confirmation"] != 0
 
 
 def test_nothing_is_amplified_before_the_first_training(feedback):
