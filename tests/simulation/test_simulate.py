@@ -36,6 +36,14 @@ def test_the_files_tell_what_happened(audience, tmp_path, monkeypatch):
     assert (pd.read_csv(tmp_path / FILES[1]).category_id == people.world.topics.argmax(axis=1)).all()
 
 
+def test_a_list_is_shown_half_a_step_before_the_click_on_it(tmp_path):
+    ig.simulate("content", out=tmp_path, shown=True, **SMALL)
+    clicked = pd.read_parquet(tmp_path / "shown.parquet").query("clicked")
+    both = clicked.merge(pd.read_parquet(tmp_path / FILES[2]), on=["uuid", "document_id"])
+    assert len(both) == len(clicked) > 0
+    assert (both.timestamp == 60_000 * both.step - 30_000).all()
+
+
 def test_the_recorded_command_repeats_the_log_and_another_seed_does_not(run, tmp_path):
     log = ig.simulate("mf", out=tmp_path / "a", seed=4, rank=3, propensity_weighting=True, threads=1, **SMALL)
     words = shlex.split(log.data["command"])[1:]
