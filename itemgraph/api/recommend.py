@@ -1,4 +1,4 @@
-"""Make lists: an engine's own, or full ones within limits on bias."""
+"""Make lists: an engine's plain ones, or full ones within limits on bias."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -112,7 +112,7 @@ def _filled_by(options: Mapping[str, Any]) -> str:
     )
     if asking and mitigations:
         raise ItemgraphError(
-            f"{named(mitigations[0])} shapes an engine's own lists, "
+            f"{named(mitigations[0])} shapes an engine's plain lists, "
             f"and {named(asking[0])} asks for full ones. Leave one out."
         )
     return named(asking[0], asked[asking[0]]) if asking else ""

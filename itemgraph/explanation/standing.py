@@ -51,7 +51,7 @@ class Standing:
 
     @cached_property
     def scorer(self) -> Scorer:
-        """The scores from which the engine's own list is made. The source must be a node."""
+        """The scores from which the engine's plain list is made. The source must be a node."""
         supply = self.listing.supply
         ranker = supply.ranker_among(supply.allowed(self.listing.setting.max_age))
         return ranker.scorer_of(self.listing.fitted.engine, np.array([self.source]))

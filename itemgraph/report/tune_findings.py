@@ -81,6 +81,9 @@ def _test(run: Tuning) -> Paragraph:
     text = f"The best of the paper's four, {scores.name(rival)}, {_held(run, rival)}."
     if scores.baseline:
         text += f" A list of what is popular ({scores.baseline}) {_held(run, scores.baseline)}."
+    tried = {trial.engine for trial in run.trials}
+    if any(_is_ahead(run, name) for name in (rival, scores.baseline) if name and name not in tried):
+        text += " --engine all lets tune choose among all engines."
     if run.accuracy and run.accuracy.refits > 1:
         period = str(run.accuracy.refit_every).removeprefix("1 ")
         text += f" All were remade every {period}; lists that are kept longer may hold fewer."
@@ -154,8 +157,13 @@ def _held(run: Tuning, name: str) -> str:
     text = f"held {percent(_hit_rate(run, name))}"
     if not gap.clear:
         return f"{text}, a difference that may be chance"
-    holds_more = _hit_rate(run, name) > _hit_rate(run, CHOSEN)
-    return f"{text}, which is more than the chosen lists" if holds_more else text
+    return f"{text}, which is more than the chosen lists" if _is_ahead(run, name) else text
+
+
+def _is_ahead(run: Tuning, name: str) -> bool:
+    """Whether it clearly holds more next clicks than the chosen lists."""
+    gap = difference_row(run, CHOSEN, name, run.settings["k"], "hit_rate")
+    return bool(gap.clear) and _hit_rate(run, name) > _hit_rate(run, CHOSEN)
 
 
 def _watched(aim: AimRecord) -> list[str]:

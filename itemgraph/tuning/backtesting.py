@@ -80,9 +80,8 @@ def backtested(backtest: Backtest, supply: Supply, setting: Setting, live: Mappi
         then = replace(evaluator, graph=graph)
         chosen = chosen_lists(fit.evidence, _all_nodes(graph), polish=True)
         evaluations[CHOSEN, k] = then.lists(chosen, k)
-        sample = (
-            _with_others(graph, fit.asked, MOST_OTHERS) if len(graph) > LARGE_GRAPH else _all_nodes(graph)
-        )
+        is_large = len(graph) > LARGE_GRAPH
+        sample = _with_others(graph, fit.asked, MOST_OTHERS) if is_large else _all_nodes(graph)
         lists = plain_lists(fit.evidence, sample.positions)
         for name in PAPER:
             evaluations[name, k] = _evaluation(then, lists[name], k, sample)

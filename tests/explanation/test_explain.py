@@ -10,6 +10,7 @@ from clicks import HOUR, clicks_of, shop
 
 import itemgraph as ig
 from itemgraph.api.sources import opened
+from itemgraph.serving.pricing import polishing
 from itemgraph.similarity.engines import ENGINES
 
 VISITS = shop(users=300)
@@ -72,7 +73,8 @@ CASES += [("learned", shaping) for shaping in SHAPINGS[:5] if ("learned", shapin
 
 
 @pytest.mark.parametrize("seed", range(len(CASES)), ids=[f"{name} {' '.join(one)}" for name, one in CASES])
-def test_the_verdict_is_that_of_recommend(seed, log, engines):
+def test_the_verdict_is_that_of_recommend(seed, log, engines, monkeypatch):
+    monkeypatch.setattr(polishing, "TRIES", 5)  # It takes most of the time, and a few tries move lists too.
     name, shaping = CASES[seed]
     engine = engines[name]
     rng = np.random.default_rng(seed)
@@ -148,6 +150,20 @@ def test_a_price_accounts_for_the_swap(log, engines):
     assert left.worth > joined.worth
     assert left.worth - left.popularity < joined.worth - joined.popularity
     assert joined.popularity == 0 and left.popularity < 1
+
+
+def test_a_plain_engines_worth_is_its_share_of_the_scores(log):
+    scores = ig.recommend(log, "sequential_rules", 200, items=100)["score"]
+    pick = ig.explain(log, 100, None, "sequential_rules", 30, max_popularity=1).picks[0]
+    assert pick.price.worth == pytest.approx(scores.max() / scores.sum())
+
+
+def test_factors_are_against_the_geometric_mean_of_the_candidates(log, engines):
+    picks = ig.explain(log, 5, None, engines["learned"], 10, fill=True, available=list(range(6, 16))).picks
+    typical = np.exp(np.log([pick.score for pick in picks]).mean())
+    for pick in picks:
+        times = math.prod(factor.times for factor in pick.grounds.factors)
+        assert times == pytest.approx(pick.score / typical, rel=1e-3)
 
 
 def test_shared_neighbours_add_up_as_in_networkx(log):

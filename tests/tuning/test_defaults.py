@@ -1,11 +1,21 @@
 """What `tune` settles by itself: the aim, the age limit, and how far its own limits give way."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from clicks import HOUR, clicks_of, news, shop
 
 import itemgraph as ig
+from itemgraph.api.recommend import opened_listing
+from itemgraph.evaluation.backtest import Backtest
+from itemgraph.serving.limits import POPULARITY, Limits
+from itemgraph.similarity.engines import ENGINES
+from itemgraph.tuning.ages import lengthened
+from itemgraph.tuning.aims import Aim
+from itemgraph.tuning.easing import eased_lists
+from itemgraph.tuning.trials import _Window
 
 SHOP = shop(users=700)
 NEWS = news(users=500, days=40)
@@ -34,6 +44,43 @@ def test_the_logs_end_lengthens_the_written_age_limit_and_changes_no_trial(cause
     assert usual.chosen["max_age"] in ("2d", "7d") and result.chosen.get("max_age") in ("30d", "90d")
     assert "eased to suit the whole log" in str(result.document())
     pd.testing.assert_frame_equal(ig.recommend(log, **result.chosen), result.lists)
+
+
+def test_the_age_limit_is_the_shortest_that_costs_under_a_hundredth():
+    result = ig.tune(SHOP, engine="markov", k=2, max_popularity=1)
+    hit_rates = result.trials.query("max_popularity == 1").set_index("max_age")["hit_rate"]
+    assert result.chosen["max_age"] == "7d"
+    assert hit_rates["7d"] > 0.99 * hit_rates.iloc[0] > hit_rates["2d"]
+
+
+def test_an_age_limit_that_nobody_asked_for_leaves_room_for_the_aim():
+    # For the last days, readers view only the ten most viewed items, which share a category.
+    late = SHOP.query("item < 10").tail(50)
+    log = pd.concat([SHOP, late.assign(user=late["user"] + 1000, time=late["time"] + 5 * 24 * HOUR)])
+    with opened_listing(log, "markov", 1, {"fill": True, "max_age": "2d"}) as listing:
+        supply = listing.supply
+        assert lengthened(supply, "2d", Aim(Limits(), None, POPULARITY)) == "2d"
+        assert lengthened(supply, "2d", Aim(Limits(), 0.1, POPULARITY)) == "7d"
+        aim = Aim(Limits(max_confirmation=0.1), None, POPULARITY)
+        setting = replace(listing.setting, limits=aim.limits)
+        eased, lists = eased_lists(supply, setting, aim, age_was_chosen=True)
+        assert eased.max_age is None and aim.limits.hold_for(lists.bias)
+        assert eased_lists(supply, setting, aim, age_was_chosen=False)[0] == setting
+
+
+def test_a_sample_of_the_sources_stands_for_all_clicks():
+    with opened_listing(SHOP, "markov", 1, {"fill": True}) as listing:
+        (fit,) = Backtest.of(listing.supply.evidence).fits()
+        weights = _Window.of(fit, listing.supply.as_of(fit.evidence), most_sources=30).click_weights
+    assert np.count_nonzero(weights) < 0.6 * len(fit.clicks)
+    assert weights.sum() == pytest.approx(len(fit.clicks), rel=0.1)
+
+
+def test_a_trend_fades_more_slowly_for_lists_that_must_last():
+    with opened_listing(NEWS, "markov", 1, {"fill": True}) as listing:
+        tests = [Backtest.of(listing.supply.evidence, refit) for refit in ("1h", "never")]
+        hourly, frozen = (test.fitted(ENGINES["trending"]).parameters["half_life"] for test in tests)
+    assert frozen > hourly
 
 
 def test_todays_stock_shapes_the_lists_and_not_their_test():

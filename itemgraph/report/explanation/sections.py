@@ -70,7 +70,7 @@ def _whole_list(account: Account) -> Section:
 
 
 def _which_list(record: Explained) -> Section:
-    kind = "A full list" if record.is_full else "The engine's own list"
+    kind = "A full list" if record.is_full else "The engine's plain list"
     given = [f"--{name.replace('_', '-')}" for name in _SHAPING if record.settings[name] is not None]
     under = f"under {listed(given)}" if given else "with no catalogue rule and no limit on bias"
     points = [f"{kind} of up to {record.k}, by {record.engine}, {under}."]

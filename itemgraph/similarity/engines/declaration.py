@@ -38,7 +38,10 @@ Fit = Callable[[Evidence, float | None], Mapping[str, Any]]
 
 
 class Basis(StrEnum):
-    """What an engine's scores rest on, which tells how to explain them."""
+    """What an engine's scores rest on, which tells how to explain them.
+
+    For NEIGHBOURS and USERS, the `Scorer`'s `left` must have an item's row both as a source and as a target.
+    """
 
     NEIGHBOURS = "neighbours"  # A sum over the neighbours that the two items share.
     USERS = "users"  # A sum over the users who saw both.
