@@ -111,14 +111,18 @@ def _looked_up(lists: pa.Array, key: str) -> pa.Array:
     entries = lists.flatten()
     keys = pc.struct_field(entries, "key")
     if pa.types.is_dictionary(keys.type):
-        is_wanted = pc.equal(keys.indices, keys.dictionary.index(key).as_py())
+        is_wanted = pc.equal(keys.indices, keys.dictionary.index(key).cast(keys.indices.type))
     else:
         is_wanted = pc.equal(as_text(keys), key)
     wanted = pc.indices_nonzero(is_wanted).to_numpy().astype(np.int64)
-    ends = np.cumsum(list_lengths(lists))
+    values = pc.struct_field(entries, "value")
+    lengths = list_lengths(lists)
+    ends = np.cumsum(lengths)
+    if len(wanted) == len(lists) and ((ends - lengths <= wanted) & (wanted < ends)).all():  # One in each.
+        return values.take(wanted)
     positions = np.full(len(lists), -1)
     positions[np.searchsorted(ends, wanted, side="right")[::-1]] = wanted[::-1]
-    return pc.struct_field(entries, "value").take(pa.array(positions, mask=positions < 0))
+    return values.take(pa.array(positions, mask=positions < 0))
 
 
 def _untyped(values: pa.Array) -> pa.Array:

@@ -80,7 +80,7 @@ class CodedRows:
         if self.skipped.total() > DROPPED_SHARE * self.count:
             self._drop_skipped()
         for column in (plan.user, plan.item):
-            check_float_ids(plan.table, column, self.columns[column])
+            check_float_ids(plan.table, column, self.kept_cells(column))
         self.users, has_user = user_hashes(self.columns[plan.user])
         self.keep(has_user, "no_user")
         # Before items are numbered, or each click id and token would make one more.

@@ -36,7 +36,7 @@ class Condition:
             rows, values = distinct(as_text(column).fill_null(""))
         values = plain_spelling(values)
         listed = is_among(pc.ascii_lower(values) if self.any_case else values, plain_spelling(self.values))
-        return (listed == (self.relation == "="))[rows]
+        return (listed == (self.relation == "=")).take(rows)
 
     def shown(self, hide_value: bool) -> str:
         # Where the user wrote several values, the first is the whole text.
