@@ -66,15 +66,16 @@ def add_to_shared(heap: np.ndarray, merit: np.uint64) -> None:
             merit = min(merit, _keep_larger(heap, cell, merit))
 
 
-@intrinsic
-def _keep_larger(typing: Any, array: Any, position: Any, value: Any) -> Any:
-    """In one atomic step, raise a cell to the value if that is larger, and give what the cell held."""
-
+def _atomic_max(typing: Any, array: Any, position: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         cells = context.make_array(array)(context, builder, arguments[0]).data
         return builder.atomic_rmw("umax", builder.gep(cells, [arguments[1]]), arguments[2], "monotonic")
 
     return value(array, position, value), generate
+
+
+# In one atomic step, raises a cell of an array to the value if that is larger. Gives what the cell held.
+_keep_larger: Any = intrinsic(_atomic_max)
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from itemgraph.common.jit import bare_kernel
+from itemgraph.common.jit import bare_kernel, inline
 from itemgraph.graph.rows import blocks_of
 from itemgraph.similarity.topk.heap import drain
 from itemgraph.similarity.topk.pruned.gather import gather
@@ -47,84 +47,87 @@ def search_block(block: tuple[np.ndarray, np.ndarray], query: IndexedQuery, k: i
 
 @bare_kernel
 def fill_heaps(query: IndexedQuery, work: Workspace, sources: np.ndarray) -> None:
-    """Search for a batch of sources. A search with partners must meet every target, so it skips none."""
-    may_skip = not len(query.partners.heaps)
-    product = query.product
-    tiles = query.hub_index.tiles
-    tile_count = len(tiles) - 1
+    """Search for a batch of sources, whose heaps start empty."""
+    batch = work.batch
     first_term = 0
     for number in range(len(sources)):
-        progress = work.batch.progress[number]
-        progress.node = sources[number]
-        progress.tie_key = key_of(query.ties.seed, sources[number])
+        progress = batch.progress[number]
         progress.first_term = first_term
-        progress.next_tile = 0
-        progress.walked = 0
-        progress.ties_met = 0
-        progress.share_added = 0.0
-        progress.floor = 0.0
-        progress.need = 1e-300  # Any positive dot.
-        source = Source(progress, work.batch.terms[first_term:], work.batch.heaps[number])
-        set_up_terms(product, query.hub_index, source)
-        set_first_floor(product, query.exclusions, source)
+        _start(query, Source(progress, batch.terms[first_term:], batch.heaps[number]), sources[number])
         first_term += progress.term_count + 1
 
     # The whole batch takes each tile in turn, which keeps the tile's hubs in the cache.
-    for tile_number in range(tile_count):
-        tile = tiles[tile_number]
+    for tile_number in range(len(query.hub_index.tiles) - 1):
         for number in range(len(sources)):
-            progress = work.batch.progress[number]
-            if progress.next_tile != tile_number:
-                continue
-            terms = work.batch.terms[progress.first_term :]
-            source = Source(progress, terms, work.batch.heaps[number])
+            progress = batch.progress[number]
+            if progress.next_tile == tile_number:
+                source = Source(progress, batch.terms[progress.first_term :], batch.heaps[number])
+                _take_next_tile(query, work, source)
 
-            skipped = count_skippable(source) if may_skip else 0
-            if may_skip and (
-                skipped == progress.term_count
-                or progress.largest_value * tile.largest_sum < progress.need
-                or progress.floor > product.formula.ceiling
-            ):
-                continue
-            for at in range(max(skipped, progress.term_count - AHEAD), progress.term_count):
-                fetch(product.right, product.binary, terms[at])
-            if terms[0].entries_from < SKIP_GAIN * terms[skipped].entries_from:
-                skipped = 0
 
-            # Where few entries are left, take all remaining tiles at once.
-            entries = terms[skipped].entries_from
-            visits = (tile_count - tile_number) * (progress.term_count + 4)
-            all_at_once = entries * tile.entry_share < ENTRIES_PER_VISIT * visits
-            progress.next_tile = tile_count if all_at_once else tile_number + 1
-            following = tiles[progress.next_tile]
-            end = following.start
+@inline
+def _start(query: IndexedQuery, source: Source, node: int) -> None:
+    progress = source.progress
+    progress.node = node
+    progress.tie_key = key_of(query.ties.seed, node)
+    progress.next_tile = 0
+    progress.walked = 0
+    progress.ties_met = 0
+    progress.share_added = 0.0
+    progress.floor = 0.0
+    progress.need = 1e-300  # Any positive dot.
+    set_up_terms(query.product, query.hub_index, source)
+    set_first_floor(query.product, query.exclusions, source)
 
-            share = tile.entry_share - following.entry_share
-            density = entries * share / (end - tile.start)
-            largest_dot = progress.norm * tile.largest_norm  # By Cauchy-Schwarz.
-            gathers = density <= SWEEP_DENSITY or all_at_once or largest_dot >= 65535
-            progress.share_added += share * (entries / terms[0].entries_from if gathers else 1)
-            if gathers:
-                gather(query, work, source, tile, end, skipped, density > READ_ALL_DENSITY)
-            elif largest_dot >= 255:
-                sweep(query, work, source, tile.start, end, share, work.sums, query.hub_index.dense)
-            else:
-                byte_sums = work.sums.view(np.uint8)
-                sweep(
-                    query,
-                    work,
-                    source,
-                    tile.start,
-                    end,
-                    share,
-                    byte_sums,
-                    query.hub_index.dense.view(np.uint16),
-                )
 
-            if progress.next_tile < tile_count:
-                # A step of the walk searches every term that is no hub, so it pays only if hubs hold most.
-                pays = terms[0].entries_from >= SKIP_GAIN * terms[progress.hub_count].entries_from
-                walk_ties(query, work.queue, source, end, pays and may_skip)
+@inline
+def _take_next_tile(query: IndexedQuery, work: Workspace, source: Source) -> None:
+    """A source that leaves its `next_tile` as it is has its final list."""
+    product = query.product
+    progress = source.progress
+    terms = source.terms
+    tiles = query.hub_index.tiles
+    tile_count = len(tiles) - 1
+    tile = tiles[progress.next_tile]
+
+    may_skip = not len(query.partners.heaps)  # What the source does not need, a partner may.
+    skipped = count_skippable(source) if may_skip else 0
+    if may_skip and (
+        skipped == progress.term_count
+        or progress.largest_value * tile.largest_sum < progress.need
+        or progress.floor > product.formula.ceiling
+    ):
+        return
+    for at in range(max(skipped, progress.term_count - AHEAD), progress.term_count):
+        fetch(product.right, product.binary, terms[at])
+    if terms[0].entries_from < SKIP_GAIN * terms[skipped].entries_from:
+        skipped = 0
+
+    # Where few entries are left, take all remaining tiles at once.
+    entries = terms[skipped].entries_from
+    visits = (tile_count - progress.next_tile) * (progress.term_count + 4)
+    all_at_once = entries * tile.entry_share < ENTRIES_PER_VISIT * visits
+    progress.next_tile = tile_count if all_at_once else progress.next_tile + 1
+    following = tiles[progress.next_tile]
+    end = following.start
+
+    share = tile.entry_share - following.entry_share
+    density = entries * share / (end - tile.start)
+    largest_dot = progress.norm * tile.largest_norm  # By Cauchy-Schwarz.
+    dense = query.hub_index.dense
+    gathers = density <= SWEEP_DENSITY or all_at_once or largest_dot >= 65535
+    progress.share_added += share * (entries / terms[0].entries_from if gathers else 1)
+    if gathers:
+        gather(query, work, source, tile, end, skipped, density > READ_ALL_DENSITY)
+    elif largest_dot >= 255:
+        sweep(query, work, source, tile.start, end, share, work.sums, dense)
+    else:
+        sweep(query, work, source, tile.start, end, share, work.sums.view(np.uint8), dense.view(np.uint16))
+
+    if progress.next_tile < tile_count:
+        # A step of the walk searches every term that is no hub, so it pays only if hubs hold most.
+        pays = terms[0].entries_from >= SKIP_GAIN * terms[progress.hub_count].entries_from
+        walk_ties(query, work.queue, source, end, pays and may_skip)
 
 
 @bare_kernel

@@ -28,7 +28,8 @@ def pays(query: IndexedQuery, sources: np.ndarray, k: int) -> bool:
     """Whether the sources' own searches would skip next to nothing, judging by a sample."""
     # Sums of fractions would depend on the side from which they are made.
     is_symmetric = query.product.symmetric and has_whole_dots(query.product)
-    if not is_symmetric or k > SORTED_HEAP or len(sources) < LEAST_SHARE_ASKED * len(query.exclusions.room):
+    asks_for_most = len(sources) >= LEAST_SHARE_ASKED * len(query.exclusions.room)
+    if not is_symmetric or k > SORTED_HEAP or not asks_for_most:
         return False
     step = len(sources) // SAMPLE + 1
     sample = sources[step // 2 :: step]
