@@ -1,6 +1,7 @@
 """What tuning found, in sentences and one table, for the terminal and the report alike."""
 
 from dataclasses import replace
+from typing import Any
 
 from itemgraph.common.words import listed
 from itemgraph.evaluation.metrics.registry import METRICS
@@ -58,7 +59,8 @@ def _verdict(run: Tuning) -> Paragraph:
     sentences.append(f"On the validation span this setting held {held} of next clicks{against}.")
 
     if run.met:
-        written = replace(trial, **{name: run.chosen.get(name) for name in (*OPTION_OF.values(), "max_age")})
+        limits: dict[str, Any] = {name: run.chosen.get(name) for name in (*OPTION_OF.values(), "max_age")}
+        written = replace(trial, **limits)
         if setting_in_words(written) != setting_in_words(trial):
             sentences.append(f"It was tested as {setting_in_words(trial)}, and eased to suit the whole log.")
         return Paragraph(" ".join(sentences), f"Ship {setting_in_words(written)}.")
@@ -81,8 +83,10 @@ def _test(run: Tuning) -> Paragraph:
     text = f"The best of the paper's four, {scores.name(rival)}, {_held(run, rival)}."
     if scores.baseline:
         text += f" A list of what is popular ({scores.baseline}) {_held(run, scores.baseline)}."
-    tried = {trial.engine for trial in run.trials}
-    if any(_is_ahead(run, name) for name in (rival, scores.baseline) if name and name not in tried):
+    ahead = {name for name in (rival, scores.baseline) if name and _is_ahead(run, name)}
+    if ahead and _aimed_at(run.aim):
+        text += " Only the chosen lists were held to limits on bias."
+    elif ahead - {trial.engine for trial in run.trials}:
         text += " --engine all lets tune choose among all engines."
     if run.accuracy and run.accuracy.refits > 1:
         period = str(run.accuracy.refit_every).removeprefix("1 ")

@@ -192,6 +192,11 @@ def test_a_limit_that_nobody_asked_for_gives_way_to_the_whole_log():
     assert "Ship markov, with widening at least 0.99" in str(result.document())
 
 
+def test_an_engine_that_beats_the_chosen_one_is_pointed_out():
+    result = ig.tune(news(users=500), engine="most_popular", max_age="never", refit="1d")
+    assert "--engine all lets tune choose" in str(result.document())
+
+
 def test_three_readers_cannot_show_that_one_list_beats_another():
     result = ig.tune(
         LOG.assign(user=LOG["user"] % 3), engine="markov", k=2, max_popularity=1, max_age="never"
