@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import cache
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from itemgraph.common.jit import kernel
 from itemgraph.graph.building import graph_of_moves
 from itemgraph.similarity.engines import ENGINES
 from itemgraph.similarity.evidence import Evidence
+from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
 from itemgraph.similarity.topk import driver, heap, tie_order
 from itemgraph.similarity.topk.pruned import index, symmetric
@@ -88,11 +88,16 @@ def test_dots_at_the_brim_of_8_and_16_bits_are_exact(each_search, heaviest):
     assert as_nodes(graph, ig.recommend(graph, "cosine", ties="popular")) == expected
 
 
+@cache
+def long_case(engine):
+    graph = random_graph(3, 700, 3000, 1.3, 5)
+    return graph, random_rankings(dense_scores(graph, engine), 7)
+
+
 @pytest.mark.parametrize("k", [heap.SORTED_HEAP - 1, heap.SORTED_HEAP, 600])
 @pytest.mark.parametrize("engine", ["common_neighbors", "cosine"])
 def test_long_lists_are_exact(each_search, engine, k):
-    graph = random_graph(3, 700, 3000, 1.3, 5)
-    expected = random_rankings(dense_scores(graph, engine), 7)
+    graph, expected = long_case(engine)
     assert min(map(len, expected)) < k < max(map(len, expected))
     assert as_nodes(graph, ig.recommend(graph, engine, k, seed=7)) == [row[:k] for row in expected]
 
@@ -101,9 +106,11 @@ def test_long_lists_are_exact(each_search, engine, k):
 @pytest.mark.parametrize("options", [{}, {"new_links_only": True, "popularity_discount": 0.5}])
 def test_pearson_is_the_same_beside_cosine(each_search, shape, options):
     graph = random_graph(1, *shape)
-    together = ig.audit(graph, engine=["cosine", "pearson"], **options).lists
-    for engine, lists in together.items():
-        pd.testing.assert_frame_equal(lists, ig.recommend(graph, engine, **options), check_exact=True)
+    engines = ["cosine", "pearson"]
+    together = Ranker(Evidence(graph), 10, ListOptions(**options)).each([ENGINES[name] for name in engines])
+    for engine, lists in zip(engines, together, strict=True):
+        alone = ig.recommend(graph, engine, **options)
+        pd.testing.assert_frame_equal(lists.frame(graph), alone, check_exact=True)
 
 
 @pytest.mark.parametrize("engine", PAPER)
@@ -185,16 +192,20 @@ def test_limits_take_the_best_that_they_allow(graph, engine, k, most_same, cap):
     assert as_nodes(graph, ig.recommend(graph, engine, k, items=graph.ids[-1], **limits))[-1] == expected[-1]
 
 
-@pytest.mark.parametrize("cap", [1, 12])
 @pytest.mark.parametrize("engine", [*PAPER, "jaccard", "most_popular", "markov"])
-def test_a_cap_stays_exact_as_full_targets_are_taken_out(engine, cap, monkeypatch):
+def test_a_cap_stays_exact_as_full_targets_are_taken_out(engine, monkeypatch):
     monkeypatch.setattr(pruned, "BATCH_TERMS", 500)
     graph = random_graph(4, 1500, 6000, 1.3, 5)
-    exposure, expected = Counter(), []
-    for candidates in random_rankings(dense_scores(graph, engine), 7):
-        expected.append(list(islice((target for target in candidates if exposure.get(target, 0) < cap), 10)))
-        exposure.update(expected[-1])
-    assert as_nodes(graph, ig.recommend(graph, engine, max_exposure=cap, seed=7)) == expected
+    ranked = random_rankings(dense_scores(graph, engine), 7)
+    for cap in (1, 12):
+        exposure = np.zeros(len(graph), int)
+        expected = []
+        for candidates in ranked:
+            candidates = np.array(candidates, int)
+            taken = candidates[exposure[candidates] < cap][:10]
+            exposure[taken] += 1
+            expected.append(taken.tolist())
+        assert as_nodes(graph, ig.recommend(graph, engine, max_exposure=cap, seed=7)) == expected
 
 
 def test_a_category_limit_needs_categories():
