@@ -59,7 +59,7 @@ def on_a_log(source, **options):
 
 
 def is_a_live_box_accused(rng):
-    """Readers click nothing but a box of links. In half of the logs, a robot late in the log visits all."""
+    """Readers click nothing but a box of links. Late in the log, up to two robots visit pages in turn."""
     items = int(rng.choice([300, 3000]))
     links = rng.integers(items, size=(items, rng.choice([1, 3, K])))
     users = int(items * rng.choice([0.3, 1, 3]))
@@ -67,8 +67,9 @@ def is_a_live_box_accused(rng):
     for _ in range(rng.choice([1, 4])):
         trails.append(links[trails[-1], rng.integers(links.shape[1], size=users)])
     log = pd.DataFrame({"user": np.arange(users).repeat(len(trails)), "item": np.ravel(trails, order="F")})
-    if rng.random() < 0.5:
-        log = pd.concat([log, pd.DataFrame({"user": -5, "item": np.arange(min(items, len(log) // 5))})])
+    crawled = np.arange(min(items, len(log) // 10))
+    for robot in range(rng.integers(3)):
+        log = pd.concat([log, pd.DataFrame({"user": users + robot, "item": rng.permutation(crawled)})])
     box = pd.DataFrame({"source": np.arange(items).repeat(links.shape[1]), "target": links.ravel()})
     with opened(log.assign(time=np.arange(len(log))), {"max_events": 10**6}, "This benchmark") as evidence:
         split = evidence.log.moment(0.8, evidence.workers)
@@ -78,7 +79,7 @@ def is_a_live_box_accused(rng):
 def main(sources):
     for source in sources:
         on_a_log(source, **({"user": "personId", "item": "contentId"} if "deskdrop" in source else {}))
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     accused = sum(is_a_live_box_accused(rng) for _ in range(MADE_LOGS))
     print(f"The links that readers follow: found in {accused} of {MADE_LOGS} made logs")
 

@@ -13,6 +13,7 @@ from itemgraph.comparison.groups import Group, Size, thinned
 from itemgraph.comparison.inference import clear_ones, difference, holm, margin, trend
 from itemgraph.comparison.measuring import SPLITS, Estimate, Measurer, Quantity
 from itemgraph.comparison.readers import Readings, reader_metrics
+from itemgraph.comparison.requirements import check_rules, parse_rule
 from itemgraph.similarity.options import ListOptions
 
 
@@ -36,6 +37,14 @@ def test_a_trend_is_as_uncertain_as_its_periods_or_their_scatter():
     assert [*scattered.value, *scattered.variance**0.5] == pytest.approx([6 * line.slope, 6 * line.stderr])
     noisy = trend([estimate(value, 4) for value in values], places)
     assert noisy.variance == pytest.approx(36 * 4 / (5 * np.var(places)))
+
+
+def test_a_rule_allows_for_the_number_of_differences_that_it_meets():
+    measurer = Measurer([], [1], "items", ListOptions(), 0, 2, None)
+    ones = np.ones(len(measurer.quantities))
+    rise = Estimate(2.1 * ones, ones, 1000 * ones)  # Beyond 1.96 standard errors, and within 2.24.
+    rules = [parse_rule("readers.confirmation<=0", [], [1])]
+    assert [check_rules(rules, [rise] * count, measurer)[0].met for count in (1, 2)] == [False, True]
 
 
 def test_holm_stops_at_the_first_test_that_fails():

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import itemgraph as ig
 from itemgraph.report.audit.answer.wording import answer
@@ -14,25 +13,24 @@ USERS = 1500
 SPLIT = 0.8 * 3 * USERS
 
 
-@pytest.fixture(scope="module")
-def site():
-    """Each page has a box of three links, and each reader follows two of them."""
+def site(links_a_page=3):
+    """Each page has a box of links, and each reader follows two of them."""
     rng = np.random.default_rng(0)
-    links = rng.integers(ITEMS, size=(ITEMS, 3))
+    links = rng.integers(ITEMS, size=(ITEMS, links_a_page))
     trails = [rng.integers(ITEMS, size=USERS)]
     for _ in range(2):
-        trails.append(links[trails[-1], rng.integers(3, size=USERS)])
+        trails.append(links[trails[-1], rng.integers(links_a_page, size=USERS)])
     log = pd.DataFrame({"user": np.arange(USERS).repeat(3), "item": np.ravel(trails, order="F")})
-    box = pd.DataFrame({"source": np.arange(ITEMS).repeat(3), "target": links.ravel()})
+    box = pd.DataFrame({"source": np.arange(ITEMS).repeat(links_a_page), "target": links.ravel()})
     return log.rename_axis("time").reset_index(), box
 
 
-def test_only_the_lists_that_saw_the_later_clicks_lose_their_hit_rate_and_fail_a_rule(site):
-    log, box = site
+def test_only_the_lists_that_saw_the_later_clicks_lose_their_hit_rate_and_fail_a_rule():
+    log, box = site()
     lists = {
         "whole": ig.recommend(log, "markov"),
         "shared": ig.recommend(log, "user_item_cosine"),
-        "past": ig.recommend(log[log["time"] < SPLIT], "adamic_adar"),
+        "past": ig.recommend(log[log["time"] < SPLIT], "markov"),
         "box": box,
     }
     rules = ["whole.hit_rate>=0.1", "box.hit_rate>=0.99", "whole.widening>=0.1"]
@@ -50,9 +48,22 @@ def test_lists_that_walk_beyond_the_clicks_are_found_where_users_view_many_items
     assert record.accuracy.with_hindsight == ["lists"]
 
 
-def test_a_robot_that_views_each_page_once_is_no_hindsight(site):
-    log, box = site
+def test_a_robot_that_views_each_page_once_is_no_hindsight():
+    log, box = site()
     robot = pd.DataFrame({"user": USERS, "item": np.arange(ITEMS), "time": len(log) + np.arange(ITEMS)})
-    log = pd.concat([log, robot])
-    record = ig.audit(log, engine="markov", k=3, lists=box, max_events=ITEMS, refit="never").record
-    assert record.accuracy.with_hindsight == []
+    assert not is_accused(box, pd.concat([log, robot]))
+
+
+def test_a_robot_beside_a_pages_one_reader_is_no_hindsight():
+    """Each late reader takes their page's only link, which surely gives a count of 1."""
+    pages = np.arange(200)
+    box = pd.DataFrame({"source": pages, "target": pages + 200})
+    earlier = pd.DataFrame({"user": np.arange(2400) // 2 + 200, "item": [400, 401] * 1200})
+    readers = pd.DataFrame({"user": pages.repeat(2), "item": box.to_numpy().ravel()})
+    log = pd.concat([earlier, readers, pd.DataFrame({"user": 9999, "item": pages})])
+    assert not is_accused(box, log.assign(time=np.arange(len(log))))
+
+
+def is_accused(box, log):
+    result = ig.audit(log, engine="markov", k=3, lists=box, max_events=ITEMS, refit="never")
+    return bool(result.record.accuracy.with_hindsight)
