@@ -79,7 +79,7 @@ def is_a_live_box_accused(rng):
 def main(sources):
     for source in sources:
         on_a_log(source, **({"user": "personId", "item": "contentId"} if "deskdrop" in source else {}))
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2)
     accused = sum(is_a_live_box_accused(rng) for _ in range(MADE_LOGS))
     print(f"The links that readers follow: found in {accused} of {MADE_LOGS} made logs")
 

@@ -1,12 +1,11 @@
 """Whether lists that were made elsewhere have seen the clicks that are to test them.
 
-Take from each list its first pick that no user had viewed along with the source before the split, and count
-the users who have done so since. Without hindsight, each viewer of the source does so by some chance. However
-good the lists are, many counts of 1 then come with many of 0 or of 2: for m viewers, the binomial law gives
+A user joins a source to a pick by viewing both or, in a second test, by moving straight between them. Take
+from each list its first pick that nobody had joined before the split. Of the m users who have since joined
+the source to any pick, count those who joined that one. Without hindsight, each does so by some chance.
+However good the lists are, many counts of 1 then come with many of 0 or of 2: the binomial law gives
 P(1)² = P(0) P(2) 2m / (m - 1), and summed over unlike pairs the left side can only be the smaller one.
-Lists that were made from the later clicks hold a pair because one user viewed it, and so have too many 1s.
-
-The same is done with moves straight between the two items, among those who left the source after the split.
+Lists that were made from the later clicks hold a pair because one user joined it, and so have too many 1s.
 """
 
 import numpy as np
@@ -33,27 +32,26 @@ def has_hindsight(lists: Lists, evidence: Evidence, split: int) -> bool:
     targets[lists.sources[rows]] = lists.targets[rows, :PLACES]
 
     pieces = log.map(_views_of_sources, evidence.workers, locate(graph.ids, log.ids), targets)
-    user, source, last_moved_at, viewed_at, moved_at = map(np.concatenate, zip(*pieces, strict=True))
+    user, source, viewed_at, moved_at = map(np.concatenate, zip(*pieces, strict=True))
     is_listed = targets[source] >= 0
-    for joined_at, takes_part in ((viewed_at, True), (moved_at, last_moved_at >= split)):
+    for joined_at in (viewed_at, moved_at):
         was_joined = pd.DataFrame(joined_at < split).groupby(source).transform("any").to_numpy(bool)
         is_new = is_listed & ~was_joined
-        trials = np.flatnonzero(is_new.any(axis=1) & takes_part)
+        joined_since = is_listed & (joined_at >= split) & (joined_at < LATEST)
+        trials = np.flatnonzero(is_new.any(axis=1) & joined_since.any(axis=1))
         first_new = is_new[trials].argmax(axis=1)
-        if _has_too_many_ones(user[trials], source[trials], joined_at[trials, first_new] < LATEST):
+        if _has_too_many_ones(user[trials], source[trials], joined_since[trials, first_new]):
             return True
     return False
 
 
 def _has_too_many_ones(user: np.ndarray, source: np.ndarray, has_joined: np.ndarray) -> bool:
-    """Each entry is a trial: whether a user of a source went on to its pick.
-
-    A robot may visit every source. So each has one user set aside, and the 1s' error goes by users.
-    """
-    users = np.bincount(source) - 1
+    """Each entry is a trial: whether a user joined a source to its first new pick."""
+    users = np.bincount(source)
     counts = np.where(users >= 2, np.bincount(source, has_joined), -1)
     zeros = int(np.count_nonzero(counts == 0))
     twos = np.sum(users[counts == 2] / (users[counts == 2] - 1))
+    # One robot can make many 1s, so their error goes by users.
     _, ones_by_user = np.unique(user[has_joined & (counts[source] == 1)], return_counts=True)
     fewest_ones = ones_by_user.sum() - STANDARD_ERRORS * np.linalg.norm(ones_by_user)
     return bool(fewest_ones > np.sqrt(2 * _at_most(zeros) * _at_most(twos)))
@@ -74,8 +72,8 @@ def _examined_rows(lists: Lists, views: np.ndarray) -> np.ndarray:
 def _views_of_sources(trails: Trails, node_of: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, ...]:
     """A row for each user and source that they viewed.
 
-    It has the user, the source, and the tick when they last moved from it. For each of the source's picks, it
-    also has when they had viewed both items, and when they first moved between them, or else LATEST.
+    It has the user, the source and two ticks for each of its picks: when they had viewed both items, and when
+    they first moved between them. LATEST stands for never.
     """
     user = np.cumsum(trails.user_start) - 1
     node = node_of[trails.item]
@@ -99,8 +97,4 @@ def _views_of_sources(trails: Trails, node_of: np.ndarray, targets: np.ndarray) 
         rows = row_of_event[at_source[moves]]
         move, place = np.nonzero(picks[rows] == node[at_target[moves], None])
         np.minimum.at(moved_at, (rows[move], place), trails.time[arrivals[moves[move]]])
-
-    last_moved_at = np.full(len(picks), -LATEST)
-    departures = arrivals[row_of_event[arrivals - 1] >= 0]
-    np.maximum.at(last_moved_at, row_of_event[departures - 1], trails.time[departures])
-    return trails.user[user[of_sources]], node[of_sources], last_moved_at, viewed_at, moved_at
+    return trails.user[user[of_sources]], node[of_sources], viewed_at, moved_at

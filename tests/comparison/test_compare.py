@@ -159,7 +159,7 @@ def by_country():
     return pd.concat(parts)
 
 
-@pytest.mark.usefixtures("few_splits")
+@pytest.mark.usefixtures("few_splits", "without_figures")
 def test_segments_through_the_command(run, tmp_path):
     by_country().to_csv(tmp_path / "log.csv", index=False)
     words = ["compare", tmp_path / "log.csv", "--by", "country", "--engine", "cosine", "--k", 5]

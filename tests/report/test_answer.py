@@ -65,7 +65,7 @@ def remarks(audit):
         ({"a": 0.3, "b": 0.3, "c": 0.5}, "Collaborative filtering does best of the 3 engines audited: C"),
         ({"a": 0.48, "b": 0.5, "c": 0.1}, "Link prediction does best of the 3 engines audited: B or A"),
         ({"a": 0.5, "b": 0.1, "c": 0.48}, "No clear winner among A and C"),
-        ({"a": 0.5, "b": 0.49, "c": 0.48}, "No engine is clearly the best"),
+        ({"a": 0.5, "b": 0.49, "c": 0.48}, "No engine tested is clearly the best"),
         ({"a": 0.5, "b": 0.4}, "A does best of the 2 engines audited"),
         ({"a": 0.5, "learned": 0.4}, "Link prediction suits this site best: A"),
         ({"a": 0.4, "c": 0.1, "markov": 0.5}, "A sequence engine suits this site better than A and C"),

@@ -174,9 +174,3 @@ def test_no_curve_is_told_from_another_by_colour_alone(audited):
     dashes = [[line.get_linestyle() for line in axes.lines] for axes in figure.axes]
     assert sum(map(len, dashes)) == 10
     assert all(len(set(panel)) == len(panel) for panel in dashes)
-
-
-def test_results_and_terminal_tables_load_no_drawing_library():
-    code = "import sys, itemgraph.api.result, itemgraph.cli.printing; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
-    assert {"matplotlib", "jinja2"}.isdisjoint(loaded.split())

@@ -105,7 +105,7 @@ def _headline(verdicts: Verdicts, choice: EngineChoice) -> str:
     if len(choice.leaders) == 1:
         return f"{leaders} {is_best}"
     if len(choice.leaders) == len(choice.contenders):
-        return "No engine is clearly the best"
+        return f"No engine {tested}is clearly the best"
     return f"No clear winner among {names(verdicts, choice.leaders)}"
 
 
