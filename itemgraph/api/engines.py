@@ -49,16 +49,16 @@ def own_tables(given: Sequence[Any], taken: Iterable[str] = ()) -> dict[str, pd.
 
 def by_name(given: Sequence[Any], taken: Iterable[str], default: str) -> dict[str, Any]:
     """Files and tables by name: a file's stem, a dict's key, or the default."""
-    named: list[tuple[str, Any]] = []
+    pairs: list[tuple[str, Any]] = []
     for one in given:
         if isinstance(one, Mapping):
-            named += [(str(name), table) for name, table in one.items()]
+            pairs += [(str(name), table) for name, table in one.items()]
         else:
-            named.append((_stem(Path(one)) if isinstance(one, str | os.PathLike) else default, one))
-    names = [*REFERENCES, *taken, *(name for name, _ in named)]
+            pairs.append((_stem(Path(one)) if isinstance(one, str | os.PathLike) else default, one))
+    names = [*REFERENCES, *taken, *(name for name, _ in pairs)]
     if twice := [name for name in names if names.count(name) > 1]:
         raise ItemgraphError(f"Two engines would be called {twice[0]}. Rename the file or function of one.")
-    return dict(named)
+    return dict(pairs)
 
 
 def own_lists(tables: Mapping[str, pd.DataFrame], graph: ItemGraph, k: int) -> dict[str, Lists]:

@@ -58,7 +58,9 @@ def graph_and_items(source: Any, options: Mapping[str, Any]) -> tuple[ItemGraph,
         if titles is not None:
             table.insert(1, "title", labels_of(graph.ids, titles))
         for engine, lists in zip(engines, ranker.each(engines), strict=True):
-            table[f"exposure_{engine.name}"], table[f"seen_{engine.name}"] = _exposure(graph, lists)
+            exposure, seen = _exposure(graph, lists)
+            table[f"exposure_{engine.name}"] = exposure
+            table[f"seen_{engine.name}"] = seen
     return graph, table
 
 

@@ -62,8 +62,9 @@ def item_as_an_id() -> Iterator[None]:
         yield
     except ItemgraphError as error:
         message = error.renamed("item", "item_column").message
-        hint = " To name a column, use --item-column." * ("not in the graph" in message)
-        raise ItemgraphError(message + hint) from None
+        if "not in the graph" in message:
+            message += " To name a column, use --item-column."
+        raise ItemgraphError(message) from None
 
 
 def options_of(*groups: type[Options], renamed: Mapping[str, str] | None = None) -> Decorator:
