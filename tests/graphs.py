@@ -35,11 +35,10 @@ def random_graph(seed, nodes, edges, skew, heaviest, categories=0):
     popularity = 1 / np.arange(1, nodes + 1) ** skew
     source = np.append(rng.choice(nodes, edges, p=popularity / popularity.sum()), 0)
     target = np.append(rng.integers(nodes, size=edges), 1)
-    weight = np.where(rng.random(edges + 1) < 0.9, 1, np.ceil(heaviest ** rng.random(edges + 1))).astype(
-        np.int64
-    )
+    is_light = rng.random(edges + 1) < 0.9
+    weight = np.where(is_light, 1, np.ceil(heaviest ** rng.random(edges + 1))).astype(np.int64)
     turned = rng.random(edges + 1) < 0.5
-    source, target = np.where(turned, target, source), np.where(turned, source, target)
+    source, target = np.where(turned, [target, source], [source, target])
     moved = source != target
     moves = sparse.csr_array((weight[moved], (source[moved], target[moved])), shape=(nodes, nodes))
     views = (moves + moves.T).sum(axis=1)
@@ -108,9 +107,9 @@ def rankings(scores, depth=None, tie_keys=None):
 def as_nodes(graph, lists):
     """A lists table as a list of node numbers for each node."""
     found = [[] for _ in range(len(graph))]
-    for source, target in zip(
-        *(graph.ids.get_indexer(lists[end]) for end in ("source", "target")), strict=True
-    ):
+    sources = graph.ids.get_indexer(lists["source"])
+    targets = graph.ids.get_indexer(lists["target"])
+    for source, target in zip(sources, targets, strict=True):
         found[source].append(int(target))
     return found
 

@@ -20,7 +20,8 @@ def build(source, seed=0, **options):
 
 
 def moves(graph):
-    pairs, ids = graph.moves.tocoo(), graph.ids.tolist()
+    pairs = graph.moves.tocoo()
+    ids = graph.ids.tolist()
     return {(ids[i], ids[j]): int(count) for i, j, count in zip(*pairs.coords, pairs.data, strict=True)}
 
 

@@ -39,20 +39,7 @@ def test_a_saved_graph_stands_in_for_its_log(run):
 
 
 def test_the_printed_command_repeats_the_run(run):
-    words = (
-        "--k",
-        3,
-        "--seed",
-        4,
-        "--sample",
-        0.8,
-        "--engine",
-        "blend",
-        "--accuracy",
-        "--where",
-        "item!=2",
-        "--json",
-    )
+    words = shlex.split("--k 3 --seed 4 --sample 0.8 --engine blend --accuracy --where item!=2 --json")
     first = run("audit", "log.csv", *words).stdout
     assert run(*shlex.split(json.loads(first)["command"])[1:], "--json").stdout == first
 

@@ -218,7 +218,7 @@ def test_no_output_holds_a_user(site, run, tmp_path):
     site[1].to_csv(tmp_path / "categories.csv", index=False)
     random_impressions(8).to_csv(tmp_path / "widget.csv", index=False)
     given = ["--categories", tmp_path / "categories.csv", "--shown", tmp_path / "widget.csv"]
-    result = run("audit", tmp_path / "log.csv", *given, "--out", tmp_path / "out")
+    result = run("audit", tmp_path / "log.csv", *given, "--engine", "cosine", "--out", tmp_path / "out")
     assert result.exit_code == 0, result.stderr
     texts = {path.name: path.read_text("utf-8") for path in (tmp_path / "out").iterdir()}
     assert "widget: niche readers" in result.stdout
