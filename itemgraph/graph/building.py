@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from itemgraph.common import machine
@@ -32,7 +33,7 @@ from itemgraph.logs.store.buckets import (
 from itemgraph.logs.store.spill_folder import SpillFolder
 from itemgraph.logs.store.trails import Trails
 
-PAIRS_SHARE = 0.2
+PAIRS_SHARE = 0.2  # Of the memory budget, beyond which transitions are spilled.
 LEAST_FREE_BYTES = 2**27
 
 _U = np.uint64
@@ -59,6 +60,7 @@ def graph_of_log(
     finally:
         if last_use:
             log.close()
+        pa.default_memory_pool().release_unused()  # What follows takes its memory from elsewhere.
     if not totals["transitions"]:
         raise _no_transitions(log, totals)
     facts = {

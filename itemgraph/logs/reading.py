@@ -86,7 +86,9 @@ def open_log(
     try:
         loaded = _load_views(sources, rules, workers, spill_folder)
         categories = claims or _category_column(sources, loaded)
-        catalogue = Catalogue(loaded.items, loaded.counts, rules.urls, excluded, categories)
+        catalogue = Catalogue(
+            loaded.items, loaded.counts, rules.urls, excluded, categories, workers.local().threads
+        )
         if options.derived_categories:
             description["categories_from"] = options.derived_categories
         if catalogue.has_urls:
@@ -94,7 +96,8 @@ def open_log(
         kept_column = segment_of = None
         if plan.segment is not None:
             kept_column, segment_of = KeptColumn.of(plan.table.names[plan.segment].strip(), loaded.segments)
-        events = trail_maker.sorted_events(loaded.store, catalogue, workers, segment_of)
+        events = trail_maker.sort(loaded.store, catalogue, workers, segment_of)
+        trail_maker.check(events)
         for note in notes_on_items(sources, catalogue) + trail_maker.notes(events):
             description["notes"].append(note)
             notes.info(note)

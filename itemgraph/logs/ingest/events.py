@@ -123,7 +123,7 @@ class CodedRows:
             times = times[self.kept]
         events = pooled(len(entry), EVENT if segment is None else EVENT_IN_SEGMENT)
         bounds = np.zeros(BUCKETS + 1, np.int64)
-        times = np.require(times, requirements="CW")  # Any other kind of array would be compiled for again.
+        times = np.require(times, requirements=["C", "W"])  # Or numba would compile for another kind.
         _scatter(users, times, entry, events, bounds, np.empty(BUCKETS, np.uint64))
         if segment is not None:
             bucket = (users[:, 1] % BUCKETS).astype(np.uint16)

@@ -1,5 +1,6 @@
 """From entries, which are items as rows wrote them, to the log's numbered items and their categories."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from itemgraph.common.workers import Workers
 from itemgraph.logs.checks import check_urls
 from itemgraph.logs.ids import (
     NO_ITEM,
@@ -22,6 +24,8 @@ from itemgraph.logs.ids import (
 )
 from itemgraph.logs.side_tables.categories import Claims, claims_of, kept_categories
 from itemgraph.logs.urls import UrlRules
+
+SLICE_IDS = 2**13
 
 
 @dataclass(frozen=True)
@@ -53,17 +57,19 @@ class Catalogue:
         urls: UrlRules,
         excluded: pa.Array,
         claims: Claims | CategoryColumn | None = None,
+        threads: int = 1,
     ) -> None:
         """`items` and `counts` are each entry's id, as `urls.redacted` left it, and its events."""
         written = trimmed(items)
-        cleaned = urls.cleaned(written)
+        cleaned = _in_slices(urls.cleaned, written, threads)
         is_url = urls.are_urls(written)
         self.has_urls = bool(is_url.any())
 
-        keys = urls.pages(plain_spelling(cleaned))
+        keys = _in_slices(urls.pages, plain_spelling(cleaned), threads)
         is_plain = cleaned.equals(written) and keys.equals(as_text(items))
         if is_plain and not isinstance(claims, CategoryColumn):  # Then each entry is an item of its own.
-            self.item = shown = np.arange(len(items))
+            self.item = np.arange(len(items))
+            shown = self.item
         else:
             self.item = distinct(keys)[0]
             shown = _shown_entries(self.item, cleaned, counts * is_url)[self.item]
@@ -119,6 +125,14 @@ def order_by_views(views: np.ndarray, text: pa.Array) -> np.ndarray:
     table = pa.table({"views": views, "text": text})
     order = pc.sort_indices(table, [("views", "descending"), ("text", "ascending")])
     return order.to_numpy().astype(np.int64)
+
+
+def _in_slices(function: Callable[[pa.Array], pa.Array], ids: pa.Array, threads: int) -> pa.Array:
+    """`function(ids)` on several threads, since the rules for URLs take some microseconds an id."""
+    if len(ids) <= SLICE_IDS:
+        return function(ids)
+    slices = (ids[start : start + SLICE_IDS] for start in range(0, len(ids), SLICE_IDS))
+    return pa.concat_arrays(list(Workers(threads, 0).map(function, slices)))
 
 
 def _skipped_entries(

@@ -20,10 +20,10 @@ from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.store.buckets import Run, Store, saved
 from itemgraph.logs.store.spill_folder import Folder
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**22  # Each block costs a millisecond of Python, whatever its size.
 SPAN_BYTES = 2**28
-SPAN_BLOCK_BITS = 20
-EVENTS_SHARE = 0.4
+SPAN_BLOCK_BITS = 20  # A block's number is that of its span, and then this many bits.
+EVENTS_SHARE = 0.4  # Of the memory budget, beyond which events are spilled.
 ENTRY_BYTES = 200
 
 Span = tuple[Plan, range | None]

@@ -50,13 +50,6 @@ class TrailMaker:
         known = (plan.layout.equal_times for plan in plans if plan.layout.equal_times)
         self.equal_times = options.equal_times or next(known, None)
 
-    def sorted_events(
-        self, events: Store, catalogue: Catalogue, workers: Workers, segment_of: np.ndarray | None = None
-    ) -> SortedEvents:
-        found = self.sort(events, catalogue, workers, segment_of)
-        self.check(found)
-        return found
-
     def sort(
         self, events: Store, catalogue: Catalogue, workers: Workers, segment_of: np.ndarray | None = None
     ) -> SortedEvents:
@@ -66,6 +59,7 @@ class TrailMaker:
         return sort_events(events, rules, workers)
 
     def check(self, found: SortedEvents) -> None:
+        """Stop where one user, or the order of the rows, would decide much of the graph unasked."""
         if self.max_events is None:
             check_busiest_user(found.census)
         if self.equal_times is None and found.tie_order != "shuffle":

@@ -21,12 +21,13 @@ from itemgraph.common.workers import R, Workers
 from itemgraph.logs.store.spill_folder import Folder, read_arrays, write_arrays
 
 BUCKETS = 1024
-GROUP = 64
+GROUP = 64  # Buckets.
+# Small runs are merged at the first size, and after a spill the next one is due at the second.
 LEAST_RUN_BYTES = 2**24
 MOST_RUN_BYTES = 2**28
 MOST_PART_RECORDS = 2**19
-MOST_REMOTE_PART_RECORDS = 2**22
-BYTES_AT_WORK = 100
+MOST_REMOTE_PART_RECORDS = 2**22  # A cluster's task must be worth sending.
+BYTES_AT_WORK = 100  # The most that a record takes while its part is worked on.
 WORD_BYTES = 4
 
 

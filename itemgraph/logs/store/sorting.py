@@ -87,7 +87,8 @@ def sort_events(events: Store, rules: SortRules, workers: Workers) -> SortedEven
     pieces: list[Piece] = []
     unsettled = []
     census = Census()
-    forward_steps = backward_steps = 0
+    forward_steps = 0
+    backward_steps = 0
     with stage("Ordering events", len(events), "events") as advance:
         for part in events.drain(_sort_part, workers, advance, rules, folder):
             forward_steps += part.forward_steps
@@ -98,9 +99,10 @@ def sort_events(events: Store, rules: SortRules, workers: Workers) -> SortedEven
                 census += part.census
             pieces.append(part.piece)
 
-    order: EqualTimesOrder = "shuffle" if rules.equal_times == "shuffle" else "order"
     if rules.equal_times is None:
         order = order_of_rows(forward_steps, backward_steps)
+    else:
+        order = "shuffle" if rules.equal_times == "shuffle" else "order"
     duplicates = np.zeros(len(rules.entries.item), np.int64)
     duplicates_differ = False
     with stage("Ordering equal times", sum(len(pieces[number]) for number in unsettled), "events") as advance:
