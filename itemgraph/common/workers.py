@@ -40,6 +40,9 @@ class Workers:
 
         For a cluster's sake, `function` lives at module level and is safe to run twice on one block.
         """
+        if isinstance(blocks, list) and len(blocks) == 1:  # A thread can take longer to start than the work.
+            yield function(blocks[0], *shared)
+            return
         pool = ThreadPoolExecutor(self.threads)
         try:
             futures = (pool.submit(function, block, *shared) for block in blocks)

@@ -68,9 +68,8 @@ def _run(
 ) -> Found:
     sources, costs = whole
     _warn_if_long(name, search, query, whole, k, workers.threads)
-    parts = ((sources[rows], costs[rows]) for rows in blocks)
-    if len(blocks) == 1:  # Starting a thread would take longer than many a search.
-        return collect(name, costs, k, blocks, (search(part, query, k) for part in parts))
+    parts = [(sources[rows], costs[rows]) for rows in blocks]
+    workers = workers if len(blocks) > 1 else workers.local()
     return collect(name, costs, k, blocks, workers.map(search, parts, query, k))
 
 
