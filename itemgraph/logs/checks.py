@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.words import first_few
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.ids import distinct, holds_any_byte, is_text, matches, trimmed
+from itemgraph.logs.ids import distinct, holds_any_byte, is_text, locate, matches, trimmed
 from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import first_rows
 from itemgraph.logs.store.census import Census
@@ -24,14 +24,19 @@ OWN_CATEGORY_SHARE = 0.9
 ENOUGH_ITEMS = 20
 ENOUGH_VIEWS = 100
 MOST_TIED_SHARE = 0.5
-# A giant makes this share of all transitions, and this many times the 99th percentile of users.
-GIANT_SHARE = 0.05
-GIANT_FACTOR = 100
+# A giant makes this share of all transitions, this many times the 99th percentile of users, and this many.
+GIANT_SHARE = 0.02
+GIANT_FACTOR = 20
+GIANT_TRANSITIONS = 100
+# A front page is among so many of the most viewed, and has so many pages in its folder.
+FRONT_PAGES_AMONG = 100
+PAGES_OF_A_SECTION = 10
 MOST_SEGMENTS = 100_000
 # From 2 to the power of these on, a float of so many bits cannot hold every whole number.
 EXACT_BITS = {16: 11, 32: 24, 64: 53}
 
 _HOME_PAGE = r"/|(?i:https?://)[^/?#]+/?"
+_TOP_FOLDER = r"(?:(?i:https?://)[^/?#]+)?/[^/?#]+"
 _SPREADSHEET_NUMBER = r"^-?\d[.,]\d{1,5}E\+[12]\d$"
 _FLOAT_AS_TEXT = r"^-?(\d(\.\d+)?[eE]\+\d\d|\d{16,}\.0)$"
 
@@ -46,7 +51,11 @@ def check_urls(urls: UrlRules, redacted: pa.Array, pages: pa.Array, events: np.n
         notes.append(f"Named in --url-params, but in no URL: {first_few(unused)}.")
     if urls.are_masked(pages).any():
         notes.append("Pages whose URL holds an email or a token are one person's own, and are left out.")
-    return notes + _note_on_home_page(pages, events)
+    page, ids = distinct(pages)
+    views = np.bincount(page, events)
+    if views.sum() >= ENOUGH_VIEWS:
+        notes += _note_on_home_page(ids, views) + _note_on_front_pages(ids, views)
+    return notes
 
 
 def _check_url_parameters(
@@ -81,16 +90,33 @@ def _undecided_parameters(which: str, redacted: pa.Array, events: np.ndarray) ->
     )
 
 
-def _note_on_home_page(pages: pa.Array, events: np.ndarray) -> list[str]:
+def _note_on_home_page(ids: pa.Array, views: np.ndarray) -> list[str]:
     """The home page is a page like any other, but few sites would recommend it."""
-    page, ids = distinct(pages)
-    views = np.bincount(page, events)
     most_viewed = ids[views.argmax()].as_py()
-    if views.sum() < ENOUGH_VIEWS or not re.fullmatch(_HOME_PAGE, most_viewed):
+    if not re.fullmatch(_HOME_PAGE, most_viewed):
         return []
     return [
         f"The home page has {views.max() / views.sum():.0%} of the views, and is an easy hit for any list. "
         f"If yours never show it, give --exclude {most_viewed}"
+    ]
+
+
+def _note_on_front_pages(ids: pa.Array, views: np.ndarray) -> list[str]:
+    """Nor would they recommend /sport/, which heads the pages in its folder."""
+    fronts = np.argsort(-views, kind="stable")[:FRONT_PAGES_AMONG]
+    fronts = fronts[matches(ids.take(fronts), f"^{_TOP_FOLDER}/?$") & (views[fronts] > 0)]
+    if not len(fronts):
+        return []
+    folders = pc.replace_substring_regex(ids, f"(?s)^({_TOP_FOLDER}/).+", r"\1")
+    front_folders = pc.replace_substring_regex(ids.take(fronts), "([^/])$", r"\1/")
+    front_of = locate(front_folders, folders)
+    pages_under = np.bincount(front_of[front_of >= 0], minlength=len(fronts))
+    fronts = fronts[pages_under > PAGES_OF_A_SECTION]
+    if not len(fronts):
+        return []
+    return [
+        f"The front pages of sections have {views[fronts].sum() / views.sum():.0%} of the views: "
+        f"{first_few(ids.take(fronts).to_pylist())}. If your lists never show them, give each to --exclude."
     ]
 
 
@@ -135,11 +161,12 @@ def check_busiest_user(census: Census) -> None:
     if not transitions or transitions < GIANT_SHARE * census.transitions:
         return
     usual = census.quantile(0.99)
-    if transitions >= GIANT_FACTOR * usual:
+    least_giant = max(GIANT_FACTOR * usual, GIANT_TRANSITIONS)
+    if transitions >= least_giant:
         raise ItemgraphError(
             f"One user makes {transitions / census.transitions:.0%} of the transitions, in {events:,} "
             f"events, while 99% of users make at most {usual:,}. That is a robot, or a placeholder id such "
-            f"as 0. Leave such users out, as with {named('max_events', GIANT_FACTOR // 2 * usual)}, or keep "
+            f"as 0. Leave such users out, as with {named('max_events', least_giant // 2)}, or keep "
             f"them with a limit of {events:,} or more."
         )
 
