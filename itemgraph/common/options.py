@@ -22,7 +22,10 @@ _ACCEPTED: dict[type, tuple[Any, str]] = {
 
 @dataclass(frozen=True)
 class Option:
-    """What an option takes. `kind` is bool, int, float, str or PathLike; the last two admit any object."""
+    """What an option takes. `kind` is bool, int, float, str or PathLike; the last two admit any object.
+
+    Several values are either `many`, with the flag repeated, or `with_commas` between them.
+    """
 
     kind: type
     help: str
@@ -30,6 +33,7 @@ class Option:
     low: float = -math.inf
     high: float = math.inf
     many: bool = False
+    with_commas: bool = False
     metavar: str | None = None
 
     def checked(self, name: str, value: Any) -> Any:
@@ -43,6 +47,8 @@ class Option:
         return tuple(self._checked_one(name, one) for one in values)
 
     def recorded(self, value: Any) -> Any:
+        if self.with_commas and isinstance(value, Iterable) and not isinstance(value, str):
+            return ",".join(map(str, value))
         return plain_paths(value) if self.kind is os.PathLike else plain(value)
 
     def _checked_one(self, name: str, value: Any) -> Any:

@@ -15,6 +15,7 @@ class GraphOptions(Options):
         None,
         str,
         "An edge list's source, target and perhaps count, such as from,to,n.  [default: recognised]",
+        with_commas=True,
         metavar="COLUMNS",
     )
     direction: str | None = option(

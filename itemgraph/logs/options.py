@@ -51,7 +51,11 @@ class ReadOptions(Options):
         None, str, "What a numeric time counts.", choices=("d", "s", "ms", "us", "ns")
     )
     url_params: str | Sequence[str] | None = option(
-        None, str, "The URL parameters that name a page, such as id,page, or none.", metavar="NAMES"
+        None,
+        str,
+        "The URL parameters that name a page, such as id,page, or none.",
+        with_commas=True,
+        metavar="NAMES",
     )
     raw_urls: bool = option(False, bool, "Keep URLs as they are written, with any emails and tokens.")
     separator: str | None = option(None, str, "What divides fields.  [default: recognised]", metavar="TEXT")

@@ -66,6 +66,7 @@ _PARTS = (
 _LOGIN = rf"^({_SCHEME}?//)[^/?#]*@"
 _PLAIN_NAME = r"^(?:[A-Za-z_.\-\[\]]|%5[BD]){1,40}\d{0,2}$"
 _HOST = r"(?is)^(?:https?:)?(?P<host>//[^/?#]*)?(?P<rest>.*)"
+_ORIGIN = r"(?i:https?:)?//[^/?#]+"
 _ASSET = (
     rf"(?i)^(?:/|https?://[^/]*/)[^?#]*\.(?:{'|'.join(' '.join(ASSET_SUFFIXES.values()).split())})(?:\?|$)"
 )
@@ -189,7 +190,7 @@ class UrlRules:
     def respelled(self, ids: Any, known_ids: Any) -> pa.Array:
         """Outside ids, with each page spelled as among `known_ids`, or else in one cleaned way.
 
-        >>> UrlRules().respelled(["/a/?gclid=1", "/b/#top", "/b"], ["/a"]).to_pylist()
+        >>> UrlRules().respelled(["/a/?gclid=1", "/b/#top", "https://shop.example/b"], ["/a"]).to_pylist()
         ['/a', '/b', '/b']
         """
         ids = as_arrow(ids)
@@ -197,8 +198,14 @@ class UrlRules:
             return ids
         rows, written = distinct(trimmed(ids))
         cleaned = self.cleaned(written)
-        spellings = pa.concat_arrays([trimmed(known_ids), cleaned.sort()])
-        respelled = spellings.take(locate(self.pages(spellings), self.pages(cleaned)))
+        known = trimmed(known_ids)
+        known_pages = self.pages(known)
+        is_known = locate(known_pages, self.pages(cleaned)) >= 0
+        if not is_known.all():
+            cleaned = pc.if_else(is_known, cleaned, _with_hosts_as_in(known, cleaned))
+        new = cleaned.sort()
+        pages = pa.concat_arrays([known_pages, self.pages(new)])
+        respelled = pa.concat_arrays([known, new]).take(locate(pages, self.pages(cleaned)))
         return pc.if_else(self.are_urls(written)[rows], respelled.take(rows), ids)
 
     def _may_hold(self, ids: pa.Array, marks: bytes) -> bool:
@@ -238,6 +245,24 @@ def undecided_names(redacted: pa.Array, events: np.ndarray) -> list[str]:
     for query, count in zip(queries.to_pylist(), np.bincount(codes, events), strict=True):
         by_name.update(dict.fromkeys(re.findall(r"[?&]([^=]*)=", query), int(count)))
     return sorted(by_name, key=lambda name: (-by_name[name], name))
+
+
+def _with_hosts_as_in(known: pa.Array, urls: pa.Array) -> pa.Array:
+    """A server logs paths and a site's own exports hold whole URLs, or the other way round.
+
+    So where most known ids are paths, the URLs lose their hosts. Where most have one host, paths gain it.
+    """
+    sites = pc.extract_regex(known, f"^(?P<site>{_ORIGIN}|{BARE_HOST}|)(?:/|$)").flatten()[0].drop_null()
+    if not len(sites):
+        return urls
+    site, names = distinct(sites)
+    pages = np.bincount(site)
+    if 2 * pages.max() <= len(known):
+        return urls
+    if main_site := names[pages.argmax()].as_py():
+        is_path = matches(urls, "^/([^/]|$)")
+        return pc.if_else(is_path, pc.binary_join_element_wise(main_site, urls, ""), urls)
+    return pc.replace_substring_regex(urls, f"^(?:{_ORIGIN}/?|{BARE_HOST}/)", "/")
 
 
 def _are_pages_named_like_files(urls: pa.Array, views: np.ndarray) -> np.ndarray:

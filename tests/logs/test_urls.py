@@ -183,6 +183,35 @@ def test_a_home_page_that_leads_is_pointed_out():
     assert build(log, exclude="/").log["notes"] == []
 
 
+def test_the_front_pages_of_sections_are_pointed_out():
+    stories = " ".join(f"/sport/ /sport/{number} /about /about/us" for number in range(25))
+    (note,) = build(frame(stories)).log["notes"]
+    assert note.startswith("The front pages of sections have 25% of the views: /sport/. If")
+    assert build(frame(stories), exclude="/sport").log["notes"] == []
+
+
+@pytest.mark.parametrize(("in_log", "outside"), [("", "https://blog.test"), ("https://blog.test", "")])
+def test_paths_and_whole_urls_name_the_same_pages(in_log, outside):
+    log = frame("/ /a /b; /a /c; /a /b".replace("/", f"{in_log}/"))
+    graph = ig.build_graph(log, exclude=f"{outside}/", categories={f"{outside}/a/": "x"})
+    assert categories(graph) == {f"{in_log}/a": ["x"]}
+    lists = ig.recommend(graph, "markov", items=f"{outside}/a", block=[f"{outside}/b"])
+    assert lists[["source", "target"]].to_numpy().tolist() == [[f"{in_log}/a", f"{in_log}/c"]]
+
+
+@pytest.mark.parametrize(
+    ("url", "known"),
+    [
+        ("/a", ["https://one.test/a", "https://two.test/a"]),
+        ("https://two.test/a", ["https://one.test/a"]),
+        ("https://two.test/a", ["/a", "/b", "https://two.test/a"]),
+        ("index.html", ["/", "/a"]),
+    ],
+)
+def test_a_host_is_not_guessed_or_swapped(url, known):
+    assert UrlRules().respelled([url], known).to_pylist() == [url]
+
+
 def test_side_tables_and_items_match_by_the_same_rules_and_name_nobody(tmp_path, run, write):
     log = frame("/a /p?id=1 /b/ /a; /a /c /p?id=2 /x")
     known = {"/a/#top": "x", "/p?ref=1&id=1": "y", "/new?key=hush": "y"}
@@ -216,3 +245,8 @@ def test_typed_columns_of_urls():
     log = frame("/a?gclid=1 /b /a")
     for kind in ("category", object, pd.StringDtype("pyarrow")):
         assert steps(build(log.astype({"item": kind}))) == "/a>/b /b>/a"
+
+
+def test_parameters_given_as_a_list_are_recorded_as_one_flag():
+    command = ig.stats(frame("/p?id=1 /p?page=2"), url_params=["id", "page"])["command"]
+    assert command.endswith("--url-params id,page")
