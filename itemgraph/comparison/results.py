@@ -34,9 +34,14 @@ class _OfGroups:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupMetric(MetricRow, _OfGroups):
-    """A metric of a group at so many `transitions`, which match `versus` or, in a series, all periods."""
+    """A metric of a group at so many `transitions`, which match `versus` or, in a series, all periods.
+
+    At that size so many `items` were viewed, of which the `top_items` most viewed have half of the views.
+    """
 
     transitions: int
+    items: int
+    top_items: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,6 +23,8 @@ class _Measured:
     """`busy_ticks` is the length of time that holds the middle four fifths of the events."""
 
     transitions: int
+    items: int
+    top_items: int
     busy_ticks: int
     estimate: Estimate
 
@@ -109,8 +111,13 @@ class MeasuredDesign:
         rows = []
         for group, versus_name in versus_of.items():
             measured = self._measured[group]
+            size: dict[str, Any] = {
+                "transitions": measured.transitions,
+                "items": measured.items,
+                "top_items": measured.top_items,
+            }
             rows += [
-                GroupMetric(group=group.name, versus=versus_name, transitions=measured.transitions, **fields)
+                GroupMetric(group=group.name, versus=versus_name, **size, **fields)
                 for fields in self._fields(measured.estimate)
             ]
         return rows
@@ -165,5 +172,20 @@ def _measure(design: Design, measurer: Measurer, workers: Workers) -> dict[Group
         for group, transitions in sizes.items():
             log, reached = thinned(group, transitions, measurer.seed, workers)
             busy_ticks = log.moment(0.9, workers) - log.moment(0.1, workers) if log.clock else 0
-            measured[group] = _Measured(reached, busy_ticks, measurer.estimate(log, workers, advance))
+            measured[group] = _Measured(
+                transitions=reached,
+                items=int(np.count_nonzero(log.views)),
+                top_items=_items_with_half_of(log.views),
+                busy_ticks=busy_ticks,
+                estimate=measurer.estimate(log, workers, advance),
+            )
     return measured
+
+
+def _items_with_half_of(views: np.ndarray) -> int:
+    """
+    >>> _items_with_half_of(np.array([1, 3, 2, 2, 2]))
+    2
+    """
+    so_far = np.cumsum(np.sort(views)[::-1])
+    return 1 + int(np.searchsorted(so_far, so_far[-1] / 2))

@@ -11,6 +11,7 @@ import itemgraph as ig
 from itemgraph import ItemgraphError
 from itemgraph.common.workers import local_workers
 from itemgraph.comparison.periods import before_and_after, period_length, series_of
+from itemgraph.report.comparison.findings import findings
 
 QUICK = {"engine": "adamic_adar", "k": 5, "threads": 1}
 DAY = 86400
@@ -255,3 +256,24 @@ def test_a_value_of_one_user_is_not_named_whatever_its_column_is_called():
     log = visits(20)
     log["badge"] = log["user"].where(log.index < 30, "guest")
     assert "person-" not in json.dumps(ig.compare(log, by="badge", **QUICK).data)
+
+
+def test_a_longer_tail_is_not_called_crowding_but_crowding_is(few_splits):
+    before = visits(600)
+    after = visits(600, seed=1)
+    is_stray = np.arange(len(after)) % 13 == 0
+    with_tail = after.assign(item=after["item"].mask(is_stray, ITEMS + after.index))
+    result = ig.compare(before, against=with_tail, **QUICK)
+    same_range, tail, *others = findings(result.record)
+    assert same_range.lead == "Reading is not clearly narrower or wider by category."
+    assert tail.lead.startswith("Readers reach more items in “second” than in “first”")
+    assert "Gini" in tail.text and "Gini" not in str(others)
+    views = before["item"].value_counts()
+    first = result.metrics.query("group == 'first'").iloc[0]
+    assert (first["items"], first["top_items"]) == (len(views), (views.cumsum() < views.sum() / 2).sum() + 1)
+
+    crowded = with_tail.assign(
+        item=with_tail["item"].mask(~is_stray, after["item"] // 25 * 5 + after["category"])
+    )
+    leads = [finding.lead for finding in findings(ig.compare(before, against=crowded, **QUICK).record)]
+    assert "Readers' Gini of views is higher for second than for first." in leads

@@ -1,10 +1,10 @@
 """What clearly differs, in sentences, and what to keep in mind."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from itemgraph.common.words import listed
 from itemgraph.comparison.options import LEAST_TRANSITIONS, LEAST_USERS
-from itemgraph.comparison.results import Comparison, GroupDifference
+from itemgraph.comparison.results import Comparison, GroupDifference, GroupMetric
 from itemgraph.comparison.running import MOST_SIZE_RATIO
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.report.comparison.lookup import (
@@ -24,6 +24,12 @@ from itemgraph.report.scores import Score
 from itemgraph.report.text import counted
 
 MOST_FINDINGS = 8
+# Counts of items that differ by less than this factor are alike.
+ALIKE = 1.1
+
+# What tells whether reading is narrower, and what grows with the number of rarely viewed items.
+_OF_RANGE = ("confirmation", "categories_per_reader")
+_OF_CROWDING = ("popularity_influence", "view_gini")
 
 _CAUSES = {
     "by": "Segments differ in who they hold and in what they are offered. A difference does not say why.",
@@ -40,23 +46,22 @@ _IN_PLAIN_WORDS = {
     "widening": ("Less of the catalogue is recommended.", "More of the catalogue is recommended."),
     "categories_per_reader": ("Each reader ranges less widely.", "Each reader ranges more widely."),
     "homogenisation": ("Readers have fewer items in common.", "Readers have more items in common."),
-    "view_gini": ("Views are spread more evenly.", "Views crowd onto fewer items."),
+    "view_gini": ("Views are spread more evenly.", "Views are spread less evenly."),
 }
 
 
 def findings(record: Comparison) -> list[Paragraph]:
-    """Trends first, then readers, then engines; within each, the most certain first."""
+    """Trends first, then readers, then engines; within each, range first and then the most certain."""
     lookup = Lookup(record)
     if not lookup.differences:
         why = (
             f"A group needs {LEAST_TRANSITIONS} transitions from {LEAST_USERS} users, and so does its match."
         )
         return [Paragraph(why, "The groups are too small to judge.")]
-    trends = [_trend(rows, lookup) for rows in _by_topic(lookup.trends)]
-    steps = [_difference(rows, lookup) for rows in _by_topic(lookup.differences)]
-    found = trends + steps
+    found = _worded(lookup.trends, _trend, lookup) + _worded(lookup.differences, _difference, lookup)
     if not found:
         return [_nothing_clear(lookup)]
+    found = [*_same_range(lookup), *found]
     if len(found) > MOST_FINDINGS:
         more = counted(len(found) - MOST_FINDINGS, "more finding")
         found[MOST_FINDINGS:] = [Paragraph(f"The report's tables and differences.csv have {more}.")]
@@ -97,6 +102,63 @@ def cautions(record: Comparison) -> list[Paragraph]:
     return paragraphs + [Paragraph(note) for note in record.notes]
 
 
+def _worded(
+    rows: Sequence[GroupDifference],
+    word: Callable[[list[GroupDifference], Lookup], Paragraph],
+    lookup: Lookup,
+) -> list[Paragraph]:
+    """A paragraph for each topic, but only one for what a pair's rarely viewed items explain."""
+    topics = _by_topic(rows)
+    of_tail = [row for row, *_ in topics if _comes_from_the_tail(row, lookup)]
+    paragraphs = []
+    for topic in topics:
+        explained = [row for row in of_tail if pair_of(row) == pair_of(topic[0])]
+        if topic[0] not in explained:
+            paragraphs.append(word(topic, lookup))
+        elif topic[0] == explained[0]:
+            paragraphs.append(_longer_tail(explained, lookup))
+    return paragraphs
+
+
+def _comes_from_the_tail(row: GroupDifference, lookup: Lookup) -> bool:
+    """Whether the group that seems more crowded has more items, and spreads its views over no fewer.
+
+    Rarely viewed items raise the Gini coefficient, and make the most viewed fifth a larger set.
+    """
+    if row.engine != READERS or row.metric not in _OF_CROWDING:
+        return False
+    higher, lower = _higher_and_lower(row, lookup)
+    return higher.items >= ALIKE * lower.items and ALIKE * higher.top_items > lower.top_items
+
+
+def _higher_and_lower(row: GroupDifference, lookup: Lookup) -> tuple[GroupMetric, GroupMetric]:
+    own, other = lookup.levels(row)
+    return (own, other) if as_seen(row).value > 0 else (other, own)
+
+
+def _longer_tail(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
+    higher, lower = _higher_and_lower(rows[0], lookup)
+    moved = [f"their {_label(row)} by {_change(row)}" for row in rows]
+    return Paragraph(
+        f"They view {higher.items:,} items against {lower.items:,}, and half of their views go to "
+        f"{higher.top_items:,} against {lower.top_items:,}. More items can alone move {listed(moved)}. "
+        "They also enlarge the most viewed fifth for engines.",
+        f"Readers reach more items in “{group_name(higher.group)}” than in “{group_name(lower.group)}”, "
+        "and crowd little or no more.",
+    )
+
+
+def _same_range(lookup: Lookup) -> Iterator[Paragraph]:
+    """Whether reading narrowed is the first question about two groups, so it is answered if it did not."""
+    rows = [row for row in lookup.differences if row.engine == READERS and row.metric in _OF_RANGE]
+    if len(lookup.pairs) == 1 and rows and not any(map(is_clear_as_seen, rows)):
+        changes = [f"{_change(row)} in their {_label(row)}" for row in rows]
+        yield Paragraph(
+            f"For {lookup.pairs[0]}, chance could explain {listed(changes)}.",
+            "Reading is not clearly narrower or wider by category.",
+        )
+
+
 def _by_topic(rows: Sequence[GroupDifference]) -> list[list[GroupDifference]]:
     """The clear rows of each pair of groups, metric and direction, for readers and for engines apart."""
     topics: dict[tuple[Pair, bool, str, bool], dict[str, GroupDifference]] = {}
@@ -104,7 +166,11 @@ def _by_topic(rows: Sequence[GroupDifference]) -> list[list[GroupDifference]]:
         topic = pair_of(row), row.engine == READERS, row.metric, as_seen(row).value > 0
         topics.setdefault(topic, {})[row.engine] = row  # An engine's longest clear list stays.
     found = [sorted(by_engine.values(), key=_certainty, reverse=True) for by_engine in topics.values()]
-    return sorted(found, key=lambda rows: (rows[0].engine == READERS, _certainty(rows[0])), reverse=True)
+    return sorted(found, key=lambda rows: _importance(rows[0]), reverse=True)
+
+
+def _importance(row: GroupDifference) -> tuple[bool, bool, float]:
+    return row.engine == READERS, row.metric in _OF_RANGE, _certainty(row)
 
 
 def _certainty(row: GroupDifference, by_views: bool = True) -> float:
