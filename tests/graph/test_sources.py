@@ -316,3 +316,15 @@ def test_views_that_are_not_given_are_the_fewest_that_could_make_the_counts():
 def test_a_list_without_a_way_back_is_undirected_only_with_ten_more_pairs_than_items(pairs, directed):
     edges = nx.to_pandas_edgelist(nx.complete_graph(7))[:pairs]
     assert ig.build_graph(edges).directed == directed
+
+
+@pytest.mark.parametrize(
+    "text", ["page,next_page,count\na,b,3\n", "Page path,Previous page path,Views\nb,a,3\n"]
+)
+def test_a_page_beside_its_next_or_previous_one_is_a_pair(file, text):
+    assert counts(ig.build_graph(file(text))) == {("a", "b"): 3}
+
+
+def test_a_page_beside_its_source_of_traffic_is_no_pair(file):
+    with pytest.raises(ig.ItemgraphError, match="no user"):
+        ig.build_graph(file("source,page,count\nsearch,a,3\n"))

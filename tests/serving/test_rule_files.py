@@ -33,6 +33,13 @@ def test_what_an_export_marks_as_out_of_stock_is_not_available(text, tmp_path):
     assert targets(available=tmp_path / "stock.csv") == {"A2", "A3"}
 
 
+def test_a_product_feed_gives_a_new_item_its_category():
+    kinds = {item: f"kind {int(item[1:]) % 3}" for item in LOG["item"].unique()}
+    feed = pd.DataFrame({**kinds, "new": "kind 2"}.items(), columns=["id", "product_type"])
+    lists = ig.recommend(LOG, "markov", k=3, fill=True, items="new", categories=kinds, available=feed)
+    assert set(lists["target"].map(kinds)) == {"kind 2"}
+
+
 def test_a_frame_may_say_what_is_in_stock():
     stock = pd.DataFrame({"item": ["A1", "A2"], "in_stock": [False, True], "quantity": [2.0, 3.0]})
     assert targets(available=stock) == {"A2"}

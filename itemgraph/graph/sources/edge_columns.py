@@ -28,15 +28,15 @@ from itemgraph.logs.schema.columns import (
 ROLES: Roles = {
     "source": (
         names_of("source from src sourceitem fromitem sourcepage frompage sourceurl fromurl", "prevtitle"),
-        names_of("prev previous previtem previousitem prevpage previouspage"),
+        names_of("prev previous previtem previousitem prevpage previouspage previouspagepath"),
     ),
     "target": (
         names_of(
             "target to dst dest destination targetitem toitem targetpage topage targeturl tourl", "currtitle"
         ),
-        names_of("curr current next nextitem nextpage"),
+        names_of("curr current next nextitem nextpage nextpagepath"),
     ),
-    "count": (COUNTS, names_of("", "size")),
+    "count": (COUNTS, names_of("", "size views pageviews")),
 }
 # Columns that are surely no count. Gephi's `Type` says whether an edge is directed.
 _NO_COUNTS = names_of("", "id label type index unnamed0 timeset").union([""], *USUAL["time"])
@@ -93,8 +93,24 @@ def is_edge_list(table: InputTable) -> bool:
     """Whether a table names a source and a target but no user, or is one of Wikipedia's clickstreams."""
     if not table.has_header:
         return _is_clickstream(table)
-    has_ends = usual(table, ROLES["source"]) and usual(table, ROLES["target"])
-    return bool(has_ends) and not usual(table, USUAL["user"])
+    return all(_ends(table)) and not usual(table, USUAL["user"])
+
+
+def _ends(table: InputTable) -> tuple[list[int], list[int]]:
+    """The columns that may be the source, and the target.
+
+    In `page, next_page, count` and `previous_page, page, count`, the item's column is the other end. Not so
+    in `source, page, count`, which may count visits from search engines.
+    """
+    sources = usual(table, ROLES["source"])
+    targets = usual(table, ROLES["target"])
+    if len(table.names) == len(ROLES) and usual(table, ROLES["count"]):
+        items = usual(table, USUAL["item"])
+        if usual(table, ROLES["source"][1:]):
+            return sources, targets or items
+        if usual(table, ROLES["target"][1:]):
+            return sources or items, targets
+    return sources, targets
 
 
 def edge_table(table: InputTable, given: list[str], is_wikipedia: bool) -> EdgeTable:
@@ -111,8 +127,9 @@ def edge_table(table: InputTable, given: list[str], is_wikipedia: bool) -> EdgeT
             raise ItemgraphError(f"{table.name} has {width} columns, and no usual header. {remedy}")
         return EdgeTable(table, 0, 1, 2 if width == 3 else None, is_wikipedia)
 
-    source = single_column(table, usual(table, ROLES["source"]), "source", remedy)
-    target = single_column(table, usual(table, ROLES["target"]), "target", remedy)
+    sources, targets = _ends(table)
+    source = single_column(table, sources, "source", remedy)
+    target = single_column(table, targets, "target", remedy)
     is_wikipedia |= [key(name) for name in table.names] == ["prev", "curr", "type", "n"]
     if counts := usual(table, ROLES["count"]):
         return EdgeTable(table, source, target, single_column(table, counts, "count", remedy), is_wikipedia)

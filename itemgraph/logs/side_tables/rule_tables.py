@@ -30,7 +30,7 @@ from itemgraph.logs.side_tables.tables import (
     tables_of,
 )
 
-_AVAILABLE: Roles = {"item": ITEM, "category": USUAL["category"]}
+_AVAILABLE: Roles = {"item": ITEM, "category": (*USUAL["category"], names_of("", "producttype"))}
 _PAIRS: Roles = {role: LIST_ROLES[role] for role in ("source", "target")}
 _PINS: Roles = {**_PAIRS, "place": (names_of("", "place slot"), *LIST_ROLES["rank"])}
 
@@ -133,7 +133,10 @@ def _tables(source: Any, roles: Roles) -> Iterator[InputTable | pa.Array]:
 
 def _rows_in_stock(table: InputTable) -> pd.DataFrame:
     stock = {f"stock {column}": column for column in stock_columns(table)}
-    rows = _read_columns(table, columns_of(table, _AVAILABLE, ["item"], positions=not stock) | stock)
+    found = columns_of(table, _AVAILABLE, ["item"], positions=not stock)
+    if not stock:
+        _note_unused_columns(table, found)
+    rows = _read_columns(table, found | stock)
     rows = rows[rows["item"] != ""]
     for role, column in stock.items():
         kept = in_stock(table, column, rows[role])
@@ -155,12 +158,17 @@ def _holds_pairs(table: InputTable) -> bool:
 
 
 def _read(table: InputTable, roles: Roles, required: list[str]) -> pd.DataFrame:
-    return _read_columns(table, columns_of(table, roles, required, positions=True))
+    found = columns_of(table, roles, required, positions=True)
+    _note_unused_columns(table, found)
+    return _read_columns(table, found)
+
+
+def _note_unused_columns(table: InputTable, found: dict[str, int]) -> None:
+    if unused := [name for column, name in enumerate(table.names) if column not in found.values()]:
+        notes.info(f"Every row of {table.name} counts, whatever it has under {', '.join(unused)}.")
 
 
 def _read_columns(table: InputTable, found: dict[str, int]) -> pd.DataFrame:
-    if unused := [name for column, name in enumerate(table.names) if column not in found.values()]:
-        notes.info(f"Every row of {table.name} counts, whatever it has under {', '.join(unused)}.")
     frames = [
         _frame(**{role: ids_of(table, columns[column]) for role, column in found.items()})
         for _, columns in read_blocks(table, list(found.values()))
