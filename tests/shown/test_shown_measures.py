@@ -222,6 +222,7 @@ def test_no_output_holds_a_user(site, run, tmp_path):
     assert result.exit_code == 0, result.stderr
     texts = {path.name: path.read_text("utf-8") for path in (tmp_path / "out").iterdir()}
     assert "widget: niche readers" in result.stdout
+    assert "does not say whether the engines beat widget" in " ".join(result.stdout.split())
     assert "What was really shown: widget" in texts["report.html"]
     assert "widget" in json.loads(texts["report.json"])["engines"]
     assert not [text for text in [result.stdout, result.stderr, *texts.values()] if "person-" in text]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.evaluation.evaluator import Evaluation, Evaluator
@@ -196,7 +196,8 @@ def _refuse_unknown_sources(name: str, shown: ShownTable, counts: ShownCounts, g
     if counts.unknown_users == counts.users:
         raise ItemgraphError(
             f"No user in {name} (its column {columns['user']!r}) is in the log, which takes its users from "
-            f"{graph.log['columns']['user']!r}. If they are a model's own numbers, turn them back into ids."
+            f"{graph.log['columns']['user']!r}. If the log has their column too, name it with "
+            f"{named('user')}. If they are a model's own numbers, turn them back into ids."
         )
     raise ItemgraphError(
         f"No list in {name} comes after its user's view of an item in the graph. "

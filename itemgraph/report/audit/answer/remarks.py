@@ -42,6 +42,7 @@ def remarks(audit: Audit, choice: EngineChoice | None) -> list[Paragraph]:
     if choice and audit.accuracy:
         said += _turnover(audit.accuracy)
         said += _hindsight(verdicts, audit.accuracy)
+        said += _untested_shown(audit, verdicts)
         said += _given_lists(verdicts, choice, audit.accuracy)
         said.append(_next_step(choice))
     return said
@@ -180,6 +181,14 @@ def _hindsight(verdicts: Verdicts, test: Accuracy) -> Iterator[Paragraph]:
             "viewed than foresight could explain. To test such lists, make them from the clicks before "
             f"{test.split}.",
             "Lists that have seen the later clicks get no hit rate.",
+        )
+
+
+def _untested_shown(audit: Audit, verdicts: Verdicts) -> Iterator[Paragraph]:
+    if audit.shown:
+        yield Paragraph(
+            "What was really shown is judged for its bias, and gets no test of next clicks.",
+            f"This does not say whether the engines beat {names(verdicts, audit.shown, 'or')}.",
         )
 
 

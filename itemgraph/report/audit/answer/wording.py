@@ -164,11 +164,12 @@ def _outdone(verdicts: Verdicts, choice: EngineChoice) -> Paragraph:
 
 def _who_leads(verdicts: Verdicts, choice: EngineChoice) -> Iterator[str]:
     tested = len(choice.contenders)
+    which = "audited" if tested == len(verdicts.engines) else "that learn a list for each page"
     if len(choice.leaders) == tested > 1:
-        yield f"The {tested} engines audited are too close to call."
+        yield f"The {tested} engines {which} are too close to call."
     elif tested > 1:
         level = ", too close to call between them" if len(choice.leaders) > 1 else ""
-        yield f"Of the {tested} engines audited, {who(verdicts, choice.leaders, 'do')} best{level}."
+        yield f"Of the {tested} engines {which}, {who(verdicts, choice.leaders, 'do')} best{level}."
 
 
 def _prices(verdicts: Verdicts, choice: EngineChoice) -> Iterator[str]:
