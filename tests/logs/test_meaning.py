@@ -261,7 +261,7 @@ def test_retailrocket_keeps_the_latest_category(write):
 
 
 @pytest.mark.parametrize(("download", "encoding"), [("ml-1m", "latin-1"), ("ml-10M100K", "utf-8")])
-def test_old_movielens_folders(write, tmp_path, download, encoding):
+def test_old_movielens_folders(write, tmp_path, monkeypatch, download, encoding):
     write("1::1::5::978300760\n1::2::5::978300761\n", f"{download}/ratings.dat")
     films = write(
         "1::Caf\u00e9 (1995)::Drama|War\n2::B (1996)::War\n".encode(encoding), f"{download}/movies.dat"
@@ -275,6 +275,8 @@ def test_old_movielens_folders(write, tmp_path, download, encoding):
             "2": ["War"],
         }
         assert read_titles(file)["title"][0] == "Caf\u00e9 (1995)"
+    monkeypatch.chdir(films.parent)
+    assert read_titles("movies.dat")["title"][0] == "Caf\u00e9 (1995)"
 
 
 def test_a_category_for_each_item_is_no_category(write):

@@ -25,9 +25,10 @@ GENRE_FLAGS = dict(
 
 def with_its_encoding(file: File) -> File:
     """MovieLens 100K and 1M are Latin-1. 10M, whose folder is `ml-10M100K`, is UTF-8."""
-    is_films = re.match(r"movies\.dat|u\.item", file.base_name)
-    is_10m = "ml-10m" in f"{file.path}/{file.member}".lower()
-    return replace(file, encoding="latin-1") if is_films and not is_10m else file
+    if not re.match(r"movies\.dat|u\.item", file.base_name):
+        return file
+    is_10m = "ml-10m" in f"{file.path.resolve()}/{file.member}".lower()
+    return file if is_10m else replace(file, encoding="latin-1")
 
 
 def lists_genres(table: InputTable) -> bool:
