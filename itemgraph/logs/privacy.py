@@ -29,7 +29,8 @@ _SESSION = re.compile(r"(?i);(?:jsessionid|phpsessid|sessionid|sid)=[^/?#;]*")
 _TOKEN_VALUE = re.compile(r"(?i)(token=|password=|secret=)[^/?#&;]+")
 # Links that are sent to one person hold a key after a word like these.
 _KEY_WORDS = "reset|verify|verification|confirm|activat|unsubscribe|invit|magic[_-]?link|token|password"
-_AFTER_KEY_WORD = re.compile(rf"(?i)(?:{_KEY_WORDS})[a-z_-]{{0,20}}/([^?#]*)")
+_NO_PRESET = r"(?!(?<=\bp)reset)"
+_AFTER_KEY_WORD = re.compile(rf"(?i){_NO_PRESET}(?:{_KEY_WORDS})[a-z_-]{{0,20}}/([^?#]*)")
 _KEY = re.compile(
     r"(?i:[0-9a-f]{8}-[0-9a-f-]{27})|(?=[a-zA-Z]{0,40}\d|[a-z]{0,40}[A-Z][a-z]?[A-Z])[a-zA-Z\d]{12}"
 )
@@ -61,6 +62,8 @@ def masked(text: str) -> str:
 
     >>> masked("/users/ann%40shop.example/orders"), masked("/reset/9f86d081884c7d65")
     ('/users/{email}/orders', '/reset/{token}')
+    >>> masked("/presets/9f86d081884c7d65")
+    '/presets/9f86d081884c7d65'
     """
     text = _SESSION.sub("", text)
     text = _EMAIL.sub("{email}", text)

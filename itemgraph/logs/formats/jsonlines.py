@@ -96,7 +96,8 @@ class JsonLines(Text):
                     raise ItemgraphError(
                         f"{self.line(block, number)}: the key {key!r} may tell views from other events, but "
                         "the first rows lack it. Give it in the first row, or choose rows by it: "
-                        f"{named('where', f'{key}=view,')} keeps the views and the rows without it."
+                        f"{named('where', f'{key}=view,')} keeps the views and the rows without it, and "
+                        f"{named('where', f'{key}!=cart')} every row that is no cart."
                     )
 
     def _wanted_schema(self, columns: Sequence[int]) -> pa.Schema:
