@@ -70,5 +70,7 @@ def own_lists(tables: Mapping[str, pd.DataFrame], graph: ItemGraph, k: int) -> d
 
 
 def _stem(path: Path) -> str:
-    path = Path(path_without_people(str(path.absolute())))  # So that `.` has a name.
+    path = path.absolute()  # So that `.` has a name.
+    if path.is_dir():
+        path = Path(path_without_people(path.name))
     return Path(path.stem).stem if path.suffix in (".gz", ".bz2", ".xz", ".zst", ".zip") else path.stem

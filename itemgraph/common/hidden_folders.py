@@ -18,15 +18,21 @@ _SAFE_WORDS = (
     *THING_WORDS,
     *("year", "month", "week", "day", "hour", "minute", "date", "time", "dt", "ds"),
     *("part", "partition", "shard", "bucket", "batch", "split", "fold", "lang", "locale", "topic", "section"),
-    *("run", "version", "model", "experiment", "variant", "arm", "seed"),
+    *("run", "version", "model", "experiment", "variant", "arm", "seed", "env", "environment"),
+    *("engine", "recommender", "algorithm", "method", "k"),
 )
 
+_IN_A_PATH = re.compile(r"(?<![^/\\])([^/\\=]+)=([^/\\]+)")
+
 _NAME = r"[\w.%-]+"
-# In a sentence, a value ends at a punctuation mark, or where an error names an option.
-_SPACED_VALUE = r"(?:(?![.,:;] )[^/\\\n\ufdd0-\ufdd2])+"
-_FOLDER = re.compile(
-    rf"(?<![^/\\ '\"])({_NAME})=({_SPACED_VALUE})(?=[/\\])"
-    rf"|(?<=[/\\])({_NAME})=([^/\\\s]*[^/\\\s.,:;'\"])"
+# A folder's name ends at a slash or a new line, or where an error names an option.
+_END = r"/\\\n\ufdd0-\ufdd2"
+# In a sentence it also ends at a punctuation mark, but for one as in `Lee, Ann/` or `Dr. Ann Lee/`.
+_REST_OF_A_NAME = r"(?: [A-Z][^\s/\\]*){1,3}[/\\]"
+_PUNCTUATION = rf"[.,:;](?= )(?!{_REST_OF_A_NAME})"
+_IN_A_SENTENCE = re.compile(
+    rf"(?<![^/\\ '\"])({_NAME})=((?:(?!{_PUNCTUATION})[^{_END}])+)(?=[/\\])"
+    rf"|(?<=[/\\])({_NAME})=([^{_END}\s]*[^{_END}\s.,:;)'\"])"
 )
 
 
@@ -36,12 +42,12 @@ def without_people(text: str) -> str:
     >>> without_people("Cannot read who=Ann Lee/day=1/part.csv or logs/email=bob@example.org.")
     'Cannot read who=<hidden>/day=1/part.csv or logs/email=<hidden>.'
     """
-    return _FOLDER.sub(_hidden, text)
+    return _IN_A_SENTENCE.sub(_hidden, text)
 
 
 def path_without_people(path: str) -> str:
     """The same for a path alone, which may be just the folder of a person."""
-    return without_people(f"{path}/").removesuffix("/")
+    return _IN_A_PATH.sub(_hidden, path)
 
 
 def _hidden(folder: re.Match[str]) -> str:

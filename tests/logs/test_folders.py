@@ -9,6 +9,8 @@ from log_helpers import build, categories, frame, steps
 
 import itemgraph as ig
 from itemgraph import ItemgraphError
+from itemgraph.api.engines import own_tables
+from itemgraph.common.errors import named
 from itemgraph.common.output import LEDGER
 from itemgraph.logs.formats import copies
 
@@ -127,6 +129,33 @@ def test_a_damaged_file_names_nobody(write, tmp_path, content):
     write(content, "who=zelda/part.csv")
     with pytest.raises(ItemgraphError, match=r"who=<hidden>.part\.csv"):
         build(tmp_path, user="who")
+
+
+@pytest.mark.parametrize("person", ["Lee, Zelda", "Dr. Zelda Lee", "lee, zelda"])
+def test_a_name_with_punctuation_is_hidden_whole(write, person):
+    graph = build(write("item,time\nA,1\nB,2\n", f"who={person}/part.csv"), user="who")
+    assert "zelda" not in f"{graph.settings} {graph.log}".lower()
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("Cannot read who=Lee, Zelda/a.csv: gone.", "Cannot read who=<hidden>/a.csv: gone."),
+        ("Cannot read x/who=Dr. Zelda Lee/a.csv.", "Cannot read x/who=<hidden>/a.csv."),
+        ("Not x/who=zelda. Give a/b (or x/who=zelda).", "Not x/who=<hidden>. Give a/b (or x/who=<hidden>)."),
+        (f"{named('temp_dir', '/x/who=zelda')} is full.", "temp_dir='/x/who=<hidden>' is full."),
+    ],
+)
+def test_a_message_loses_the_person_and_nothing_else(message, shown):
+    assert str(ItemgraphError(message)) == shown
+
+
+def test_lists_that_are_named_after_their_settings_keep_those_names(write):
+    pairs = "source,target\nA,B\n"
+    files = [write(pairs, f"alpha={alpha}.csv") for alpha in (0.5, 0.9)]
+    folders = [write(pairs, f"{name}/part.csv").parent for name in ("engine=als", "engine=bpr", "who=zelda")]
+    names = ["alpha=0.5", "alpha=0.9", "engine=als", "engine=bpr", "who=<hidden>"]
+    assert list(own_tables(files + folders)) == names
 
 
 def test_no_recorded_path_names_anybody(write, caplog):
