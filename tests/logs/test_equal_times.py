@@ -77,6 +77,21 @@ def test_a_shuffle_favours_no_item_and_follows_the_seed():
     assert found == pytest.approx([users / 2] * 2, abs=4 * users**0.5 / 2)
 
 
+def test_one_user_has_a_new_shuffle_at_each_time():
+    pairs = pd.DataFrame({"user": 1, "item": ["A", "B"] * 400, "time": np.repeat(np.arange(400), 2) * 60})
+    found = moves(build(pairs, equal_times="shuffle", time_unit="s", session_gap="1s", max_events=800))
+    assert found["A", "B"] == pytest.approx(200, abs=40)
+
+
+def test_only_true_transitions_count_against_the_tied_ones():
+    across_gaps = frame("A B C D").assign(time=[0, 0, 100, 200])
+    with pytest.raises(ItemgraphError, match="100% of the transitions"):
+        build(across_gaps, time_unit="s", session_gap="1s")
+    respelled = frame("A 7 7.0 7").assign(time=[0, 0, 1, 2])
+    with pytest.raises(ItemgraphError, match="100% of the transitions"):
+        build(respelled)
+
+
 def runs_neither_way(events):
     change = events.drop_duplicates(COLUMNS).groupby("user")["time"].diff()
     return (change > 0).any() and (change < 0).any()

@@ -49,6 +49,13 @@ def test_a_span_knows_its_first_and_last_event():
     assert read_log(visits()).between(tick(7), tick(90)).span() == (tick(7), tick(89))
 
 
+def test_a_moment_is_exact_over_many_pieces(monkeypatch):
+    monkeypatch.setattr("itemgraph.logs.store.quantile.SKETCH_STEP", 16)
+    log = read_log(visits(), memory="1MB", threads=8)
+    for share in (0, 0.1, 0.5, 0.77):
+        assert log.moment(share) == tick(round(share * 3000))
+
+
 def test_an_empty_view_has_no_graph():
     view = read_log(visits()).before(tick(0))
     assert (view.events, len(view.ids)) == (0, 0)
