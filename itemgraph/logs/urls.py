@@ -52,7 +52,7 @@ _URL_FORMS = (
     rf"{_SCHEME}//",
     rf"{BARE_HOST}/",
     # A relative URL is told by its parameters, by its suffix, or by an email in its path.
-    r"[^\s?#]*\?\S*=",
+    r"[^\s?#]*\?[^\s=]\S*=",
     rf"[^\s?#]+{_SERVED_SUFFIX}(?:[?#;]|$)",
     rf"[\w.~-]+/\S*(?:@|%40|{PLACEHOLDER})",
 )

@@ -152,6 +152,7 @@ def test_one_persons_page_is_no_page():
         ("shop/tea?x&to=ann", "shop/tea"),
         ("app://ann:pass@shop/tea?to=ann", "app://shop/tea"),
         ("Why? 1+1=2", None),
+        ("P?=NP", None),
         ("ann@mail.test", None),
         ("AC/DC#1", None),
     ],
