@@ -25,8 +25,9 @@ ENOUGH_ITEMS = 20
 ENOUGH_VIEWS = 100
 MOST_TIED_SHARE = 0.5
 # A giant makes this share of all transitions, this many times the 99th percentile of users, and this many.
-GIANT_SHARE = 0.02
-GIANT_FACTOR = 20
+# With less, the keenest reader of an honest log with a heavy tail would often pass for one.
+GIANT_SHARE = 0.05
+GIANT_FACTOR = 40
 GIANT_TRANSITIONS = 100
 # A front page is among so many of the most viewed, and has so many pages in its folder.
 FRONT_PAGES_AMONG = 100

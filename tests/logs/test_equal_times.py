@@ -141,21 +141,21 @@ def test_one_giant_user_stops_the_run_until_max_events_is_given():
 
 
 def test_a_scraper_among_regular_readers_is_a_giant_too():
-    regulars = frame(";".join(["0 1 2 " * 4] * 900))
-    events = pd.concat([with_a_giant(221, users=1), regulars.assign(user="r" + regulars["user"].astype(str))])
-    with pytest.raises(ItemgraphError, match=r"One user makes 2% .* at most 11\..*max_events=110"):
+    regulars = frame(";".join(["0 1 2 " * 4] * 750))
+    events = pd.concat([with_a_giant(441, users=1), regulars.assign(user="r" + regulars["user"].astype(str))])
+    with pytest.raises(ItemgraphError, match=r"One user makes 5% .* at most 11\..*max_events=220"):
         build(events)
-    assert build(events[1:]).log["users"] == 902
+    assert build(events[1:]).log["users"] == 752
 
 
 def test_a_busy_user_is_no_giant_with_few_transitions_or_a_small_share():
     assert build(with_a_giant(100)).log["transitions"] == 499
-    assert build(with_a_giant(101, users=2500)).log["transitions"] == 5100
+    assert build(with_a_giant(101, users=1000)).log["transitions"] == 2100
 
 
 def test_inspect_does_not_stop_where_the_whole_log_would_not(run, tmp_path):
     path = tmp_path / "log.csv"
-    with_a_giant(400, users=12_000).to_csv(path, index=False)
+    with_a_giant(1000, users=12_000).to_csv(path, index=False)
     assert build(path).log["users"] == 12_001
     result = run("inspect", path, "--json")
     assert result.exit_code == 0
