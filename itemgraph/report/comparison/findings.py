@@ -138,11 +138,11 @@ def _higher_and_lower(row: GroupDifference, lookup: Lookup) -> tuple[GroupMetric
 
 def _longer_tail(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
     higher, lower = _higher_and_lower(rows[0], lookup)
-    moved = [f"their {_label(row)} by {_change(row)}" for row in rows]
+    moved = [f"{_change(row)} in their {_label(row)}" for row in rows]
     return Paragraph(
         f"They view {higher.items:,} items against {lower.items:,}, and half of their views go to "
-        f"{higher.top_items:,} against {lower.top_items:,}. More items can alone move {listed(moved)}. "
-        "They also enlarge the most viewed fifth for engines.",
+        f"{higher.top_items:,} against {lower.top_items:,}. The added items may explain {listed(moved)}. "
+        "They also enlarge the most viewed fifth by which engines are judged.",
         f"Readers reach more items in “{group_name(higher.group)}” than in “{group_name(lower.group)}”, "
         "and crowd little or no more.",
     )
