@@ -17,10 +17,10 @@ def texts_at(data: np.ndarray, bounds: np.ndarray) -> pa.Array:
     ['ab', '', 'e']
     """
     starts = np.ascontiguousarray(bounds[:, 0], np.int32)
+    lengths = np.subtract(bounds[:, 1], starts, dtype=np.int32)
     offsets = np.zeros(len(bounds) + 1, np.int32)
-    np.cumsum(bounds[:, 1] - starts, out=offsets[1:])
-    text = pa.allocate_buffer(int(offsets[-1]) + STRIDE)
-    _copy(data, starts, offsets, np.frombuffer(text, np.uint8))
+    text = pa.allocate_buffer(int(lengths.sum()) + STRIDE)
+    _copy(data, starts, lengths, offsets, np.frombuffer(text, np.uint8))
     return pa.Array.from_buffers(pa.string(), len(bounds), [None, pa.py_buffer(offsets), text])
 
 
@@ -35,16 +35,21 @@ def line_bounds(data: np.ndarray) -> np.ndarray:
 
 
 @bare_kernel
-def _copy(data: np.ndarray, starts: np.ndarray, offsets: np.ndarray, text: np.ndarray) -> None:
+def _copy(
+    data: np.ndarray, starts: np.ndarray, lengths: np.ndarray, offsets: np.ndarray, text: np.ndarray
+) -> None:
     """Whole strides are quicker to copy than exact lengths. The next row overwrites what is too much."""
+    end = 0
     for row in range(len(starts)):
         source = np.int64(starts[row])
-        target = np.int64(offsets[row])
-        while target < offsets[row + 1] and source + STRIDE <= len(data):
+        target = end
+        end += lengths[row]
+        offsets[row + 1] = end
+        while target < end and source + STRIDE <= len(data):
             copy_stride(data, source, text, target)
             source += STRIDE
             target += STRIDE
-        for offset in range(offsets[row + 1] - target):
+        for offset in range(end - target):
             text[target + offset] = data[source + offset]
 
 

@@ -127,8 +127,8 @@ def _are_pages(raw_urls: bool, paths: pa.Array, content_types: pa.Array | None =
     rows, paths = distinct(as_text(paths).fill_null(""))
     is_file = matches(paths, _FILE)
     if not raw_urls:  # The rules for URLs judge /wiki/Node.js later, once all of its folder is known.
-        is_file = is_file & ~matches(paths, NAME_LIKE_A_FILE)
-    is_service = matches(paths, _SERVICE) & ~matches(paths, _HTML_FILE)
+        is_file = _unless(is_file, paths, NAME_LIKE_A_FILE)
+    is_service = _unless(matches(paths, _SERVICE), paths, _HTML_FILE)
     may_be_page = (matches(paths, _PATH) & ~is_file)[rows]
     is_html = ~is_service[rows]
     if content_types is not None:
@@ -136,6 +136,13 @@ def _are_pages(raw_urls: bool, paths: pa.Array, content_types: pa.Array | None =
         is_unknown = is_null_marker(content_types)[rows]
         is_html = np.where(is_unknown, is_html, matches(content_types, "(?i)html")[rows])
     return pa.array(may_be_page & is_html)
+
+
+def _unless(chosen: np.ndarray, paths: pa.Array, pattern: str) -> np.ndarray:
+    """The chosen paths that do not match. Only those few are searched."""
+    left = chosen.copy()
+    left[chosen] = ~matches(paths.filter(chosen), pattern)
+    return left
 
 
 def _coded(agents: pa.Array) -> pa.Array:
