@@ -250,9 +250,9 @@ def undecided_names(redacted: pa.Array, events: np.ndarray) -> list[str]:
 def _with_hosts_as_in(known: pa.Array, urls: pa.Array) -> pa.Array:
     """A server logs paths and a site's own exports hold whole URLs, or the other way round.
 
-    So where most known ids are paths, the URLs lose their hosts. Where most have one host, paths gain it.
+    So where most known ids are paths, the site's URLs lose their host. Where most have a host, paths gain it.
     """
-    sites = pc.extract_regex(known, f"^(?P<site>{_ORIGIN}|{BARE_HOST}|)(?:/|$)").flatten()[0].drop_null()
+    sites = _sites(known).drop_null()
     if not len(sites):
         return urls
     site, names = distinct(sites)
@@ -262,7 +262,18 @@ def _with_hosts_as_in(known: pa.Array, urls: pa.Array) -> pa.Array:
     if main_site := names[pages.argmax()].as_py():
         is_path = matches(urls, "^/([^/]|$)")
         return pc.if_else(is_path, pc.binary_join_element_wise(main_site, urls, ""), urls)
-    return pc.replace_substring_regex(urls, f"^(?:{_ORIGIN}/?|{BARE_HOST}/)", "/")
+    paths = pc.replace_substring_regex(urls, f"^(?:{_ORIGIN}/?|{BARE_HOST}/)", "/")
+    # Of several hosts, one that has none of the known pages is another site. Every site has a home page.
+    pages = pc.utf8_rtrim(paths, "/")
+    is_evidence = pc.and_(pc.is_in(pages, pc.utf8_rtrim(known, "/")), pc.not_equal(pages, ""))
+    hosts = _sites(urls)
+    own_hosts = hosts.filter(pc.and_(is_evidence, pc.not_equal(hosts, "")))
+    return pc.if_else(pc.is_in(hosts, own_hosts), paths, urls) if len(own_hosts) else paths
+
+
+def _sites(ids: pa.Array) -> pa.Array:
+    """Each URL's scheme and host: empty for a path, and null for any other id."""
+    return pc.extract_regex(ids, f"^(?P<site>{_ORIGIN}|{BARE_HOST}|)(?:/|$)").flatten()[0]
 
 
 def _are_pages_named_like_files(urls: pa.Array, views: np.ndarray) -> np.ndarray:

@@ -213,6 +213,13 @@ def test_a_host_is_not_guessed_or_swapped(url, known):
     assert UrlRules().respelled([url], known).to_pylist() == [url]
 
 
+def test_another_sites_urls_keep_their_host_beside_a_log_of_paths():
+    own = ["https://shop.test/a/", "https://shop.test/new", "https://shop.test/"]
+    others = ["https://partner.test/promo", "https://partner.test/"]
+    respelled = UrlRules().respelled([*own, *others], ["/", "/a"]).to_pylist()
+    assert respelled == ["/a", "/new", "/", *others]
+
+
 def test_side_tables_and_items_match_by_the_same_rules_and_name_nobody(tmp_path, run, write):
     log = frame("/a /p?id=1 /b/ /a; /a /c /p?id=2 /x")
     known = {"/a/#top": "x", "/p?ref=1&id=1": "y", "/new?key=hush": "y"}
