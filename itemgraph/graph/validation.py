@@ -7,8 +7,11 @@ import pandas as pd
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.logs.ids import as_arrow
+from itemgraph.logs.ingest.hashing import hashes_of
 
 LARGEST_COUNT = 2**53  # Beyond it, a float no longer tells whole numbers apart.
+MANY_IDS = 2**15
 
 _WAY_OUT = "`build_graph` takes any matrix or table of edges, and puts it in this form."
 
@@ -36,9 +39,16 @@ def checked_ids(ids: Any) -> pd.Index:
     ids = ids if isinstance(ids, pd.Index) else pd.Index(ids)
     if ids.hasnans:
         raise ItemgraphError("A node has no id.")
-    if not ids.is_unique:
+    if not (_hashes_differ(ids) or ids.is_unique):
         raise ItemgraphError(f"Two nodes have the id {ids[ids.duplicated()].tolist()[0]!r}.")
     return ids
+
+
+def _hashes_differ(ids: pd.Index) -> bool:
+    """A short cut for many ids of text, of which pandas would first make Python objects."""
+    if len(ids) < MANY_IDS or not isinstance(ids.dtype, pd.StringDtype):
+        return False
+    return bool(np.diff(np.sort(hashes_of(as_arrow(ids))[:, 0])).all())
 
 
 def checked_views(views: Any, nodes: int) -> np.ndarray:

@@ -96,7 +96,9 @@ def open_log(
         kept_column = segment_of = None
         if plan.segment is not None:
             kept_column, segment_of = KeptColumn.of(plan.table.names[plan.segment].strip(), loaded.segments)
+        wait_for_text_order = workers.beside(lambda: catalogue.entries_in_text_order)
         events = trail_maker.sort(loaded.store, catalogue, workers, segment_of)
+        wait_for_text_order()
         trail_maker.check(events)
         for note in notes_on_items(sources, catalogue) + trail_maker.notes(events):
             description["notes"].append(note)

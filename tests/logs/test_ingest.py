@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 import itemgraph as ig
+from itemgraph.graph.validation import MANY_IDS, checked_ids
 from itemgraph.logs.formats.survey import survey
 from itemgraph.logs.ingest.hashing import hashes_of
 from itemgraph.logs.ingest.vocabulary import Vocabulary
@@ -65,3 +66,10 @@ def test_spellings_of_a_page_are_one_item_across_slices(monkeypatch):
     log = ig.read_log(pd.DataFrame({"user": 1, "item": pages}), ordered=True, threads=2)
     assert log.ids.tolist() == ["/a", "/e", "b", "c", "d"]
     assert log.views.tolist() == [3, 1, 1, 1, 1]
+
+
+def test_a_repeated_id_is_found_among_many():
+    ids = pd.Index(np.arange(MANY_IDS).astype(str), dtype="string")
+    assert checked_ids(ids) is ids
+    with pytest.raises(ig.ItemgraphError, match="Two nodes have the id '7'"):
+        checked_ids(ids.append(ids[7:8]))

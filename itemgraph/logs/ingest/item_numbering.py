@@ -92,7 +92,7 @@ class Catalogue:
     def ranked(self, counts: np.ndarray, min_views: int) -> tuple[np.ndarray, pd.Index, np.ndarray]:
         """Each entry's item number (or -1), and the items' ids and views, given each entry's events."""
         views = np.bincount(self.item, counts, len(counts)).astype(np.int64)
-        entry_of = self._entries_in_text_order
+        entry_of = self.entries_in_text_order
         entry_of = entry_of[views[self.item[entry_of]] >= max(min_views, 1)]
         entry_of = entry_of[np.argsort(-views[self.item[entry_of]], kind="stable")]
         kept = self.item[entry_of]
@@ -102,7 +102,7 @@ class Catalogue:
         return item_of, as_index(self.ids.take(entry_of)), views[kept]
 
     @cached_property
-    def _entries_in_text_order(self) -> np.ndarray:
+    def entries_in_text_order(self) -> np.ndarray:
         """An entry of each item. Sorting text is slow, so all views of the log share this."""
         entries = np.unique(self.item, return_index=True)[1]
         return entries[pc.sort_indices(self._text.take(entries)).to_numpy()]
