@@ -97,7 +97,7 @@ def test_spilled_and_in_memory_agree_with_pandas(tmp_path, times):
     events = random_log(60_000, 3000, 2000, times)
     expected = moves_by_pandas(events)
     for resources in ({"threads": 1}, {"threads": 3, "memory": "600kB"}):
-        graph = build(events, temp_dir=tmp_path, equal_times="order", **resources)
+        graph = build(events, temp_dir=tmp_path, equal_times="order", max_events=10**6, **resources)
         assert moves(graph) == expected
         assert graph.moves.indices.dtype == graph.moves.data.dtype == np.int32
         assert (graph.moves != graph.moves.tocoo().tocsr()).nnz == 0
@@ -122,7 +122,7 @@ def test_standard_input(monkeypatch, pack):
     monkeypatch.setattr("itemgraph.logs.formats.files.REPLAY_BYTES", 2**22)
     padded = events.assign(filler="x" * 100).to_csv(index=False).encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pack(padded))))
-    assert moves(build("-", equal_times="order")) == moves_by_pandas(events)
+    assert moves(build("-", equal_times="order", max_events=10**6)) == moves_by_pandas(events)
 
 
 def test_the_spill_is_private_and_goes_with_the_log(tmp_path):
