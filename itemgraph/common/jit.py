@@ -32,7 +32,9 @@ class _CompileNotice(event.Listener):
         module = event.data["dispatcher"].py_func.__module__ or ""  # A function made by `exec` has none.
         if not self.told and module.startswith("itemgraph."):
             self.told = True
-            notes.info("Compiling for this machine, which takes some seconds. Later runs reuse the result.")
+            notes.info(
+                "Compiling for this machine. Each step takes some seconds the first time that it is used."
+            )
 
     def on_end(self, event: event.Event) -> None:
         pass
