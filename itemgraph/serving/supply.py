@@ -74,7 +74,7 @@ class Supply:
             return np.ones(len(self.inventory), bool)
         require_dates(self.evidence.required_log.clock, named("max_age", max_age))
         last_view = self.activity.last
-        end = self.activity.end(longest_silence=max(longest, DAY))
+        end = self.activity.end(span=max(longest, DAY))
         oldest = max(end - longest, NEVER_VIEWED)
         return (last_view >= oldest) | (last_view == NEVER_VIEWED)
 

@@ -15,6 +15,7 @@ from itemgraph.similarity.timeline import STRAGGLERS, UNIT, Timeline
 HALF_LIVES = (1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024)  # As shares of the log's events.
 NEVER_VIEWED = np.iinfo(np.int64).min
 NEW = 0.2  # An item is new if it was first viewed within this last share of the log.
+THIN_TRAFFIC = 0.1  # Of the usual.
 TURNOVER = 0.1  # Items turn over if new ones get more than this share of the latest views.
 
 
@@ -59,12 +60,12 @@ class Activity:
             moved(self.last, NEVER_VIEWED),
         )
 
-    def end(self, longest_silence: int) -> int:
-        """The tick of the log's last view, but for a few stray ones that follow a longer silence."""
-        usual_end = self.timeline.moment(STRAGGLERS)
-        latest = np.unique(np.append(usual_end, self.last[self.last > usual_end]))
-        before_silence = latest[:-1][np.diff(latest) > longest_silence]
-        return int(before_silence[0] if len(before_silence) else latest[-1])
+    def end(self, span: int) -> int:
+        """The tick of the last view that closes a busy span, and so is no stray date and in no thin tail."""
+        all_but_stragglers = self.timeline.moment(STRAGGLERS)
+        later = self.last[self.last > all_but_stragglers]
+        is_busy = self.timeline.traffic_before(later, span) >= THIN_TRAFFIC
+        return int(later[is_busy].max(initial=all_but_stragglers))
 
     @cached_property
     def turns_over(self) -> bool:

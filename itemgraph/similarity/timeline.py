@@ -42,6 +42,13 @@ class Timeline:
     def moment(self, age: float) -> int:
         return int(self.marks[min(int((1 - age) * len(self.marks)), len(self.marks) - 1)])
 
+    def traffic_before(self, ticks: np.ndarray, span: int) -> np.ndarray:
+        """The events in this span before each tick, as a multiple of the usual number."""
+        middle_half = max(self.moment(0.25) - self.moment(0.75), 1)
+        usual = len(self.marks) / 2 * min(span / middle_half, 1)
+        starts = np.searchsorted(self.marks, ticks - float(span))
+        return (np.searchsorted(self.marks, ticks) - starts) / usual
+
     def weights(self, half_life: float) -> np.ndarray:
         """What an event weighs, in UNITs, by the number of marks after it."""
         return np.rint(UNIT * 0.5 ** (np.arange(len(self.marks) + 1) / len(self.marks) / half_life))

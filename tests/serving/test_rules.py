@@ -82,6 +82,16 @@ def test_a_stray_date_far_ahead_does_not_make_every_item_old():
     pd.testing.assert_frame_equal(lists, ig.recommend(LOG, "markov", ties="popular", max_age="3d"))
 
 
+def test_a_thin_tail_does_not_make_every_item_old():
+    busy = pd.concat(LOG.assign(user=LOG["user"] + 1000 * copy) for copy in range(6))
+    tail = ALONE.iloc[[0] * 5].assign(user=998, time=ALONE["time"].item() + 20 * HOUR * np.arange(1, 6))
+    lists = ig.recommend(pd.concat([busy, tail]), "markov", ties="popular", max_age="2d")
+    last_view = LOG.groupby("item")["time"].max()
+    ages = (last_view.max() - last_view[lists["target"].unique()]) / HOUR
+    assert 0 in ages.to_numpy()
+    assert 12 < ages.max() <= 48
+
+
 def test_filling_keeps_an_engines_own_list_in_front():
     own = ig.recommend(LOG, "markov")
     full = ig.recommend(LOG, "markov", fill=True)
