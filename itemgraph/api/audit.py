@@ -27,6 +27,7 @@ from itemgraph.evaluation.requirements import Requirement
 from itemgraph.evaluation.results import Audit
 from itemgraph.evaluation.shown.measuring import Measured
 from itemgraph.evaluation.side_by_side import comparisons, overlaps
+from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.community_profiles import large_communities
 from itemgraph.graph.statistics import graph_statistics
 from itemgraph.graph.titles import matched_titles
@@ -115,14 +116,20 @@ class Auditor:
         shown = self.shown.measure(evidence, cutoffs)
         test = self.test.run(evidence, self.engines, own)
         lists = self.lists(evidence) | own
+        workers = evidence.workers.local()
+        has_communities = not why_no_communities(graph.weights, workers.memory)
+        # The search for them takes one core, which the metrics leave idle much of the time.
+        wait_for_communities = workers.beside(graph.communities, self.seed) if has_communities else None
         evaluations = self.evaluate(evidence, lists, shown)
         audited = [*lists, *shown]
         metrics = metric_rows(evaluations) + test.rows
-        statistics = graph_statistics(graph, evidence.workers, self.seed)
-        has_communities = statistics["graph"]["communities"] is not None
         steps = list_graphs = None
         if (self.options.sources or len(graph)) >= len(graph):  # A journey may come to any item.
             steps, list_graphs = journeys(graph, lists, max(cutoffs), evidence.workers, titles)
+        if wait_for_communities:
+            with stage("Finding communities"):
+                wait_for_communities()
+        statistics = graph_statistics(graph, workers, self.seed)
         record = Audit(
             **run,
             **statistics,
