@@ -16,7 +16,7 @@ from itemgraph.api.shown import ShownLists
 from itemgraph.api.sources import opened, paths_in
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
-from itemgraph.common.progress import stage
+from itemgraph.common.progress import outer_stage, stage
 from itemgraph.common.sampling import even_sample
 from itemgraph.evaluation.details.gathering import details
 from itemgraph.evaluation.evaluator import REFERENCES, Evaluations, Evaluator, metric_rows
@@ -27,7 +27,6 @@ from itemgraph.evaluation.requirements import Requirement
 from itemgraph.evaluation.results import Audit
 from itemgraph.evaluation.shown.measuring import Measured
 from itemgraph.evaluation.side_by_side import comparisons, overlaps
-from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.community_profiles import large_communities
 from itemgraph.graph.statistics import graph_statistics
 from itemgraph.graph.titles import matched_titles
@@ -116,20 +115,20 @@ class Auditor:
         shown = self.shown.measure(evidence, cutoffs)
         test = self.test.run(evidence, self.engines, own)
         lists = self.lists(evidence) | own
-        workers = evidence.workers.local()
-        has_communities = not why_no_communities(graph.weights, workers.memory)
-        # The search for them takes one core, which the metrics leave idle much of the time.
-        wait_for_communities = workers.beside(graph.communities, self.seed) if has_communities else None
         evaluations = self.evaluate(evidence, lists, shown)
+        # Much of both the statistics and the next steps takes one core, so they run side by side.
+        wait_for_statistics = evidence.workers.beside(graph_statistics, graph, evidence.workers, self.seed)
         audited = [*lists, *shown]
         metrics = metric_rows(evaluations) + test.rows
         steps = list_graphs = None
         if (self.options.sources or len(graph)) >= len(graph):  # A journey may come to any item.
             steps, list_graphs = journeys(graph, lists, max(cutoffs), evidence.workers, titles)
-        if wait_for_communities:
-            with stage("Finding communities"):
-                wait_for_communities()
-        statistics = graph_statistics(graph, workers, self.seed)
+        compared = comparisons(evaluations, audited, cutoffs)
+        overlapping = overlaps(graph, lists, max(cutoffs))
+        detailed = details(evaluations, audited, min(cutoffs), titles)
+        with outer_stage("Describing the graph"):
+            statistics = wait_for_statistics()
+        has_communities = statistics["graph"]["communities"] is not None
         record = Audit(
             **run,
             **statistics,
@@ -141,9 +140,9 @@ class Auditor:
             metrics=metrics,
             accuracy=test.accuracy,
             untested_because=test.untested_because,
-            comparisons=comparisons(evaluations, audited, cutoffs),
-            overlaps=overlaps(graph, lists, max(cutoffs)),
-            details=details(evaluations, audited, min(cutoffs), titles),
+            comparisons=compared,
+            overlaps=overlapping,
+            details=detailed,
             requirements=[rule.check(metrics) for rule in self.rules],
         )
         inputs = [*graph.inputs, *self.files]

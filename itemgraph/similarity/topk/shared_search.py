@@ -13,7 +13,7 @@ from itemgraph.similarity.topk.driver import top_k
 from itemgraph.similarity.topk.product import ROUNDING, Formula, least_scaled_dot
 from itemgraph.similarity.topk.query import Found, Query, nothing_found
 
-SOURCES_AT_ONCE = 2**16
+SOURCES_AT_ONCE = 2**15
 
 
 def top_k_of_both(
@@ -23,10 +23,13 @@ def top_k_of_both(
     deeper = top_k(names[0], first, sources, 2 * k + 4, workers)
     found = nothing_found(len(sources), k)
     proven = np.zeros(len(sources), bool)
-    for start in range(0, len(sources), SOURCES_AT_ONCE):
-        rows = slice(start, start + SOURCES_AT_ONCE)
-        again, proven[rows] = _rerank(first.product.formula, second, sources[rows], deeper.rows(rows), k)
-        found.targets[rows], found.scores[rows] = again
+    blocks = [slice(start, start + SOURCES_AT_ONCE) for start in range(0, len(sources), SOURCES_AT_ONCE)]
+    results = workers.local().map(
+        lambda rows: _rerank(first.product.formula, second, sources[rows], deeper.rows(rows), k), blocks
+    )
+    for rows, (reranked, is_proven) in zip(blocks, results, strict=True):
+        found.targets[rows], found.scores[rows] = reranked
+        proven[rows] = is_proven
     searched = top_k(names[1], second, sources[~proven], k, workers)
     found.targets[~proven], found.scores[~proven] = searched
     return deeper, found
