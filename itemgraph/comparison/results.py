@@ -36,12 +36,12 @@ class _OfGroups:
 class GroupMetric(MetricRow, _OfGroups):
     """A metric of a group at so many `transitions`, which match `versus` or, in a series, all periods.
 
-    At that size so many `items` were viewed, of which the `top_items` most viewed have half of the views.
+    At that size so many `items` were viewed, and half of the views went to so many `items_with_half`.
     """
 
     transitions: int
     items: int
-    top_items: int
+    items_with_half: int
 
 
 @dataclass(frozen=True, kw_only=True)

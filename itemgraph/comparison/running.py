@@ -24,7 +24,7 @@ class _Measured:
 
     transitions: int
     items: int
-    top_items: int
+    items_with_half: int
     busy_ticks: int
     estimate: Estimate
 
@@ -114,7 +114,7 @@ class MeasuredDesign:
             size: dict[str, Any] = {
                 "transitions": measured.transitions,
                 "items": measured.items,
-                "top_items": measured.top_items,
+                "items_with_half": measured.items_with_half,
             }
             rows += [
                 GroupMetric(group=group.name, versus=versus_name, **size, **fields)
@@ -175,7 +175,7 @@ def _measure(design: Design, measurer: Measurer, workers: Workers) -> dict[Group
             measured[group] = _Measured(
                 transitions=reached,
                 items=int(np.count_nonzero(log.views)),
-                top_items=_items_with_half_of(log.views),
+                items_with_half=_items_with_half_of(log.views),
                 busy_ticks=busy_ticks,
                 estimate=measurer.estimate(log, workers, advance),
             )

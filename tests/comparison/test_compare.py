@@ -270,7 +270,10 @@ def test_a_longer_tail_is_not_called_crowding_but_crowding_is(few_splits):
     assert "Gini" in tail.text and "Gini" not in str(others)
     views = before["item"].value_counts()
     first = result.metrics.query("group == 'first'").iloc[0]
-    assert (first["items"], first["top_items"]) == (len(views), (views.cumsum() < views.sum() / 2).sum() + 1)
+    assert (first["items"], first["items_with_half"]) == (
+        len(views),
+        (views.cumsum() < views.sum() / 2).sum() + 1,
+    )
 
     crowded = with_tail.assign(
         item=with_tail["item"].mask(~is_stray, after["item"] // 25 * 5 + after["category"])

@@ -128,7 +128,7 @@ def _comes_from_the_tail(row: GroupDifference, lookup: Lookup) -> bool:
     if row.engine != READERS or row.metric not in _OF_CROWDING:
         return False
     higher, lower = _higher_and_lower(row, lookup)
-    return higher.items >= ALIKE * lower.items and ALIKE * higher.top_items > lower.top_items
+    return higher.items >= ALIKE * lower.items and ALIKE * higher.items_with_half > lower.items_with_half
 
 
 def _higher_and_lower(row: GroupDifference, lookup: Lookup) -> tuple[GroupMetric, GroupMetric]:
@@ -141,7 +141,7 @@ def _longer_tail(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
     moved = [f"{_change(row)} in their {_label(row)}" for row in rows]
     return Paragraph(
         f"They view {higher.items:,} items against {lower.items:,}, and half of their views go to "
-        f"{higher.top_items:,} against {lower.top_items:,}. The added items may explain {listed(moved)}. "
+        f"{higher.items_with_half:,} against {lower.items_with_half:,}. The added items may explain {listed(moved)}. "
         "They also enlarge the most viewed fifth by which engines are judged.",
         f"Readers reach more items in “{group_name(higher.group)}” than in “{group_name(lower.group)}”, "
         "and crowd little or no more.",
