@@ -262,7 +262,7 @@ def test_a_longer_tail_is_not_called_crowding_but_crowding_is(few_splits):
     before = visits(600)
     after = visits(600, seed=1)
     is_stray = np.arange(len(after)) % 13 == 0
-    with_tail = after.assign(item=after["item"].mask(is_stray, ITEMS + after.index))
+    with_tail = after.assign(item=after["item"].mask(is_stray, ITEMS + np.arange(len(after))))
     result = ig.compare(before, against=with_tail, **QUICK)
     same_range, tail, *others = findings(result.record)
     assert same_range.lead == "Reading is not clearly narrower or wider by category."

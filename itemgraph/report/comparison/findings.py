@@ -141,7 +141,8 @@ def _longer_tail(rows: list[GroupDifference], lookup: Lookup) -> Paragraph:
     moved = [f"{_change(row)} in their {_label(row)}" for row in rows]
     return Paragraph(
         f"They view {higher.items:,} items against {lower.items:,}, and half of their views go to "
-        f"{higher.items_with_half:,} against {lower.items_with_half:,}. The added items may explain {listed(moved)}. "
+        f"{higher.items_with_half:,} against {lower.items_with_half:,}. "
+        f"The added items may explain {listed(moved)}. "
         "They also enlarge the most viewed fifth by which engines are judged.",
         f"Readers reach more items in “{group_name(higher.group)}” than in “{group_name(lower.group)}”, "
         "and crowd little or no more.",
