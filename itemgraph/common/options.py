@@ -185,7 +185,7 @@ class RunOptions(Options):
 
     threads: int | None = option(None, int, "Threads to use.  [default: every core]", low=1, high=1024)
     memory: str | int | None = option(
-        None, str, "Memory to stay within, such as 8GB.  [default: half of what is free]", metavar="SIZE"
+        None, str, "The memory budget, such as 8GB.  [default: half of what is free]", metavar="SIZE"
     )
     temp_dir: str | os.PathLike[str] | None = option(
         None, os.PathLike, "Where to spill what does not fit in memory.", metavar="DIR"
