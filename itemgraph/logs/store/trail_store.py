@@ -89,11 +89,7 @@ class TrailStore:
     ) -> Iterator[R]:
         """Yield `function(trails, *shared)` for each piece. With `last_use`, each is then freed."""
         pieces = self._pieces
-        results: Iterator[R]
-        if len(pieces) == 1 and not self.is_spilled:
-            results = iter([_visit(pieces[0], function, shared)])
-        else:
-            results = self.workers_in_reach(workers).map(_visit, pieces, function, shared)
+        results = self.workers_in_reach(workers).map(_visit, pieces, function, shared)
         for number, result in enumerate(results):
             advance(len(pieces[number]))
             if last_use:
