@@ -25,7 +25,7 @@ def mirrored(moves: sparse.csr_array, threads: int = 1) -> sparse.csr_array:
             f"Working on this graph needs another {in_units(needed)} of memory, and {in_units(free)} "
             f"is free. Build a smaller one with {named('min_views')} or {named('sample')}."
         )
-    counts = moves.data.astype(np.int32 if moves.data.max(initial=0) < 2**30 else np.int64, copy=False)
+    counts = moves.data.astype(weight_type_for(moves), copy=False)
     targets = moves.indices.astype(np.int32, copy=False)
     given = Rows(moves.indptr.astype(np.int64), targets.view(np.uint32), counts)
 
@@ -53,6 +53,11 @@ def mirrored(moves: sparse.csr_array, threads: int = 1) -> sparse.csr_array:
     weight.resize(size, refcheck=False)
     start = np.append(0, np.cumsum(degrees)).astype(np.int32 if size < 2**31 else np.int64)
     return sparse.csr_array((weight, column, start), moves.shape)
+
+
+def weight_type_for(moves: sparse.csr_array) -> np.dtype:
+    """One that holds the sum of any two counts."""
+    return np.dtype(np.int32 if moves.data.max(initial=0) < 2**30 else np.int64)
 
 
 def _blocks(room_start: np.ndarray, threads: int) -> list[tuple[int, int]]:

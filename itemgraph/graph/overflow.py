@@ -16,6 +16,7 @@ from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.graph.base import BaseGraph
 from itemgraph.graph.counting import INT32_MAX
+from itemgraph.graph.mirror import weight_type_for
 from itemgraph.graph.rows import blocks_of, edge_blocks
 from itemgraph.logs.store.spill_folder import spilling
 
@@ -46,7 +47,7 @@ def _in_a_file(array: np.ndarray, folder: Path) -> np.ndarray:
 
 def _weights_in_files(moves: sparse.csr_array, folder: Path) -> sparse.csr_array:
     """What `mirrored` gives. That writes all over its result, which is slow on a disk; this goes in order."""
-    weight_type = np.dtype(np.int32 if moves.data.max() < 2**30 else np.int64)
+    weight_type = weight_type_for(moves)
     degrees = []
     with tempfile.TemporaryFile(dir=folder) as columns, tempfile.TemporaryFile(dir=folder) as values:
         for block in _blocks_of_weights(moves, weight_type):
