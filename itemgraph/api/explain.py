@@ -7,7 +7,7 @@ import pandas as pd
 
 from itemgraph.api.options import EXPLAIN
 from itemgraph.api.provenance import provenance
-from itemgraph.api.recommend import given_or_tuned, opened_listing
+from itemgraph.api.recommend import given_or_tuned, opened_recommender
 from itemgraph.api.sources import holds_a_graph
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.keywords import takes
@@ -86,9 +86,9 @@ def explain(
     try:
         if engine is None:
             engine = ENGINE_FOR_A_GRAPH if holds_a_graph(source, options) else ENGINE_FOR_A_LOG
-        with opened_listing(source, engine, k, options) as listing:
-            graph = listing.supply.evidence.graph
-            account = account_for(listing, item, target, matched_titles(titles, graph))
+        with opened_recommender(source, engine, k, options) as recommender:
+            graph = recommender.constraints.evidence.graph
+            account = account_for(recommender, item, target, matched_titles(titles, graph))
     except ItemgraphError as error:
         raise error.renamed("item", "item_column") from None
 

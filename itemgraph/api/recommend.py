@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,15 +13,15 @@ from itemgraph.api.options import RECOMMEND
 from itemgraph.api.sources import opened
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions
+from itemgraph.common.options import SeedOptions, flag
+from itemgraph.common.progress import notes
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.side_tables.rule_tables import paths_named
-from itemgraph.serving.limits import Limits
-from itemgraph.serving.listing import Listing
+from itemgraph.serving.limits import OPTION_OF, Limits, Setting
 from itemgraph.serving.options import FillOptions, RuleOptions
-from itemgraph.serving.rule_checks import checked_supply
+from itemgraph.serving.recommender import Recommender
+from itemgraph.serving.rule_checks import checked_constraints
 from itemgraph.serving.rules import Rules, age_limit
-from itemgraph.serving.setting import Setting
 from itemgraph.similarity.engines import engine_of
 from itemgraph.similarity.options import CandidateOptions, LengthOptions, ListOptions
 from itemgraph.similarity.ranking import Ranker
@@ -76,12 +77,14 @@ def given_or_tuned(
 
 
 def recommend_from(source: Any, engine: Any, k: int, items: Any, options: Mapping[str, Any]) -> Recommended:
-    with opened_listing(source, engine, k, options) as listing:
-        return Recommended(listing.supply.evidence.graph, listing.frame(items), listing.default_frame())
+    with opened_recommender(source, engine, k, options) as recommender:
+        return Recommended(
+            recommender.constraints.evidence.graph, recommender.frame(items), recommender.default_frame()
+        )
 
 
 @contextmanager
-def opened_listing(source: Any, engine: Any, k: int, options: Mapping[str, Any]) -> Iterator[Listing]:
+def opened_recommender(source: Any, engine: Any, k: int, options: Mapping[str, Any]) -> Iterator[Recommender]:
     """Check the options, read the rules, and open the source."""
     setting = Setting(engine_of(engine), Limits.of(FillOptions.among(options)), options.get("max_age"))
     k = LengthOptions(k=k).k
@@ -92,7 +95,15 @@ def opened_listing(source: Any, engine: Any, k: int, options: Mapping[str, Any])
 
     with opened(source, options, filled_by or aged_by or log_wanted_by([setting.engine])) as evidence:
         ranker = Ranker(evidence, k, shaping, SeedOptions.among(options).seed)
-        yield Listing(checked_supply(ranker, rules, setting.max_age), setting, is_full=bool(filled_by))
+        constraints = checked_constraints(ranker, rules, setting.max_age)
+        setting = replace(setting, engine=setting.engine.fitted(evidence))
+        recommender = Recommender(constraints, setting, is_full=bool(filled_by))
+        for metric in setting.limits.missed(recommender.selection.bias) if filled_by else ():
+            notes.warning(
+                f"No lists keep {flag(OPTION_OF[metric])} beside the other limits and rules. "
+                "These are the nearest."
+            )
+        yield recommender
 
 
 def rule_files(options: Mapping[str, Any]) -> list[Path]:

@@ -22,12 +22,12 @@ from itemgraph.logs.side_tables.rule_tables import paths_named
 from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.document import Document
 from itemgraph.report.options import ReportOptions
-from itemgraph.serving.list_files import with_titles, write_lists
-from itemgraph.serving.list_table import ListTable
+from itemgraph.serving.files import with_titles, write_lists
+from itemgraph.serving.limits import Setting
 from itemgraph.serving.options import RuleOptions
-from itemgraph.serving.rule_checks import checked_supply
+from itemgraph.serving.recommender import Recommender
+from itemgraph.serving.rule_checks import checked_constraints
 from itemgraph.serving.rules import Rules
-from itemgraph.serving.setting import Setting
 from itemgraph.similarity.engines import ENGINES, PAPER, Engine
 from itemgraph.similarity.engines.learned import model_of
 from itemgraph.similarity.options import CandidateOptions, LengthOptions, ListOptions
@@ -57,14 +57,14 @@ class TuneResult(Result):
     def __init__(
         self,
         record: Tuning,
-        table: ListTable,
+        recommender: Recommender,
         chosen: dict[str, Any],
         titles: pd.DataFrame | None,
         inputs: Iterable[AnyPath],
     ) -> None:
         super().__init__(record, inputs=inputs)
-        self.lists = table.frame()
-        self.default = table.default_frame()
+        self.lists = recommender.frame()
+        self.default = recommender.default_frame()
         self.chosen = chosen
         self.met = record.met
         self._titles = titles
@@ -120,18 +120,22 @@ def tune(source: Any, **options: Any) -> TuneResult:
         titles = matched_titles(titles, graph)
         live = own_lists(live_tables, graph, asked.k)
         ranker = Ranker(evidence, asked.k, ListOptions.among(options), SeedOptions.among(options).seed)
-        supply = checked_supply(ranker, rules, rule_options.max_age)
+        constraints = checked_constraints(ranker, rules, rule_options.max_age)
 
-        tuned = run_steps(supply, aim_options, engines, rule_options.max_age, asked.refit, live)
+        tuned = run_steps(constraints, aim_options, engines, rule_options.max_age, asked.refit, live)
         found = tuned.found
         tested = tuned.tested
         aim = tuned.aim
         setting = replace(tuned.refitted, engine=engines[found.setting.engine.name])
         chosen = _keywords(setting, options)
         recorded = {name: plain_paths(value) for name, value in _recordable(chosen).items()}
-        shipped = summary_of(tuned.table, supply, setting.max_age, recorded | {"engine": setting.engine.name})
+        shipped = summary_of(
+            tuned.table, constraints, setting.max_age, recorded | {"engine": setting.engine.name}
+        )
         limits_hold = setting.limits.hold_for(shipped)
-        rules_prevent_aim = not limits_hold and holds_without_rules(supply, tuned.refitted)
+        recommender = Recommender(constraints, tuned.refitted)
+        recommender.frame()
+        rules_prevent_aim = not limits_hold and holds_without_rules(constraints, tuned.refitted)
 
     model = model_of(tuned.refitted.engine)
     record = Tuning(
@@ -151,11 +155,11 @@ def tune(source: Any, **options: Any) -> TuneResult:
         refitted=shipped,
         validation=found.validation,
         trials=found.trials,
-        live={name: change_from(lists, tuned.table) for name, lists in live.items()},
+        live={name: change_from(lists, tuned.table, constraints.inventory) for name, lists in live.items()},
         reliance=model.reliance if model else None,
     )
     inputs = [*graph.inputs, *rule_files(options), *paths_in(asked.lists), *paths_in(title_file)]
-    return TuneResult(record, tuned.table, _with_own_options_apart(chosen), titles, inputs)
+    return TuneResult(record, recommender, _with_own_options_apart(chosen), titles, inputs)
 
 
 def _distinct(engines: Sequence[Engine]) -> dict[str, Engine]:

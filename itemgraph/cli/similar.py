@@ -35,7 +35,7 @@ def command(
     from itemgraph.cli import terminal
     from itemgraph.common.output import check_file, new_file
     from itemgraph.common.tables import check_suffix, write_csv
-    from itemgraph.serving.list_files import LIST_SUFFIXES, write_lists
+    from itemgraph.serving.files import LIST_SUFFIXES, write_lists
 
     if out is not None:
         check_suffix(Path(out), LIST_SUFFIXES)

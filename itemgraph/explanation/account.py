@@ -11,19 +11,19 @@ from itemgraph.explanation.results import Account, Cause, Grounds, Item, Pick, S
 from itemgraph.explanation.standing import Standing
 from itemgraph.explanation.stepwise import lists_by_step
 from itemgraph.logs.ids import as_index
-from itemgraph.serving.listing import Listing
+from itemgraph.serving.recommender import Recommender
 
 
-def account_for(listing: Listing, source: Any, target: Any, titles: pd.DataFrame | None) -> Account:
+def account_for(recommender: Recommender, source: Any, target: Any, titles: pd.DataFrame | None) -> Account:
     """For the ids of a source and a target. With no target, for every target in the list."""
-    supply = listing.supply
-    inventory = supply.inventory
+    constraints = recommender.constraints
+    inventory = constraints.inventory
     graph = inventory.graph
-    facts = ItemFacts(supply, titles)
+    facts = ItemFacts(constraints, titles)
     source_id = as_index(graph.respelled([source]))
-    standing = Standing(listing, int(inventory.numbers(source_id)[0]))
+    standing = Standing(recommender, int(inventory.numbers(source_id)[0]))
 
-    lists = lists_by_step(listing, source_id)
+    lists = lists_by_step(recommender, source_id)
     numbered = {name: one.set_index(inventory.numbers(one["target"])) for name, one in lists.items()}
     *_, real = numbered.values()
     if target is None:
@@ -40,16 +40,16 @@ def account_for(listing: Listing, source: Any, target: Any, titles: pd.DataFrame
         _pick(standing, number, item, numbered, grounds.get(number, Grounds()), facts)
         for number, item in zip(targets, items, strict=True)
     ]
-    engine = listing.fitted.engine
+    engine = recommender.setting.engine
     return Account(
         source=facts.of_id(source_id),
         engine=engine.name,
         scored_by=scoring_engine(engine).name,
         description=scoring_engine(engine).description,
-        k=supply.ranker.k,
-        has_log=supply.evidence.log is not None,
+        k=constraints.ranker.k,
+        has_log=constraints.evidence.log is not None,
         directed=graph.directed,
-        is_full=listing.is_full,
+        is_full=recommender.is_full,
         is_default=standing.source == inventory.unknown,
         length=len(real),
         candidates=len(standing.ranking),
@@ -76,7 +76,7 @@ def _pick(
     origin = None
     if place:
         real = lists[steps[-1].name]
-        origin = real.at[target, "origin"] if "origin" in real else standing.listing.fitted.engine.name
+        origin = real.at[target, "origin"] if "origin" in real else standing.recommender.setting.engine.name
 
     score = float(standing.scores[target])
     (position,) = np.nonzero(standing.ranking == target)
@@ -110,7 +110,7 @@ def _kept_out_by(standing: Standing, score: float, steps: list[Step]) -> Cause:
 
 
 def _last_score(standing: Standing) -> float | None:
-    k = standing.listing.supply.ranker.k
+    k = standing.recommender.constraints.ranker.k
     return float(standing.scores[standing.ranking[k - 1]]) if len(standing.ranking) >= k else None
 
 

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from itemgraph.explanation.results import Factor
 from itemgraph.explanation.standing import Standing
+from itemgraph.similarity.candidates import CandidateFinder
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned import features
 from itemgraph.similarity.learned.model import LearnedModel
-from itemgraph.similarity.shortlists.shortlister import Shortlister
 
 # The features of these topics overlap, so one's weight may be negative only to offset another's.
 LINK_TOPICS = (features.TRANSITIONS, features.RETURNS, features.VISITS, features.WALKS, features.TOGETHER)
@@ -23,18 +23,18 @@ def factors_of(model: LearnedModel, standing: Standing, targets: np.ndarray) -> 
     scored_by_trend = standing.source >= standing.inventory.nodes and not model.knows_new_sources
     if scored_by_trend or not np.isin(targets, candidates).any():
         return [None] * len(targets)
-    supply = standing.listing.supply
-    if standing.listing.is_full:
-        signals = supply.signals
+    constraints = standing.recommender.constraints
+    if standing.recommender.is_full:
+        signals = constraints.signals
     else:  # The engine's plain lists know nothing of the items and categories that the rules add.
-        signals = features.Signals.of(supply.evidence, Inventory.of(supply.evidence))
+        signals = features.Signals.of(constraints.evidence, Inventory.of(constraints.evidence))
 
     size = len(signals.inventory)
     cells = (np.full(len(candidates), standing.source), candidates)
     wanted = sparse.csr_array((np.ones(len(candidates)), cells), (size, size))
     allowed = np.isin(np.arange(size), candidates)
-    shortlister = Shortlister(signals.inventory, signals.activity.trend, 1, allowed, wanted=wanted)
-    pairs = signals.shortlists(shortlister, np.array([standing.source]))
+    finder = CandidateFinder(signals.inventory, signals.activity.trend, 1, allowed, wanted=wanted)
+    pairs = signals.candidates(finder, np.array([standing.source]))
 
     logits: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(candidates)))
     for name, topic, values in signals.features(pairs):

@@ -25,7 +25,7 @@ def scoring_engine(engine: Engine) -> Engine:
 
 def grounds_for(standing: Standing, targets: np.ndarray, facts: ItemFacts) -> list[Grounds]:
     """For each of these known targets."""
-    engine = scoring_engine(standing.listing.fitted.engine)
+    engine = scoring_engine(standing.recommender.setting.engine)
     if model := model_of(engine):
         return [Grounds(factors=factors) for factors in factors_of(model, standing, targets)]
     nodes = standing.inventory.nodes
@@ -35,7 +35,7 @@ def grounds_for(standing: Standing, targets: np.ndarray, facts: ItemFacts) -> li
 
 
 def _of_nodes(engine: Engine, standing: Standing, targets: np.ndarray, facts: ItemFacts) -> list[Grounds]:
-    evidence = standing.listing.supply.evidence
+    evidence = standing.recommender.constraints.evidence
     source = standing.source
     if _is(engine, "blend"):
         return [Grounds(parts=_blend_parts(engine, standing, target)) for target in targets]
@@ -78,7 +78,7 @@ def _rule_parts(evidence: Evidence, source: int, target: int) -> list[ScorePart]
 
 
 def _blend_parts(engine: Engine, standing: Standing, target: int) -> list[ScorePart]:
-    evidence = standing.listing.supply.evidence
+    evidence = standing.recommender.constraints.evidence
     source = standing.source
     moves = evidence.graph.moves
     weights = engine.parameters

@@ -7,32 +7,32 @@ import pandas as pd
 from itemgraph.explanation.results import Item
 from itemgraph.graph.titles import titles_of
 from itemgraph.logs.ids import as_text
-from itemgraph.serving.supply import Supply
+from itemgraph.serving.rules import Constraints
 from itemgraph.similarity.activity import NEVER_VIEWED
 
 
 @dataclass(frozen=True, eq=False)
 class ItemFacts:
-    supply: Supply
+    constraints: Constraints
     titles: pd.DataFrame | None
 
     def of_number(self, number: int) -> Item:
-        return self._item(number, self.supply.inventory.ids[[number]])
+        return self._item(number, self.constraints.inventory.ids[[number]])
 
     def of_id(self, one_id: pd.Index) -> Item:
         """An unknown item keeps the id as it was given."""
-        inventory = self.supply.inventory
+        inventory = self.constraints.inventory
         number = int(inventory.numbers(one_id)[0])
         return self._item(number, one_id) if number == inventory.unknown else self.of_number(number)
 
     def shared_categories(self, one: int, other: int) -> list[str]:
-        inventory = self.supply.inventory
+        inventory = self.constraints.inventory
         member = inventory.member
         shared = member[[one]].multiply(member[[other]]).nonzero()[1]
         return inventory.categories.names.take(shared).tolist()
 
     def _item(self, number: int, one_id: pd.Index) -> Item:
-        inventory = self.supply.inventory
+        inventory = self.constraints.inventory
         text = as_text(one_id)[0].as_py()
         return Item(
             id=text,
@@ -44,8 +44,8 @@ class ItemFacts:
         )
 
     def _last_view(self, number: int) -> str | None:
-        log = self.supply.evidence.log
+        log = self.constraints.evidence.log
         if log is None or log.clock is None:
             return None
-        tick = self.supply.activity.last[number]
+        tick = self.constraints.activity.last[number]
         return None if tick == NEVER_VIEWED else log.clock.show(tick)

@@ -1,10 +1,12 @@
-"""Limits on bias, and how biased some lists are."""
+"""Limits on bias, how biased some lists are, and the setting that `tune` chooses."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from itemgraph.serving.options import LimitOptions
+from itemgraph.similarity.engines import Engine
 
 POPULARITY = "popularity_influence"
 CONFIRMATION = "confirmation"
@@ -82,3 +84,16 @@ def least_biased(metric: str) -> float:
 
 def weightings(weight: str | None) -> tuple[str, ...]:
     return ("items", "traffic") if weight is None else (weight,)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`max_age` is a duration as the option takes it, or None."""
+
+    engine: Engine
+    limits: Limits = Limits()
+    max_age: Any = None
+
+    def at(self, metric: str, limit: float | None) -> Self:
+        """With another limit on this bias, or with none."""
+        return replace(self, limits=self.limits.at(metric, limit))

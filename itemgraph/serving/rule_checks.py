@@ -1,5 +1,6 @@
 """The rules, matched to a log. Any that do not fit the log, or each other, are an error."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,27 +10,29 @@ import pandas as pd
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import notes
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.logs.ids import as_text
+from itemgraph.logs.ids import as_text, locate
 from itemgraph.logs.privacy import quotable
 from itemgraph.logs.urls import UrlRules
-from itemgraph.serving.mistyped_ids import strangers_among
-from itemgraph.serving.rules import Rules, age_limit
-from itemgraph.serving.supply import Supply
+from itemgraph.serving.rules import Constraints, Rules, age_limit
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.ranking import Ranker
 
+_SEPARATORS = r"[\s,;]+"
+_ROUNDED = r"-?\d([.,]\d+)?[Ee]\+\d\d"
+_SPREADSHEET_DIGITS = 15
 
-def checked_supply(ranker: Ranker, rules: Rules, max_age: Any) -> Supply:
-    """The supply of a whole log."""
+
+def checked_constraints(ranker: Ranker, rules: Rules, max_age: Any) -> Constraints:
+    """The constraints of a whole log."""
     if not rules and age_limit(max_age) is None:
-        return Supply(ranker, rules)
-    supply = Supply(ranker, _in_the_logs_words(rules, ranker.evidence.graph))
-    _check_available(supply)
-    _check_blocked(supply)
-    _check_pins(supply, max_age)
-    if not supply.allowed(max_age).any():
+        return Constraints(ranker, rules)
+    constraints = Constraints(ranker, _in_the_logs_words(rules, ranker.evidence.graph))
+    _check_available(constraints)
+    _check_blocked(constraints)
+    _check_pins(constraints, max_age)
+    if not constraints.allowed(max_age).any():
         raise ItemgraphError(f"{named('max_age', max_age)} leaves no item that the other rules allow.")
-    return supply
+    return constraints
 
 
 def _in_the_logs_words(rules: Rules, graph: ItemGraph) -> Rules:
@@ -64,15 +67,15 @@ def _in_the_logs_categories(available: pd.DataFrame, graph: ItemGraph) -> pd.Dat
     return available.assign(category=renamed.astype("str")).drop_duplicates()
 
 
-def _check_available(supply: Supply) -> None:
-    available = supply.rules.available
+def _check_available(constraints: Constraints) -> None:
+    available = constraints.rules.available
     if available is None:
         return
     if not len(available):
         raise ItemgraphError(f"{named('available')} leaves no item to recommend.")
-    of_log = Inventory.of(supply.evidence).ids
+    of_log = Inventory.of(constraints.evidence).ids
     new = strangers_among(available["item"], of_log, "available")
-    in_both = supply.rules.available_items(supply.inventory)[: len(of_log)].sum()
+    in_both = constraints.rules.available_items(constraints.inventory)[: len(of_log)].sum()
     if not in_both:
         raise ItemgraphError(
             f"No item in {named('available')} is in the log. "
@@ -84,13 +87,13 @@ def _check_available(supply: Supply) -> None:
     notes.info(f"Of the log's {len(of_log):,} items, {in_both:,} are available.{others}")
 
 
-def _check_blocked(supply: Supply) -> None:
-    blocked = supply.rules.blocked
+def _check_blocked(constraints: Constraints) -> None:
+    blocked = constraints.rules.blocked
     if not len(blocked):
         return
-    if not supply.allowed(None).any():
+    if not constraints.allowed(None).any():
         raise ItemgraphError(f"{named('block')} leaves no item to recommend.")
-    known = supply.inventory.ids
+    known = constraints.inventory.ids
     strangers = strangers_among(pd.concat([blocked["target"], blocked["source"]]), known, "block")
     pairs = blocked[blocked["source"] != ""]
     if len(pairs) and pairs["target"].isin(strangers).all() and not pairs["source"].isin(strangers).all():
@@ -106,8 +109,8 @@ def _check_blocked(supply: Supply) -> None:
         )
 
 
-def _check_pins(supply: Supply, max_age: Any) -> None:
-    rules = supply.rules
+def _check_pins(constraints: Constraints, max_age: Any) -> None:
+    rules = constraints.rules
     pins = rules.pins
     if not len(pins):
         return
@@ -119,8 +122,8 @@ def _check_pins(supply: Supply, max_age: Any) -> None:
                 f"for {quotable(source_id)!r}, but {why}."
             )
 
-    inventory = supply.inventory
-    k = supply.ranker.k
+    inventory = constraints.inventory
+    k = constraints.ranker.k
     strangers_among(pd.concat([pins["source"], pins["target"]]), inventory.ids, "pin")
     source = inventory.numbers(pins["source"])
     target = inventory.numbers(pins["target"])
@@ -135,8 +138,73 @@ def _check_pins(supply: Supply, max_age: Any) -> None:
     refuse(~rules.available_items(inventory)[target], f"its target is not in {named('available')}")
     refuse(rules.blocked_items(inventory)[target], f"{named('block')} forbids it")
     refuse(rules.blocked_pairs(inventory)[source, target] > 0, f"{named('block')} forbids it")
-    refuse(~supply.fresh(max_age)[target], f"nobody has viewed its target within {named('max_age', max_age)}")
+    refuse(
+        ~constraints.fresh(max_age)[target],
+        f"nobody has viewed its target within {named('max_age', max_age)}",
+    )
 
 
 def _some(ids: pd.Index | pd.Series) -> list[str]:
     return [quotable(one) for one in ids.tolist()[:3]]
+
+
+def strangers_among(ids: pd.Series, of_log: pd.Index, option: str) -> pd.Index:
+    """The distinct ids that are not in the log. One that plainly stands for an id that is, is an error."""
+    given = pd.Index(ids[ids != ""].unique())
+    strangers = given[locate(of_log, given) < 0] if len(given) else given
+    if len(strangers):
+        known = pd.Index(as_text(of_log).to_pandas())
+        _refuse_rounded(strangers, option)
+        _refuse_respelled(strangers, known, given, option)
+        _refuse_joined(strangers, known, option)
+    return strangers
+
+
+def _refuse_rounded(strangers: pd.Index, option: str) -> None:
+    for rounded in strangers[strangers.str.fullmatch(_ROUNDED)]:
+        raise ItemgraphError(
+            f"{named(option)} has {quotable(rounded)!r}: a spreadsheet has rounded that id. "
+            "Enter the ids again, in a column formatted as text."
+        )
+
+
+def _refuse_respelled(strangers: pd.Index, known: pd.Index, given: pd.Index, option: str) -> None:
+    """Ids that differ from the log's in case, in leading zeros, or in the digits that a spreadsheet drops."""
+    loose = _loosely(known)
+    if not loose.is_unique:  # Here such differences tell items apart.
+        return
+    is_long = known.str.fullmatch(r"-?\d{18,}")
+    loose = loose.append(known[is_long].map(_as_a_spreadsheet_keeps_it).astype("str"))
+    meant = known.append(known[is_long])
+    is_twin = loose.isin(_loosely(strangers)) & ~meant.isin(given)
+    if is_twin.any():
+        stranger = strangers[_loosely(strangers) == loose[is_twin][0]][0]
+        raise ItemgraphError(
+            f"{named(option)} has {quotable(stranger)!r}, which is not in the log, though "
+            f"{meant[is_twin][0]!r} is. Write ids as the log does; in a spreadsheet, as text."
+        )
+
+
+def _refuse_joined(strangers: pd.Index, known: pd.Index, option: str) -> None:
+    if known.str.contains(_SEPARATORS).any():
+        return
+    joined = strangers[strangers.str.contains(_SEPARATORS) & ~strangers.str.startswith("#")]
+    words = joined.to_series().str.split(_SEPARATORS, regex=True).explode() if len(joined) else pd.Series()
+    for line, word in words[words.isin(known)].items():
+        raise ItemgraphError(
+            f"{named(option)} has {quotable(line)!r}, which is no id, though {word!r} is. "
+            "Give one id on each line, and nothing else."
+        )
+
+
+def _loosely(ids: pd.Index) -> pd.Index:
+    return ids.str.lower().str.lstrip("0")
+
+
+def _as_a_spreadsheet_keeps_it(number: str) -> str:
+    """
+    >>> _as_a_spreadsheet_keeps_it("-3499919498720038879")
+    '-3499919498720030000'
+    """
+    kept = _SPREADSHEET_DIGITS + number.startswith("-")
+    return number[:kept] + re.sub(r"\d", "0", number[kept:])

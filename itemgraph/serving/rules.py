@@ -1,8 +1,9 @@
-"""The catalogue's rules: what may be recommended, for which source, and what must be."""
+"""The catalogue's rules, and the constraints that they put on the lists of one log or of its past."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,14 @@ from scipy import sparse
 from itemgraph.common.errors import named
 from itemgraph.evaluation.options import NEVER
 from itemgraph.logs.side_tables.rule_tables import read_available, read_blocked, read_pins
-from itemgraph.logs.time.durations import duration
+from itemgraph.logs.time.clock import require_dates
+from itemgraph.logs.time.durations import DAY, duration
 from itemgraph.serving.options import RuleOptions
+from itemgraph.similarity.activity import NEVER_VIEWED, Activity
+from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
+from itemgraph.similarity.learned.features import Signals
+from itemgraph.similarity.ranking import Ranker
 
 # Made once, since that takes longer than all the lists of a small graph.
 _NO_PAIRS = pd.DataFrame({"source": [], "target": []}, dtype="str")
@@ -97,3 +103,79 @@ def _matrix(pairs: pd.DataFrame, values: np.ndarray, inventory: Inventory) -> sp
     target = inventory.numbers(pairs["target"])
     known = (source != inventory.unknown) & (target != inventory.unknown)
     return sparse.csr_array((values[known], (source[known], target[known])), (len(inventory), len(inventory)))
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """`ranker` has the evidence, k and the options. Masks and matrices are in the inventory's numbers."""
+
+    ranker: Ranker
+    rules: Rules
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.ranker.evidence
+
+    def as_of(self, past: Evidence) -> Constraints:
+        """The constraints at an earlier moment of the log.
+
+        Blocks and pins are policy, and hold then too. What is available is known for today alone: an item
+        that has sold out since was there to be clicked, and to know which items last is to see the future.
+        """
+        return Constraints(replace(self.ranker, evidence=past), replace(self.rules, available=None))
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        """The log's items, and those that are available though nobody has viewed them."""
+        return self.rules.with_new_items(Inventory.of(self.evidence))
+
+    @cached_property
+    def activity(self) -> Activity:
+        return self.inventory.activity(self.evidence)
+
+    @cached_property
+    def signals(self) -> Signals:
+        return Signals.of(self.evidence, self.inventory)
+
+    @cached_property
+    def pin_places(self) -> sparse.csr_array:
+        """Items x items, with each pin's place."""
+        return self.rules.pin_places(self.inventory)
+
+    @cached_property
+    def blocked(self) -> sparse.csr_array:
+        """Items x items, with an entry for each pair that the rules block, or `new_links_only` does."""
+        by_rules = self.rules.blocked_pairs(self.inventory)
+        if not self.ranker.options.new_links_only:
+            return by_rules
+        links = self.inventory.square(self.evidence.graph.weights).sign()
+        pinned_links = links.multiply(self.pin_places.sign())
+        return by_rules + links - pinned_links
+
+    def fresh(self, max_age: Any) -> np.ndarray:
+        """The mask of the items viewed so lately before the log's end. One that was never viewed is new."""
+        longest = age_limit(max_age)
+        if longest is None:
+            return np.ones(len(self.inventory), bool)
+        require_dates(self.evidence.required_log.clock, named("max_age", max_age))
+        last_view = self.activity.last
+        end = self.activity.end(span=max(longest, DAY))
+        oldest = max(end - longest, NEVER_VIEWED)
+        return (last_view >= oldest) | (last_view == NEVER_VIEWED)
+
+    def allowed(self, max_age: Any) -> np.ndarray:
+        """The mask of the items that may be listed."""
+        return self._allowed_at_any_age & self.fresh(max_age)
+
+    def ranker_among(self, allowed: np.ndarray) -> Ranker:
+        """The ranker, kept to these items and away from the blocked pairs."""
+        blocked = self.rules.blocked_pairs(self.inventory)[: self.inventory.nodes]
+        return replace(
+            self.ranker,
+            allowed=lambda ids: allowed[self.inventory.numbers(ids)],
+            blocked=blocked if blocked.nnz else None,
+        )
+
+    @cached_property
+    def _allowed_at_any_age(self) -> np.ndarray:
+        return self.rules.allowed_items(self.inventory)

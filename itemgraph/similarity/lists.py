@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 import numpy as np
 import pandas as pd
@@ -17,17 +18,28 @@ from itemgraph.similarity.scorer import NO_OUTSIDERS
 FEW_ROWS = 10
 
 
+class Origin(IntEnum):
+    """Why a target is in a list."""
+
+    ENGINE = 0
+    CATEGORY = 1  # Trending in a category of the source.
+    TRENDING = 2
+    WIDENING = 3
+    PIN = 4
+
+
 @dataclass(frozen=True, eq=False)
 class Lists:
     """A row of targets for each source, best first. -1 follows a short list.
 
     Attributes:
-        sources: the nodes that were asked for a list.
-        targets: node numbers, and beyond the last node, positions in `outsiders`.
+        sources: the items that were asked for a list.
+        targets: like the sources, node numbers; and beyond the last node, positions in `outsiders`.
         runner_up: the score of the best candidate left out, where that is known.
-        outsiders: the ids of targets that are no nodes.
+        outsiders: the ids of items that are no nodes.
         health: for lists made elsewhere, how many rows and lists had each fault.
-        default: the one list for any source that is no node (its `sources` are [-1]), if there is one.
+        default: the one list for any other source (its `sources` are [-1]), if there is one.
+        origins: for full lists and those with pins, the `Origin` of each place.
     """
 
     sources: np.ndarray
@@ -37,15 +49,41 @@ class Lists:
     outsiders: pd.Index = field(default_factory=lambda: NO_OUTSIDERS.ids)
     health: dict[str, int] = field(default_factory=dict)
     default: Lists | None = None
+    origins: np.ndarray | None = None
 
     def rows(self, rows: np.ndarray) -> Lists:
-        runner_up = None if self.runner_up is None else self.runner_up[rows]
         return replace(
             self,
             sources=self.sources[rows],
             targets=self.targets[rows],
             scores=self.scores[rows],
-            runner_up=runner_up,
+            runner_up=None if self.runner_up is None else self.runner_up[rows],
+            origins=None if self.origins is None else self.origins[rows],
+        )
+
+    def of_nodes(self, graph: ItemGraph) -> Lists:
+        return self.rows(self.sources < len(graph))
+
+    def with_default_row(self) -> Lists:
+        """With the default list as one more row, the last. It is empty if there is none."""
+        default = self.default
+        if default is None:
+            default = Lists(np.array([-1]), np.full((1, 1), -1, np.int32), np.zeros((1, 1), np.float32))
+        width = max(self.targets.shape[1], default.targets.shape[1])
+
+        def stacked(rows: np.ndarray, last: np.ndarray, absent: int) -> np.ndarray:
+            both = np.full((len(rows) + 1, width), absent, rows.dtype)
+            both[:-1, : rows.shape[1]] = rows
+            both[-1, : last.shape[1]] = last[0]
+            return both
+
+        has_origins = self.origins is not None and default.origins is not None
+        return Lists(
+            sources=np.append(self.sources, -1),
+            targets=stacked(self.targets, default.targets, -1),
+            scores=stacked(self.scores, default.scores, 0),
+            origins=stacked(self.origins, default.origins, 0) if has_origins else None,  # type: ignore[arg-type]
+            outsiders=self.outsiders,
         )
 
     def frame(self, graph: ItemGraph) -> pd.DataFrame:

@@ -16,10 +16,10 @@ from itemgraph.evaluation.offers import Offers
 from itemgraph.evaluation.result_rows import MetricRow
 from itemgraph.evaluation.results import Accuracy
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.serving.full_lists import Menus
-from itemgraph.serving.limits import Bias
-from itemgraph.serving.setting import Setting
-from itemgraph.serving.supply import Supply
+from itemgraph.serving.candidates import scored_candidates
+from itemgraph.serving.full_lists import select
+from itemgraph.serving.limits import Bias, Setting
+from itemgraph.serving.rules import Constraints
 from itemgraph.similarity.engines import ENGINES, PAPER
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists
@@ -51,12 +51,14 @@ def backtest_of(evidence: Evidence, refit: Any) -> Backtest:
     return Backtest.of(evidence, refit, affordable if refit is None else None)
 
 
-def backtested(backtest: Backtest, supply: Supply, setting: Setting, live: Mapping[str, Lists]) -> Tested:
+def backtested(
+    backtest: Backtest, constraints: Constraints, setting: Setting, live: Mapping[str, Lists]
+) -> Tested:
     """Each click meets the latest lists. Bias is taken at the first refit; for live lists, at the log's end.
 
     The setting's engine has been fitted to the past.
     """
-    k = supply.ranker.k
+    k = constraints.ranker.k
     plain_engines = [backtest.fitted(ENGINES[name]) for name in (*PAPER, *BASELINES)]
     others = int(np.clip(OTHERS_IN_ALL // backtest.refits, FEWEST_OTHERS, MOST_OTHERS))
     evaluator = Evaluator(
@@ -65,20 +67,20 @@ def backtested(backtest: Backtest, supply: Supply, setting: Setting, live: Mappi
     biases: list[Bias] = []
     evaluations: dict[tuple[str, int], Evaluation] = {}
 
-    def chosen_lists(evidence: Evidence, sample: Sample, polish: bool) -> Lists:
-        full = Menus.of(supply.as_of(evidence), setting, sample=sample).priced(setting.limits, polish)
+    def chosen_lists(evidence: Evidence, sample: Sample) -> Lists:
+        full = select(scored_candidates(constraints.as_of(evidence), setting, sample=sample), setting.limits)
         biases.append(full.bias)
-        return full.table().of_nodes()
+        return full.lists
 
     def plain_lists(evidence: Evidence, sources: np.ndarray) -> dict[str, Lists]:
-        lists = replace(supply.ranker, evidence=evidence).each(plain_engines, sources)
+        lists = replace(constraints.ranker, evidence=evidence).each(plain_engines, sources)
         return {engine.name: one for engine, one in zip(plain_engines, lists, strict=True)}
 
     def first_lists(fit: Fit) -> dict[str, Lists]:
         """They are also scored for bias."""
         graph = fit.evidence.graph
         then = replace(evaluator, graph=graph)
-        chosen = chosen_lists(fit.evidence, _all_nodes(graph), polish=True)
+        chosen = chosen_lists(fit.evidence, _all_nodes(graph))
         evaluations[CHOSEN, k] = then.lists(chosen, k)
         is_large = len(graph) > LARGE_GRAPH
         sample = _with_others(graph, fit.asked, MOST_OTHERS) if is_large else _all_nodes(graph)
@@ -90,7 +92,7 @@ def backtested(backtest: Backtest, supply: Supply, setting: Setting, live: Mappi
     def later_lists(fit: Fit) -> dict[str, Lists]:
         graph = fit.evidence.graph
         sample = _all_nodes(graph) if setting.limits.min_widening else _with_others(graph, fit.asked, others)
-        chosen = chosen_lists(fit.evidence, sample, polish=False)
+        chosen = chosen_lists(fit.evidence, sample)
         return {CHOSEN: chosen} | plain_lists(fit.evidence, fit.asked)
 
     def ranks(fit: Fit) -> dict[str, np.ndarray]:
@@ -100,9 +102,9 @@ def backtested(backtest: Backtest, supply: Supply, setting: Setting, live: Mappi
     outcome = backtest.run(ranks, live)
     for name, lists in live.items():
         evaluations[name, k] = evaluator.lists(lists, k)
-    rows, accuracy = judge(outcome, [k], supply.ranker.seed)
+    rows, accuracy = judge(outcome, [k], constraints.ranker.seed)
     baseline = max(BASELINES, key=lambda name: outcome.hit_rate(name, k))
-    is_available = supply.rules.available_items(supply.inventory)[supply.inventory.of_log]
+    is_available = constraints.rules.available_items(constraints.inventory)[constraints.inventory.of_log]
     return Tested(
         rows=rows + metric_rows(evaluations),
         accuracy=replace(accuracy, baseline=baseline),

@@ -11,9 +11,8 @@ from itemgraph.evaluation.accuracy import setup_of
 from itemgraph.evaluation.backtest import Backtest
 from itemgraph.logs.log import has_dates
 from itemgraph.logs.time.durations import duration
-from itemgraph.serving.limits import POPULARITY, WIDENING, Limits, least_biased
-from itemgraph.serving.setting import Setting
-from itemgraph.serving.supply import Supply
+from itemgraph.serving.limits import POPULARITY, WIDENING, Limits, Setting, least_biased
+from itemgraph.serving.rules import Constraints
 from itemgraph.similarity.engines import Engine
 from itemgraph.tuning.ages import AGES, leaves_enough
 from itemgraph.tuning.aims import Aim, tightest_limit
@@ -38,12 +37,12 @@ class BestSetting:
 
 
 def best_setting(
-    test: Backtest, supply: Supply, aim: Aim, engines: Iterable[Engine], max_age: Any
+    test: Backtest, constraints: Constraints, aim: Aim, engines: Iterable[Engine], max_age: Any
 ) -> BestSetting:
     """The setting that serves the aim best, or comes nearest. Without a `max_age`, one is chosen."""
     affordable = REFIT_EVENTS // test.past.graph.log["events"]
     validation = test.validation(int(np.clip(affordable, 1, MOST_REFITS)))
-    past = supply.as_of(test.past)
+    past = constraints.as_of(test.past)
     trials = Trials(validation, past, {POPULARITY, *aim.metrics})
 
     no_limits = Limits(weight=aim.limits.weight)
@@ -70,7 +69,7 @@ def best_setting(
     return BestSetting(best, search.meets_aim(best), list(trials.made.values()), record)
 
 
-def _possible_ages(past: Supply, validation: Backtest, aim: Aim) -> list[str]:
+def _possible_ages(past: Constraints, validation: Backtest, aim: Aim) -> list[str]:
     """The longest first. One that is longer than the span learnt from would seem to cost nothing."""
     log = validation.past.required_log
     if not has_dates(log):

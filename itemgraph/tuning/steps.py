@@ -6,13 +6,12 @@ from typing import Any
 
 from itemgraph.common.workers import Workers
 from itemgraph.evaluation.backtest import Backtest
-from itemgraph.serving.full_lists import check_categories
-from itemgraph.serving.list_table import ListTable
-from itemgraph.serving.setting import Setting
-from itemgraph.serving.supply import Supply
+from itemgraph.serving.candidates import check_categories
+from itemgraph.serving.limits import Setting
+from itemgraph.serving.rules import Constraints
+from itemgraph.similarity.candidates import candidate_bytes
 from itemgraph.similarity.engines import OWN, Engine
 from itemgraph.similarity.lists import Lists
-from itemgraph.similarity.shortlists.shortlister import shortlist_bytes
 from itemgraph.tuning.aims import Aim
 from itemgraph.tuning.backtesting import Tested, backtest_of, backtested
 from itemgraph.tuning.easing import eased_lists
@@ -32,11 +31,11 @@ class Tuned:
     found: BestSetting
     tested: Tested
     refitted: Setting
-    table: ListTable
+    table: Lists
 
 
 def run_steps(
-    supply: Supply,
+    constraints: Constraints,
     aim_options: AimOptions,
     engines: Mapping[str, Engine],
     max_age: Any,
@@ -44,22 +43,22 @@ def run_steps(
     live: Mapping[str, Lists],
 ) -> Tuned:
     """A step that is started `beside` the others waits its turn if there is only one thread for steps."""
-    workers = _workers_for_steps(supply, engines)
-    test = backtest_of(supply.evidence, refit)
+    workers = _workers_for_steps(constraints, engines)
+    test = backtest_of(constraints.evidence, refit)
     turns_over = test.past.activity.turns_over
     aim = Aim.of(aim_options, turns_over)
-    check_categories(supply, aim.metrics)
+    check_categories(constraints, aim.metrics)
     fitting = {name: workers.beside(_fitted_twice, engine, test) for name, engine in engines.items()}
-    found = best_setting(test, supply, aim, engines.values(), max_age)
+    found = best_setting(test, constraints, aim, engines.values(), max_age)
     fitted_to_past, fitted_to_all = fitting[found.setting.engine.name]()
 
-    def final_lists() -> tuple[Setting, ListTable]:
+    def final_lists() -> tuple[Setting, Lists]:
         setting = replace(found.setting, engine=fitted_to_all)
-        eased, lists = eased_lists(supply, setting, aim, age_was_chosen=max_age is None)
-        return eased, lists.table()
+        eased, lists = eased_lists(constraints, setting, aim, age_was_chosen=max_age is None)
+        return eased, lists.lists
 
     serving = workers.beside(final_lists)
-    tested = backtested(test, supply, replace(found.setting, engine=fitted_to_past), live)
+    tested = backtested(test, constraints, replace(found.setting, engine=fitted_to_past), live)
     del test, fitting  # The past's graph need not be held beside the shortlists.
     return Tuned(aim, turns_over, found, tested, *serving())
 
@@ -69,16 +68,16 @@ def _fitted_twice(engine: Engine, test: Backtest) -> tuple[Engine, Engine]:
     return test.fitted(engine), engine.fitted(test.evidence)
 
 
-def _workers_for_steps(supply: Supply, engines: Mapping[str, Engine]) -> Workers:
+def _workers_for_steps(constraints: Constraints, engines: Mapping[str, Engine]) -> Workers:
     """One thread, unless the engine is known before the search and there is memory for a second step.
 
     A user's function is never called from another thread.
     """
-    workers = supply.evidence.workers.local()
+    workers = constraints.evidence.workers.local()
     engine, *others = engines.values()
-    items = len(supply.inventory)
-    extra_bytes = BYTES_PER_EVENT * supply.evidence.required_log.events
-    extra_bytes += shortlist_bytes(items, items, supply.ranker.k)
+    items = len(constraints.inventory)
+    extra_bytes = BYTES_PER_EVENT * constraints.evidence.required_log.events
+    extra_bytes += candidate_bytes(items, items, constraints.ranker.k)
     if others or engine.family == OWN or extra_bytes > min(workers.memory / 2, MOST_EXTRA_BYTES):
         return replace(workers, threads=1)
     return workers

@@ -7,28 +7,26 @@ import numpy as np
 
 from itemgraph.evaluation.evaluator import Evaluator
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.serving.full_lists import Menus
-from itemgraph.serving.limits import CONFIRMATION, POPULARITY, WIDENING, Bias
-from itemgraph.serving.list_table import ListTable, Origin
-from itemgraph.serving.rules import Rules, age_limit
-from itemgraph.serving.setting import Setting
-from itemgraph.serving.supply import Supply
-from itemgraph.similarity.lists import Lists
+from itemgraph.serving.candidates import scored_candidates
+from itemgraph.serving.full_lists import select
+from itemgraph.serving.limits import CONFIRMATION, POPULARITY, WIDENING, Bias, Setting
+from itemgraph.serving.rules import Constraints, Rules, age_limit
+from itemgraph.similarity.inventory import Inventory
+from itemgraph.similarity.lists import Lists, Origin
 from itemgraph.tuning.results import Change, Shipped
 
 
-def summary_of(table: ListTable, supply: Supply, max_age: Any, keywords: dict[str, Any]) -> Shipped:
-    inventory = supply.inventory
-    k = supply.ranker.k
-    # The last row is the default list.
-    is_filled = table.targets[:-1] >= 0
-    origins = table.origins[:-1]
+def summary_of(table: Lists, constraints: Constraints, max_age: Any, keywords: dict[str, Any]) -> Shipped:
+    inventory = constraints.inventory
+    k = constraints.ranker.k
+    is_filled = table.targets >= 0
+    origins = table.origins
     places = np.bincount(origins[is_filled], minlength=len(Origin))
     only_trends = is_filled & np.isin(origins, [Origin.CATEGORY, Origin.TRENDING])
     views = np.broadcast_to(inventory.views[:-1, np.newaxis], is_filled.shape)
-    shown = np.bincount(table.targets[:-1][is_filled], views[is_filled])
+    shown = np.bincount(table.targets[is_filled], views[is_filled])
     return Shipped(
-        **vars(_bias_of(inventory.graph, table.of_nodes(), k)),
+        **vars(_bias_of(inventory.graph, table.of_nodes(inventory.graph), k)),
         setting=keywords,
         origins={origin.name.lower(): int(places[origin]) for origin in Origin},
         filled_as_seen=float(np.average(only_trends.mean(axis=1), weights=inventory.views[:-1])),
@@ -36,14 +34,13 @@ def summary_of(table: ListTable, supply: Supply, max_age: Any, keywords: dict[st
         items=len(is_filled),
         short=int(np.count_nonzero(is_filled.sum(axis=1) < k)),
         never_viewed=int(np.count_nonzero(inventory.outsiders.views == 0)),
-        allowed=int(np.count_nonzero(supply.allowed(max_age))),
+        allowed=int(np.count_nonzero(constraints.allowed(max_age))),
     )
 
 
-def change_from(live: Lists, new: ListTable) -> Change:
+def change_from(live: Lists, new: Lists, inventory: Inventory) -> Change:
     """For the nodes' lists. A target that only moves within its list is no change."""
-    inventory = new.inventory
-    targets = new.of_nodes().targets
+    targets = new.of_nodes(inventory.graph).targets
     is_new = targets >= 0
     for place in inventory.numbered(live).T:
         is_new &= targets != place[:, np.newaxis]
@@ -57,12 +54,12 @@ def change_from(live: Lists, new: ListTable) -> Change:
     )
 
 
-def holds_without_rules(supply: Supply, setting: Setting) -> bool:
+def holds_without_rules(constraints: Constraints, setting: Setting) -> bool:
     """For lists that miss the setting's limits: whether the rules are to blame."""
-    if not supply.rules and age_limit(setting.max_age) is None:
+    if not constraints.rules and age_limit(setting.max_age) is None:
         return False
-    menus = Menus.of(Supply(supply.ranker, Rules()), replace(setting, max_age=None))
-    return setting.limits.hold_for(menus.priced(setting.limits).bias)
+    menus = scored_candidates(Constraints(constraints.ranker, Rules()), replace(setting, max_age=None))
+    return setting.limits.hold_for(select(menus, setting.limits).bias)
 
 
 def _bias_of(graph: ItemGraph, lists: Lists, k: int) -> Bias:

@@ -11,10 +11,10 @@ from itemgraph.common.options import plain
 from itemgraph.common.sampling import Sample, sample_by_size
 from itemgraph.evaluation.backtest import Backtest, Fit
 from itemgraph.evaluation.metrics.next_click import MISS
-from itemgraph.serving.full_lists import Menus
-from itemgraph.serving.limits import WIDENING, Bias
-from itemgraph.serving.setting import Setting
-from itemgraph.serving.supply import Supply
+from itemgraph.serving.candidates import ScoredCandidates, scored_candidates
+from itemgraph.serving.full_lists import select
+from itemgraph.serving.limits import WIDENING, Bias, Setting
+from itemgraph.serving.rules import Constraints
 from itemgraph.similarity.engines import Engine
 from itemgraph.tuning.results import Trial
 
@@ -25,13 +25,13 @@ FEWEST_SOURCES = 1000  # In each.
 class Trials:
     """Tries each setting once, and keeps the outcome in `made`. Lists leave room to move the `biases`."""
 
-    def __init__(self, validation: Backtest, supply: Supply, biases: set[str]) -> None:
+    def __init__(self, validation: Backtest, constraints: Constraints, biases: set[str]) -> None:
         self._windows = []
         for fit in validation.fits():
             most_sources = max(MOST_SOURCES // validation.refits, FEWEST_SOURCES)
             if WIDENING in biases:  # It cannot be told from a sample.
                 most_sources = len(fit.evidence.graph)
-            self._windows.append(_Window.of(fit, supply.as_of(fit.evidence), most_sources))
+            self._windows.append(_Window.of(fit, constraints.as_of(fit.evidence), most_sources))
         self._biases = biases
         self._within_limits: set[Setting] = set()
         self.made: dict[Setting, Trial] = {}
@@ -68,13 +68,13 @@ class _Window:
     """One refit of the validation span, with the menus that it made last."""
 
     fit: Fit
-    supply: Supply
+    constraints: Constraints
     sample: Sample
     click_weights: np.ndarray
-    menus: dict[tuple[Engine, Any], Menus] = field(default_factory=dict)
+    menus: dict[tuple[Engine, Any], ScoredCandidates] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fit: Fit, supply: Supply, most_sources: int) -> _Window:
+    def of(cls, fit: Fit, constraints: Constraints, most_sources: int) -> _Window:
         graph = fit.evidence.graph
         source = fit.clicks.places_in(graph.ids)[fit.clicks.source]
         clicks = np.bincount(source[source >= 0], minlength=len(graph))
@@ -84,17 +84,17 @@ class _Window:
         # A click weighs as much as its source stands for. The last weight is for the default list.
         weights = np.append(np.zeros(len(graph)), 1)
         weights[sample.positions] = sample.stands_for
-        return cls(fit, supply, sample, weights[source])
+        return cls(fit, constraints, sample, weights[source])
 
     def judge(self, setting: Setting, biases: set[str]) -> tuple[float, Bias]:
         """The hits, and the bias."""
         key = setting.engine, setting.max_age
         if key not in self.menus:
             self.menus.clear()
-            self.menus[key] = Menus.of(self.supply, setting, biases, self.sample)
-        lists = self.menus[key].priced(setting.limits, polish=False)
-        is_hit = self.fit.ranks(lists.table().of_nodes()) > MISS
-        is_sampled = len(self.sample.positions) < self.supply.inventory.nodes
+            self.menus[key] = scored_candidates(self.constraints, setting, biases, self.sample)
+        lists = select(self.menus[key], setting.limits)
+        is_hit = self.fit.ranks(lists.lists) > MISS
+        is_sampled = len(self.sample.positions) < self.constraints.inventory.nodes
         bias = replace(lists.bias, widening=None) if is_sampled else lists.bias
         return float(self.click_weights[is_hit].sum()), bias
 

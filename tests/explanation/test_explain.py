@@ -10,7 +10,6 @@ from clicks import HOUR, clicks_of, shop
 
 import itemgraph as ig
 from itemgraph.api.sources import opened
-from itemgraph.serving.pricing import polishing
 from itemgraph.similarity.engines import ENGINES
 
 VISITS = shop(users=300)
@@ -74,7 +73,6 @@ CASES += [("learned", shaping) for shaping in SHAPINGS[:5] if ("learned", shapin
 
 @pytest.mark.parametrize("seed", range(len(CASES)), ids=[f"{name} {' '.join(one)}" for name, one in CASES])
 def test_the_verdict_is_that_of_recommend(seed, log, engines, monkeypatch):
-    monkeypatch.setattr(polishing, "TRIES", 5)  # It takes most of the time, and a few tries move lists too.
     name, shaping = CASES[seed]
     engine = engines[name]
     rng = np.random.default_rng(seed)

@@ -3,9 +3,8 @@ import pytest
 from scipy import optimize, sparse
 
 from itemgraph.serving.limits import Limits, weightings
-from itemgraph.serving.pricing import best_choice
-from itemgraph.serving.pricing.kernels import Menu
-from itemgraph.serving.pricing.problem import Problem
+from itemgraph.serving.pricing import Problem, best_choice
+from itemgraph.serving.pricing_kernels import PairArrays
 
 LIMITS = [
     Limits(max_popularity=0.3),
@@ -32,7 +31,9 @@ def random_case(seed, n=40, offered=14, k=3):
     counts = np.column_stack([target < n / 5, same, categorised]).astype(np.float32)
     pinned = np.arange(len(source)) == rng.integers(len(source))
     reserved = np.roll(np.arange(n) * offered, 1)
-    menu = Menu(np.arange(n + 1) * offered, target.astype(np.int32), gain, counts, pinned, reserved, k, n)
+    menu = PairArrays(
+        np.arange(n + 1) * offered, target.astype(np.int32), gain, counts, pinned, reserved, k, n
+    )
     return menu, {"items": np.ones(n), "traffic": views}
 
 

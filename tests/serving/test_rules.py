@@ -4,7 +4,7 @@ import pytest
 from clicks import HOUR, shop
 
 import itemgraph as ig
-from itemgraph.api.recommend import opened_listing
+from itemgraph.api.recommend import opened_recommender
 
 ALONE = pd.DataFrame({"user": [999], "item": [500], "time": [shop(users=400)["time"].max()], "category": [1]})
 LOG = pd.concat([shop(users=400), ALONE], ignore_index=True)
@@ -145,7 +145,9 @@ def test_rules_that_cannot_be_meant_are_refused(rules, message):
 
 def test_what_prices_maximise_is_the_clicks_that_the_lists_can_expect():
     log = shop(users=800)
-    with opened_listing(log, "learned", 3, {"max_popularity": 0.3}) as listing:
-        lists = listing.frame()
-        gain = listing.full_lists.groups[0].choice.gain
+    with opened_recommender(log, "learned", 3, {"max_popularity": 0.3}) as recommender:
+        lists = recommender.frame()
+        selection = recommender.selection
+    of_nodes = selection.candidates.pairs.start[-2]
+    gain = selection.priced.gain[:of_nodes] @ (selection.state[:of_nodes] > 0)
     assert gain == pytest.approx((lists["score"] * lists["source"].map(log["item"].value_counts())).sum())

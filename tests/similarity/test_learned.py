@@ -7,11 +7,11 @@ from scipy import optimize, sparse, special
 
 import itemgraph as ig
 from itemgraph.common.sampling import sample_by_size
+from itemgraph.similarity.candidates import CandidateFinder
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned import softmax
 from itemgraph.similarity.learned.relations import strongest
-from itemgraph.similarity.shortlists.shortlister import Shortlister
 
 
 def test_newtons_method_finds_the_optimum_that_scipy_finds():
@@ -94,8 +94,8 @@ def test_a_shortlist_has_the_best_allowed_targets_of_each_kind():
     allowed[inventory.unknown] = False
     blocked = rng.random((size, size)) < 0.2
     same = (inventory.member @ inventory.member.T).toarray() > 0
-    shortlister = Shortlister(inventory, rng.random(size), 2, allowed, sparse.csr_array(blocked))
-    pairs = shortlister.of(np.arange(size), [sparse.csr_array(scores)], [1.0], depth=5)
+    finder = CandidateFinder(inventory, rng.random(size), 2, allowed, sparse.csr_array(blocked))
+    pairs = finder.of(np.arange(size), [sparse.csr_array(scores)], [1.0], depth=5)
     for source, found in enumerate(np.split(pairs.target, pairs.start[1:-1])):
         ranked = [one for one in np.argsort(-scores[source]) if allowed[one] and not blocked[source, one]]
         ranked = pd.Series([one for one in ranked if one != source])

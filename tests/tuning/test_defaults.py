@@ -8,7 +8,7 @@ import pytest
 from clicks import HOUR, clicks_of, news, shop
 
 import itemgraph as ig
-from itemgraph.api.recommend import opened_listing
+from itemgraph.api.recommend import opened_recommender
 from itemgraph.evaluation.backtest import Backtest
 from itemgraph.serving.limits import POPULARITY, Limits
 from itemgraph.similarity.engines import ENGINES
@@ -57,28 +57,28 @@ def test_an_age_limit_that_nobody_asked_for_leaves_room_for_the_aim():
     # For the last days, readers view only the ten most viewed items, which share a category.
     late = SHOP.query("item < 10").tail(50)
     log = pd.concat([SHOP, late.assign(user=late["user"] + 1000, time=late["time"] + 5 * 24 * HOUR)])
-    with opened_listing(log, "markov", 1, {"fill": True, "max_age": "2d"}) as listing:
-        supply = listing.supply
-        assert lengthened(supply, "2d", Aim(Limits(), None, POPULARITY)) == "2d"
-        assert lengthened(supply, "2d", Aim(Limits(), 0.1, POPULARITY)) == "7d"
+    with opened_recommender(log, "markov", 1, {"fill": True, "max_age": "2d"}) as recommender:
+        constraints = recommender.constraints
+        assert lengthened(constraints, "2d", Aim(Limits(), None, POPULARITY)) == "2d"
+        assert lengthened(constraints, "2d", Aim(Limits(), 0.1, POPULARITY)) == "7d"
         aim = Aim(Limits(max_confirmation=0.1), None, POPULARITY)
-        setting = replace(listing.setting, limits=aim.limits)
-        eased, lists = eased_lists(supply, setting, aim, age_was_chosen=True)
+        setting = replace(recommender.setting, limits=aim.limits)
+        eased, lists = eased_lists(constraints, setting, aim, age_was_chosen=True)
         assert eased.max_age is None and aim.limits.hold_for(lists.bias)
-        assert eased_lists(supply, setting, aim, age_was_chosen=False)[0] == setting
+        assert eased_lists(constraints, setting, aim, age_was_chosen=False)[0] == setting
 
 
 def test_a_sample_of_the_sources_stands_for_all_clicks():
-    with opened_listing(SHOP, "markov", 1, {"fill": True}) as listing:
-        (fit,) = Backtest.of(listing.supply.evidence).fits()
-        weights = _Window.of(fit, listing.supply.as_of(fit.evidence), most_sources=30).click_weights
+    with opened_recommender(SHOP, "markov", 1, {"fill": True}) as recommender:
+        (fit,) = Backtest.of(recommender.constraints.evidence).fits()
+        weights = _Window.of(fit, recommender.constraints.as_of(fit.evidence), most_sources=30).click_weights
     assert np.count_nonzero(weights) < 0.6 * len(fit.clicks)
     assert weights.sum() == pytest.approx(len(fit.clicks), rel=0.1)
 
 
 def test_a_trend_fades_more_slowly_for_lists_that_must_last():
-    with opened_listing(NEWS, "markov", 1, {"fill": True}) as listing:
-        tests = [Backtest.of(listing.supply.evidence, refit) for refit in ("1h", "never")]
+    with opened_recommender(NEWS, "markov", 1, {"fill": True}) as recommender:
+        tests = [Backtest.of(recommender.constraints.evidence, refit) for refit in ("1h", "never")]
         hourly, frozen = (test.fitted(ENGINES["trending"]).parameters["half_life"] for test in tests)
     assert frozen > hourly
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from itemgraph.similarity.candidates import CandidateFinder, in_blocks
 from itemgraph.similarity.engines.declaration import SEQUENCE, Engine, engine
 from itemgraph.similarity.engines.sequence import blend
 from itemgraph.similarity.evidence import Evidence
@@ -14,7 +15,6 @@ from itemgraph.similarity.learned.features import Signals
 from itemgraph.similarity.learned.fitting import fit_model
 from itemgraph.similarity.learned.model import SHORTEST_K, LearnedModel
 from itemgraph.similarity.scorer import Candidates, Request, Scorer
-from itemgraph.similarity.shortlists.shortlister import Shortlister, in_blocks
 
 DEFAULT_LENGTH = 50
 
@@ -51,8 +51,8 @@ def learned(evidence: Evidence, *, model: LearnedModel | None = None) -> Candida
             allowed[: inventory.nodes] = request.allowed
         blocked = None if request.blocked is None else inventory.square(request.blocked)
         k = max(request.k, SHORTEST_K)
-        shortlister = Shortlister(inventory, signals.activity.trend, k, allowed, blocked)
-        pairs = in_blocks(partial(model.scored, signals, shortlister), sources, shortlister, evidence.workers)
+        finder = CandidateFinder(inventory, signals.activity.trend, k, allowed, blocked)
+        pairs = in_blocks(partial(model.scored, signals, finder), sources, finder, evidence.workers)
         return sparse.csr_array(
             (pairs.values[0], pairs.target, pairs.start), (len(sources), inventory.unknown)
         )

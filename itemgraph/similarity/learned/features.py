@@ -11,11 +11,10 @@ import numpy as np
 
 from itemgraph.graph.rows import blocks_of
 from itemgraph.similarity.activity import HALF_LIVES, Activity
+from itemgraph.similarity.candidates import CandidateFinder, CandidatePairs, joined
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned.relations import Relation, relations_of
-from itemgraph.similarity.shortlists.pairs import Shortlists, joined
-from itemgraph.similarity.shortlists.shortlister import Shortlister
 
 BLOCK_ENTRIES = 2**22
 DEPTH = 30  # A shortlist has so many of the best by the rough score.
@@ -64,22 +63,22 @@ class Signals:
     def of(cls, evidence: Evidence, inventory: Inventory) -> Signals:
         return cls(inventory, inventory.activity(evidence), relations_of(evidence, inventory))
 
-    def shortlists(self, shortlister: Shortlister, sources: np.ndarray) -> Shortlists:
+    def candidates(self, finder: CandidateFinder, sources: np.ndarray) -> CandidatePairs:
         """A few hubs hold most of the relations' entries, so their rows are copied a block at a time."""
         entries = np.sum([relation.entries(sources) for relation in self.relations.values()], axis=0)
         blocks = blocks_of(entries, BLOCK_ENTRIES)
-        return joined([self._shortlists_at_once(shortlister, sources[rows]) for rows in blocks])
+        return joined([self._candidates_at_once(finder, sources[rows]) for rows in blocks])
 
-    def _shortlists_at_once(self, shortlister: Shortlister, sources: np.ndarray) -> Shortlists:
+    def _candidates_at_once(self, finder: CandidateFinder, sources: np.ndarray) -> CandidatePairs:
         rows = [relation.rows(sources) for relation in self.relations.values()]
         weights = [relation.weight for relation in self.relations.values()]
-        depth = max(DEPTH, 2 * shortlister.k)
+        depth = max(DEPTH, 2 * finder.k)
         if not self.activity.turns_over:
-            return shortlister.of(sources, rows, weights, depth)
-        topical = np.union1d(shortlister.by_trend[:TRENDING], self._newest)
-        return shortlister.of(sources, rows, weights, depth, always=topical)
+            return finder.of(sources, rows, weights, depth)
+        topical = np.union1d(finder.by_trend[:TRENDING], self._newest)
+        return finder.of(sources, rows, weights, depth, always=topical)
 
-    def features(self, pairs: Shortlists) -> Iterator[Feature]:
+    def features(self, pairs: CandidatePairs) -> Iterator[Feature]:
         """Each feature's value for each pair. Counts and shares are taken as logarithms."""
         of_source = {name: pairs.spread(values[pairs.sources]) for name, values in self._of_sources.items()}
         yield Feature("constant", SOURCE, np.ones(len(pairs.target), np.float32))
@@ -100,7 +99,7 @@ class Signals:
         for name, topic, values in self._of_targets:
             yield Feature(name, topic, values[target])
 
-    def _of_pairs(self, pairs: Shortlists) -> Iterator[Feature]:
+    def _of_pairs(self, pairs: CandidatePairs) -> Iterator[Feature]:
         related = dict(zip(self.relations, pairs.values, strict=True))
         rough = sum(np.float32(self.relations[name].weight) * values for name, values in related.items())
         log_rough = np.log(rough + np.float32(SMALL_SHARE))

@@ -11,13 +11,13 @@ from itemgraph.graph.building import NoTransitions, graph_of_log
 from itemgraph.logs.log import has_dates
 from itemgraph.logs.store.trails import Trails
 from itemgraph.logs.time.durations import DAY
+from itemgraph.similarity.candidates import CandidateFinder
 from itemgraph.similarity.evidence import Evidence, sum_of_matrices
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned import softmax
 from itemgraph.similarity.learned.features import SOURCE, UNVIEWED_TARGET, Signals
 from itemgraph.similarity.learned.model import SHORTEST_K, LearnedModel
 from itemgraph.similarity.learned.softmax import Examples
-from itemgraph.similarity.shortlists.shortlister import Shortlister
 
 FEWEST_CLICKS = 300  # On shortlists. With fewer, the weights would be mostly noise.
 ENOUGH_CLICKS = 40_000
@@ -81,7 +81,7 @@ def _windows(evidence: Evidence) -> list[tuple[int, int]]:
 
 
 def _lesson(evidence: Evidence, start: int, end: int, most_sources: int) -> _Lesson | None:
-    """Shortlists made at the start of a window, with the clicks within it."""
+    """CandidatePairs made at the start of a window, with the clicks within it."""
     log = evidence.required_log
     workers = evidence.workers
     earlier = log.before(start, workers=workers)
@@ -99,8 +99,8 @@ def _lesson(evidence: Evidence, start: int, end: int, most_sources: int) -> _Les
     sources, weights = sample_by_size(totals, most_sources)
 
     signals = Signals.of(past, inventory)
-    shortlister = Shortlister(inventory, signals.activity.trend, SHORTEST_K, np.ones(len(inventory), bool))
-    pairs = signals.shortlists(shortlister, sources)
+    finder = CandidateFinder(inventory, signals.activity.trend, SHORTEST_K, np.ones(len(inventory), bool))
+    pairs = signals.candidates(finder, sources)
     features = list(signals.features(pairs))
     examples = Examples(
         np.array([feature.values for feature in features]).T.copy(),

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from itemgraph.similarity.candidates import CandidateFinder, CandidatePairs
 from itemgraph.similarity.learned import softmax
 from itemgraph.similarity.learned.features import Signals
-from itemgraph.similarity.shortlists.pairs import Shortlists
-from itemgraph.similarity.shortlists.shortlister import Shortlister
 
 SHORTEST_K = 10  # Shorter lists are cut from these, so a short list is the start of a longer one.
 
@@ -27,17 +26,17 @@ class LearnedModel:
     reliance: dict[str, float]
     knows_new_sources: bool
 
-    def scored(self, signals: Signals, shortlister: Shortlister, sources: np.ndarray) -> Shortlists:
+    def scored(self, signals: Signals, finder: CandidateFinder, sources: np.ndarray) -> CandidatePairs:
         """The sources' shortlists. Their values are each pair's chance of being the next click, and
         whether anything but categories relates its two items.
         """
-        pairs = signals.shortlists(shortlister, sources)
+        pairs = signals.candidates(finder, sources)
         logits = np.zeros(len(pairs.target), np.float32)
         for feature in signals.features(pairs):
             logits += np.float32(self.weights[feature.name]) * feature.values
         chances, _ = softmax.chances(logits, np.diff(pairs.start))
         if not self.knows_new_sources:
             is_new = pairs.spread(sources >= signals.inventory.nodes)
-            chances[is_new] = shortlister.trend[pairs.target[is_new]]
+            chances[is_new] = finder.trend[pairs.target[is_new]]
         related = pairs.values[[name != "category_moves" for name in signals.relations]].any(axis=0)
         return pairs._replace(values=np.array([np.maximum(chances, 1e-30), related], np.float32))

@@ -16,7 +16,7 @@ TOLERANCE = 1e-5  # Of the loss of one click.
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Shortlists, and the clicks that followed.
+    """CandidatePairs, and the clicks that followed.
 
     Attributes:
         features: pairs x features, one source's pairs after another's.

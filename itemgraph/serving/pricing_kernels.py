@@ -1,6 +1,6 @@
 """The loops of pricing: choose at given prices, reach enough items, and spend what is left of the limits.
 
-They work on a `Menu`, and mark each of its pairs in `state`.
+They mark each pair in `state`.
 """
 
 import heapq
@@ -16,14 +16,14 @@ CHOSEN = 1
 WIDENS = 2  # Chosen so that one more item is listed somewhere.
 PINNED = 3
 
-# What a pair counts towards. These are the columns of `Menu.counts`, and of prices and tallies.
+# What a pair counts towards. These are the columns of `PairArrays.counts`, and of prices and tallies.
 HEAD = 0
 SAME = 1
 CATEGORISED = 2
 COUNTED = 3
 
 
-class Menu(NamedTuple):
+class PairArrays(NamedTuple):
     """What each source may list, one source after another.
 
     Attributes:
@@ -45,24 +45,24 @@ class Menu(NamedTuple):
 
 
 @inline
-def _value(menu: Menu, prices: np.ndarray, row: int, pair: int) -> float:
-    value = menu.gain[pair]
+def _value(pairs: PairArrays, prices: np.ndarray, row: int, pair: int) -> float:
+    value = pairs.gain[pair]
     for column in range(COUNTED):
-        value -= prices[row, column] * menu.counts[pair, column]
+        value -= prices[row, column] * pairs.counts[pair, column]
     return value
 
 
 @kernel
-def choose(menu: Menu, prices: np.ndarray, state: np.ndarray) -> None:
+def choose(pairs: PairArrays, prices: np.ndarray, state: np.ndarray) -> None:
     """Each source takes its pins, and then the best pairs by gain less price. `prices` has a row for each."""
-    best = np.empty(menu.k, np.int64)
-    values = np.empty(menu.k)
-    for row in range(len(menu.start) - 1):
+    best = np.empty(pairs.k, np.int64)
+    values = np.empty(pairs.k)
+    for row in range(len(pairs.start) - 1):
         held = 0
-        for pair in range(menu.start[row], menu.start[row + 1]):
+        for pair in range(pairs.start[row], pairs.start[row + 1]):
             state[pair] = LEFT_OUT
-            value = np.inf if menu.pinned[pair] else _value(menu, prices, row, pair)
-            if held < menu.k:
+            value = np.inf if pairs.pinned[pair] else _value(pairs, prices, row, pair)
+            if held < pairs.k:
                 held += 1
             elif value <= values[held - 1]:
                 continue
@@ -74,12 +74,12 @@ def choose(menu: Menu, prices: np.ndarray, state: np.ndarray) -> None:
             best[place] = pair
             values[place] = value
         for place in range(held):
-            state[best[place]] = PINNED if menu.pinned[best[place]] else CHOSEN
+            state[best[place]] = PINNED if pairs.pinned[best[place]] else CHOSEN
 
 
 @kernel
 def widen(
-    menu: Menu,
+    pairs: PairArrays,
     prices: np.ndarray,
     offers: tuple[np.ndarray, np.ndarray, np.ndarray],
     wanted: int,
@@ -93,14 +93,14 @@ def widen(
     """
     listed = 0
     queue = [(0.0, 0) for _ in range(0)]
-    for node in range(menu.nodes):
+    for node in range(pairs.nodes):
         if exposure[node]:
             listed += 1
         else:
             queue.append((-np.inf, node))
     while listed < wanted and len(queue):
         known_cost, node = heapq.heappop(queue)
-        cost, joining, leaving = _cheapest_swap(menu, prices, offers, node, state, exposure)
+        cost, joining, leaving = _cheapest_swap(pairs, prices, offers, node, state, exposure)
         if joining < 0:
             continue
         if cost > known_cost:  # Earlier swaps have made it dearer, so others may now come first.
@@ -109,9 +109,9 @@ def widen(
         state[joining] = WIDENS
         state[leaving] = LEFT_OUT
         exposure[node] += 1
-        left = np.int64(menu.target[leaving])
+        left = np.int64(pairs.target[leaving])
         exposure[left] -= 1
-        if left < menu.nodes and not exposure[left]:
+        if left < pairs.nodes and not exposure[left]:
             heapq.heappush(queue, (-np.inf, int(left)))
         else:
             listed += 1
@@ -119,7 +119,7 @@ def widen(
 
 @outline
 def _cheapest_swap(
-    menu: Menu,
+    pairs: PairArrays,
     prices: np.ndarray,
     offers: tuple[np.ndarray, np.ndarray, np.ndarray],
     node: int,
@@ -137,13 +137,13 @@ def _cheapest_swap(
     for offer in range(offer_start[node], offer_start[node + 1]):
         pair = offered[offer]
         row = row_of[pair]
-        value = _value(menu, prices, row, pair)
-        for other in range(menu.start[row], menu.start[row + 1]):
+        value = _value(pairs, prices, row, pair)
+        for other in range(pairs.start[row], pairs.start[row + 1]):
             if state[other] == LEFT_OUT or state[other] == PINNED:
                 continue
-            cost = _value(menu, prices, row, other) - value
-            if _is_only_listing(menu, other, exposure):
-                if pair != menu.reserved[node]:
+            cost = _value(pairs, prices, row, other) - value
+            if _is_only_listing(pairs, other, exposure):
+                if pair != pairs.reserved[node]:
                     continue
                 cost = 1e300
             if cost < least:
@@ -154,25 +154,25 @@ def _cheapest_swap(
 
 
 @inline
-def _is_only_listing(menu: Menu, pair: int, exposure: np.ndarray) -> bool:
-    return menu.target[pair] < menu.nodes and exposure[menu.target[pair]] == 1
+def _is_only_listing(pairs: PairArrays, pair: int, exposure: np.ndarray) -> bool:
+    return pairs.target[pair] < pairs.nodes and exposure[pairs.target[pair]] == 1
 
 
 @kernel
-def tally(menu: Menu, state: np.ndarray, tallies: np.ndarray, exposure: np.ndarray) -> None:
+def tally(pairs: PairArrays, state: np.ndarray, tallies: np.ndarray, exposure: np.ndarray) -> None:
     """Add each source's counts and gain to its row of `tallies`, and each listing to `exposure`."""
-    for row in range(len(menu.start) - 1):
-        for pair in range(menu.start[row], menu.start[row + 1]):
+    for row in range(len(pairs.start) - 1):
+        for pair in range(pairs.start[row], pairs.start[row + 1]):
             if state[pair] != LEFT_OUT:
                 for column in range(COUNTED):
-                    tallies[row, column] += menu.counts[pair, column]
-                tallies[row, COUNTED] += menu.gain[pair]
-                exposure[menu.target[pair]] += 1
+                    tallies[row, column] += pairs.counts[pair, column]
+                tallies[row, COUNTED] += pairs.gain[pair]
+                exposure[pairs.target[pair]] += 1
 
 
 @kernel
 def spend(
-    menu: Menu,
+    pairs: PairArrays,
     prices: np.ndarray,
     usage: np.ndarray,
     slack: np.ndarray,
@@ -188,32 +188,32 @@ def spend(
     `worth` gets each row's gain for its price, or 0.
     """
     limits = len(usage)
-    inside = np.empty(menu.k, np.int64)
-    inside_value = np.empty(menu.k)
-    unlists = np.empty(menu.k, np.int64)
+    inside = np.empty(pairs.k, np.int64)
+    inside_value = np.empty(pairs.k)
+    unlists = np.empty(pairs.k, np.int64)
     change = np.empty(limits + 1)
     best_change = np.empty(limits + 1)
     for row in rows:
         held = 0
         least_gain = np.inf
-        for pair in range(menu.start[row], menu.start[row + 1]):
+        for pair in range(pairs.start[row], pairs.start[row + 1]):
             if state[pair] == CHOSEN or state[pair] == WIDENS:
                 inside[held] = pair
-                inside_value[held] = _value(menu, prices, row, pair)
-                unlists[held] = _is_only_listing(menu, pair, exposure)
-                least_gain = min(least_gain, menu.gain[pair])
+                inside_value[held] = _value(pairs, prices, row, pair)
+                unlists[held] = _is_only_listing(pairs, pair, exposure)
+                least_gain = min(least_gain, pairs.gain[pair])
                 held += 1
         worth[row] = 0
         joining = -1
         leaving = -1
-        for pair in range(menu.start[row], menu.start[row + 1]):
-            if state[pair] != LEFT_OUT or menu.gain[pair] <= least_gain:
+        for pair in range(pairs.start[row], pairs.start[row + 1]):
+            if state[pair] != LEFT_OUT or pairs.gain[pair] <= least_gain:
                 continue
-            value = _value(menu, prices, row, pair)
-            is_new = menu.target[pair] < menu.nodes and not exposure[menu.target[pair]]
+            value = _value(pairs, prices, row, pair)
+            is_new = pairs.target[pair] < pairs.nodes and not exposure[pairs.target[pair]]
             for place in range(held):
                 other = inside[place]
-                gain = menu.gain[pair] - menu.gain[other]
+                gain = pairs.gain[pair] - pairs.gain[other]
                 if gain <= 0:
                     continue
                 change[limits] = unlists[place] - int(is_new)
@@ -221,7 +221,7 @@ def spend(
                 for limit in range(limits):
                     used = 0.0
                     for column in range(COUNTED):
-                        more = float(menu.counts[pair, column]) - float(menu.counts[other, column])
+                        more = float(pairs.counts[pair, column]) - float(pairs.counts[other, column])
                         used += usage[limit, row, column] * more
                     change[limit] = used
                     fits &= used <= slack[limit]
@@ -238,7 +238,7 @@ def spend(
         if joining >= 0 and not only_look:
             state[joining] = CHOSEN
             state[leaving] = LEFT_OUT
-            exposure[menu.target[joining]] += 1
-            exposure[menu.target[leaving]] -= 1
+            exposure[pairs.target[joining]] += 1
+            exposure[pairs.target[leaving]] -= 1
             for limit in range(limits + 1):
                 slack[limit] -= best_change[limit]

@@ -1,0 +1,349 @@
+"""Candidates: a few dozen targets for each source, enough to fill its list at any price on bias.
+
+A limit makes the head dearer, or the source's own category. So a source's candidates are its best targets of
+each kind: head or tail, and within its categories or outside them. What is trending fills any gaps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from itemgraph.common.arrays import places_in_runs
+from itemgraph.common.errors import ItemgraphError, in_units, named
+from itemgraph.common.jit import bare_kernel, inline
+from itemgraph.common.progress import stage
+from itemgraph.common.workers import Workers
+from itemgraph.graph.rows import Rows, rows_of
+from itemgraph.similarity.inventory import Inventory
+
+BYTES_PER_PAIR = 48  # Once it is scored and priced.
+BLOCK_PLACES = 20_000
+FILL_WEIGHT = 1e-30  # What is merely trending comes after every target with a score.
+
+KINDS = 4  # Head or tail, times within the source's categories or not.
+
+
+class CandidatePairs(NamedTuple):
+    """Pairs of a source and a target, one source after another.
+
+    Attributes:
+        start: where each source's pairs start, and where the last ones end.
+        same: whether the two share a category.
+        values: a row for each relation, with its value for each pair.
+    """
+
+    sources: np.ndarray
+    start: np.ndarray
+    target: np.ndarray
+    same: np.ndarray
+    values: np.ndarray
+
+    def spread(self, by_source: np.ndarray) -> np.ndarray:
+        """Each source's value, for each of its pairs."""
+        return np.repeat(by_source, np.diff(self.start))
+
+    def sums(self, by_pair: np.ndarray) -> np.ndarray:
+        """Over each source's pairs."""
+        rows = self.spread(np.arange(len(self.sources)))
+        return np.bincount(rows, by_pair, len(self.sources))
+
+
+def joined(parts: Sequence[CandidatePairs]) -> CandidatePairs:
+    if len(parts) == 1:
+        return parts[0]
+    lengths = np.concatenate([np.diff(part.start) for part in parts])
+    return CandidatePairs(
+        np.concatenate([part.sources for part in parts]),
+        np.append(0, np.cumsum(lengths)),
+        np.concatenate([part.target for part in parts]),
+        np.concatenate([part.same for part in parts]),
+        np.concatenate([part.values for part in parts], axis=1),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateFinder:
+    """Makes shortlists from which k targets can be chosen.
+
+    Attributes:
+        trend: orders the items that fill a shortlist where too few are related to its source.
+        allowed: the mask of the items that may be listed.
+        blocked, wanted: items x items. A wanted pair is on the shortlist, unless blocked or not allowed.
+    """
+
+    inventory: Inventory
+    trend: np.ndarray
+    k: int
+    allowed: np.ndarray
+    blocked: sparse.csr_array | None = None
+    wanted: sparse.csr_array | None = None
+
+    def of(
+        self,
+        sources: np.ndarray,
+        relations: Sequence[sparse.csr_array],
+        weights: Sequence[float],
+        depth: int,
+        always: Sequence[int] | np.ndarray = (),
+    ) -> CandidatePairs:
+        """The best `depth` targets by the weighted sum of the relations, the best k of each kind, and the
+        items that are `always` on it. Each relation has a row for each of the sources.
+        """
+        size = len(self.inventory)
+        empty = sparse.csr_array((len(sources), size), dtype=np.float32)
+        blocked = empty if self.blocked is None else self.blocked[sources]
+        wanted = empty if self.wanted is None else self.wanted[sources]
+        layers = [*relations, self._fill(sources, blocked), wanted, blocked]
+        stacked = sparse.vstack(layers, format="csr", dtype=np.float32)
+        most = len(sources) * min(depth + KINDS * self.k + len(always), size) + wanted.nnz
+        start = np.zeros(len(sources) + 1, np.int64)
+        target = np.empty(most, np.int32)
+        same = np.empty(most, bool)
+        values = np.empty((len(relations), most), np.float32)
+        room = np.array([self.k] * KINDS + [depth])
+        _find_candidates(
+            Rows(stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False), stacked.data),
+            np.array([*weights, FILL_WEIGHT]),
+            np.asarray(always, np.int64),
+            self._items,
+            Met.empty(size, len(layers), self._items.categories),
+            Best.empty(room),
+            CandidatePairs(sources.astype(np.int64), start, target, same, values),
+        )
+        end = start[-1]
+        return CandidatePairs(sources, start, target[:end].copy(), same[:end].copy(), values[:, :end])
+
+    @cached_property
+    def _items(self) -> Items:
+        allowed = self.allowed & (np.arange(len(self.allowed)) < self.inventory.unknown)
+        member = self.inventory.member
+        return Items(allowed, self.inventory.popular, rows_of(member), member.shape[1])
+
+    @cached_property
+    def by_trend(self) -> np.ndarray:
+        """The allowed items, the most trending first."""
+        order = np.argsort(-self.trend, kind="stable")
+        return order[self._items.allowed[order]]
+
+    @cached_property
+    def _pools(self) -> sparse.csr_array:
+        """The trending items of the head and of the tail: a row for each category, and a last for all.
+
+        The last row also has some outside the category that trends most, for the sources within it.
+        """
+        member = self.inventory.member
+        rows = []
+        for is_head in (True, False):
+            ranked = self.by_trend[self._items.head[self.by_trend] == is_head]
+            holders = member[ranked].T.tocsr()
+            lengths = np.diff(holders.indptr)
+            place = places_in_runs(lengths)
+            category = np.repeat(np.arange(len(lengths)), lengths)
+            rows.append((category[place <= self.k], ranked[holders.indices[place <= self.k]]))
+            overall = ranked[: 2 * self.k + 1]
+            if holders.nnz:
+                leading = member[overall].sum(axis=0).argmax()
+                outside = np.ones(len(ranked), bool)
+                outside[holders[[leading]].indices] = False
+                overall = np.union1d(overall, ranked[outside][: self.k + 1])
+            rows.append((np.full(len(overall), len(lengths)), overall))
+        pool, item = map(np.concatenate, zip(*rows, strict=True))
+        return sparse.csr_array((self._standing[item], (pool, item)), (member.shape[1] + 1, member.shape[0]))
+
+    @cached_property
+    def _standing(self) -> np.ndarray:
+        """Positive, and the higher the more an item trends."""
+        standing = np.zeros(len(self.allowed), np.float32)
+        standing[self.by_trend] = 1 / np.arange(1, len(self.by_trend) + 1)
+        return standing
+
+    def _fill(self, sources: np.ndarray, blocked: sparse.csr_array) -> sparse.csr_array:
+        """What trends in each source's categories and overall, with one more for each blocked target."""
+        everyone = sparse.csr_array(np.ones((len(sources), 1), np.float32))
+        pools = sparse.hstack([self.inventory.member[sources], everyone], format="csr", dtype=np.float32)
+        fill = pools @ self._pools
+        if not blocked.nnz:
+            return fill
+        blocks = np.diff(blocked.indptr)
+        lengths = np.minimum(np.where(blocks > 0, blocks + self.k + 1, 0), len(self.by_trend))
+        start = np.append(0, np.cumsum(lengths))
+        items = self.by_trend[places_in_runs(lengths)]
+        return fill.maximum(sparse.csr_array((self._standing[items], items, start), fill.shape))
+
+
+def candidate_bytes(sources: int, items: int, k: int) -> int:
+    """About what the shortlists of so many sources take."""
+    return BYTES_PER_PAIR * sources * min((KINDS + 2) * k, items)
+
+
+def in_blocks(
+    make: Callable[[np.ndarray], CandidatePairs],
+    sources: np.ndarray,
+    finder: CandidateFinder,
+    workers: Workers,
+) -> CandidatePairs:
+    """Make the shortlists of a few sources at a time, and join them."""
+    needed = candidate_bytes(len(sources), len(finder.inventory), finder.k)
+    if needed > max(workers.memory, 2**28):
+        raise ItemgraphError(
+            f"The candidates of {len(sources):,} items need about {in_units(needed)}, "
+            f"which is more than {named('memory')}. "
+            f"Lower {named('k')}, or shrink the graph with {named('min_views')}."
+        )
+    size = max(BLOCK_PLACES // finder.k, 1)
+    blocks = [sources[first : first + size] for first in range(0, max(len(sources), 1), size)]
+    parts = []
+    with stage("Scoring candidates", len(sources), "items") as advance:
+        for part in workers.local().map(make, blocks):
+            parts.append(part)
+            advance(len(part.sources))
+    return joined(parts)
+
+
+class Items(NamedTuple):
+    allowed: np.ndarray
+    head: np.ndarray
+    member: Rows
+    categories: int
+
+
+class Met(NamedTuple):
+    """The items that one source meets in any layer. Each gets a slot, which holds what is known of it."""
+
+    slot_of: np.ndarray
+    item: np.ndarray
+    same: np.ndarray
+    values: np.ndarray
+    source_categories: np.ndarray
+
+    @classmethod
+    def empty(cls, items: int, layers: int, categories: int) -> Met:
+        return cls(
+            slot_of=np.full(items, -1, np.int32),
+            item=np.empty(items, np.int32),
+            same=np.empty(items, bool),
+            values=np.zeros((items, layers), np.float32),
+            source_categories=np.zeros(categories, bool),
+        )
+
+
+class Best(NamedTuple):
+    """One source's best targets so far: a row for each kind, and a last for all kinds."""
+
+    room: np.ndarray
+    held: np.ndarray
+    items: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def empty(cls, room: np.ndarray) -> Best:
+        shape = len(room), room.max()
+        return cls(room, np.zeros(len(room), np.int64), np.empty(shape, np.int32), np.empty(shape))
+
+
+@bare_kernel
+def _find_candidates(
+    layers: Rows,
+    weights: np.ndarray,
+    always: np.ndarray,
+    items: Items,
+    met: Met,
+    best: Best,
+    out: CandidatePairs,
+) -> None:
+    """Fill `out`. The layers are the weighted relations, then the wanted pairs, then the blocked ones."""
+    wanted = len(weights)
+    blocked = wanted + 1
+    slot_of = met.slot_of
+    same = met.same
+    values = met.values
+    of_source = met.source_categories
+    pairs = 0
+    for row in range(len(out.sources)):
+        source = out.sources[row]
+        count = 0
+        for item in always:
+            slot_of[item] = count
+            met.item[count] = item
+            values[count, wanted] = 1
+            count += 1
+        for layer in range(blocked + 1):
+            at = layer * len(out.sources) + row
+            for position in range(layers.start[at], layers.start[at + 1]):
+                item = np.uint32(layers.column[position])
+                if slot_of[item] < 0:
+                    slot_of[item] = count
+                    met.item[count] = item
+                    count += 1
+                values[np.uint32(slot_of[item]), layer] += layers.value[position]
+
+        _mark_categories(items.member, source, of_source, True)
+        for slot in range(count):
+            item = met.item[slot]
+            same[slot] = _has_marked_category(items.member, item, of_source)
+            if item == source or not items.allowed[item] or values[slot, blocked] > 0:
+                values[slot, wanted] = 0
+                continue
+            score = 0.0
+            for layer in range(wanted):
+                score += weights[layer] * values[slot, layer]
+            kind = 2 * items.head[item] + same[slot]
+            _offer(best, kind, item, score)
+            _offer(best, KINDS, item, score)
+        _mark_categories(items.member, source, of_source, False)
+        for kind in range(KINDS + 1):
+            for place in range(best.held[kind]):
+                values[slot_of[best.items[kind, place]], wanted] = 1
+            best.held[kind] = 0
+
+        for slot in range(count):
+            item = met.item[slot]
+            if values[slot, wanted] > 0:
+                out.target[pairs] = item
+                out.same[pairs] = same[slot]
+                for layer in range(len(out.values)):
+                    out.values[layer, pairs] = values[slot, layer]
+                pairs += 1
+            slot_of[item] = -1
+            for layer in range(blocked + 1):
+                values[slot, layer] = 0
+        out.start[row + 1] = pairs
+
+
+@inline
+def _mark_categories(member: Rows, item: int, marks: np.ndarray, mark: bool) -> None:
+    for position in range(member.start[item], member.start[item + 1]):
+        marks[member.column[position]] = mark
+
+
+@inline
+def _has_marked_category(member: Rows, item: int, marks: np.ndarray) -> bool:
+    marked = False
+    for position in range(member.start[item], member.start[item + 1]):
+        marked |= marks[member.column[position]]
+    return marked
+
+
+@inline
+def _offer(best: Best, kind: int, item: int, score: float) -> None:
+    """Put an item in its place among the best of a kind, if it has one. An earlier item wins a tie."""
+    scores = best.scores
+    place = best.held[kind]
+    if place < best.room[kind]:
+        best.held[kind] += 1
+    elif score > scores[kind, place - 1]:
+        place -= 1
+    else:
+        return
+    while place > 0 and score > scores[kind, place - 1]:
+        best.items[kind, place] = best.items[kind, place - 1]
+        scores[kind, place] = scores[kind, place - 1]
+        place -= 1
+    best.items[kind, place] = item
+    scores[kind, place] = score
