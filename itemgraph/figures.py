@@ -17,6 +17,7 @@ __all__ = [
     "deciles",
     "exposure",
     "flows",
+    "freshness",
     "journeys",
     "over_time",
     "popularity",
@@ -25,8 +26,15 @@ __all__ = [
 
 
 def answer(result: AuditResult) -> Figure:
-    """Next clicks found, beside popular items pushed and categories kept, as readers meet them."""
+    """Next clicks found, beside the items shown and categories kept, as readers meet them."""
     return result.figure("answer")
+
+
+def freshness(result: AuditResult) -> Figure:
+    """The hit rate against the time between rebuilds."""
+    if not (result.record.accuracy and result.record.accuracy.freshness):
+        raise ItemgraphError("The curve of freshness needs a log whose items turn over, and no given refit.")
+    return result.figure("freshness")
 
 
 def over_time(result: AuditResult) -> Figure:

@@ -7,24 +7,27 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from itemgraph.api.engines import engine_infos, engines_of, log_wanted_by, own_lists, own_tables
-from itemgraph.api.next_clicks import NextClickTest
+from itemgraph.api.engines import GivenLists, engine_infos, engines_of, log_wanted_by
 from itemgraph.api.options import AUDIT
-from itemgraph.api.provenance import provenance
+from itemgraph.api.provenance import provenance, with_ends
 from itemgraph.api.result import AuditResult
 from itemgraph.api.shown import ShownLists
 from itemgraph.api.sources import opened, paths_in
+from itemgraph.common.errors import ItemgraphError, in_units, named
 from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions
+from itemgraph.common.options import SeedOptions, as_flag
 from itemgraph.common.progress import outer_stage, stage
 from itemgraph.common.sampling import even_sample
+from itemgraph.evaluation.accuracy import Outcome
+from itemgraph.evaluation.backtest import USUAL_ENGINES, Backtest, Fit, NoTest, lifetime_of, lists_by_name
 from itemgraph.evaluation.details.gathering import details
 from itemgraph.evaluation.evaluator import REFERENCES, Evaluations, Evaluator, metric_rows
 from itemgraph.evaluation.journeys import journeys
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.options import AuditOptions
 from itemgraph.evaluation.requirements import Requirement
-from itemgraph.evaluation.results import Audit
+from itemgraph.evaluation.result_rows import MetricRow
+from itemgraph.evaluation.results import Accuracy, Audit
 from itemgraph.evaluation.shown.measuring import Measured
 from itemgraph.evaluation.side_by_side import comparisons, overlaps
 from itemgraph.graph.community_profiles import large_communities
@@ -33,11 +36,14 @@ from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.options import ReportOptions
-from itemgraph.similarity.engines import PAPER, Engine
+from itemgraph.similarity.engines import OWN, SEQUENCE, Engine
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
+
+BYTES_PER_PAIR = 48  # Of the graph and of an earlier one, each directed and mirrored.
+NO_PAST = "the log has no click before the date of the lists, to learn from"
 
 
 @takes(*AUDIT)
@@ -47,10 +53,11 @@ def audit(source: Any, **options: Any) -> AuditResult:
     Args:
         source: a graph, or anything that `build_graph` takes.
 
-    `engine` also takes functions, and `lists` and `shown` also tables, or a dict of them by name.
+    `engine` also takes functions, and `lists` and `shown` also tables, or a dict of them by name. `lists`
+    also takes what `tune` returned.
     """
     auditor = Auditor.of(options)
-    can_use_log = auditor.test.can_use_log or auditor.shown.can_use_log
+    can_use_log = not auditor.options.sources or auditor.shown.can_use_log
     with opened(source, options, auditor.log_wanted_by, keep_log=can_use_log) as evidence:
         return auditor.audit(evidence, provenance("audit", source, evidence.graph, options, AUDIT))
 
@@ -60,66 +67,69 @@ class Auditor:
     """What an audit was asked for, checked before any log is read. It can audit any evidence.
 
     Attributes:
-        tables: lists made elsewhere, by name.
-        files: those that the tables and the titles came from.
+        engines: those that were named, or else the usual ones, of which the source may not allow all.
+        files: those that the lists and the titles came from.
     """
 
     options: AuditOptions
     shaping: ListOptions
     seed: int
     engines: list[Engine]
-    tables: dict[str, pd.DataFrame]
+    given: GivenLists
     shown: ShownLists
     titles: pd.DataFrame | None
     rules: list[Requirement]
-    test: NextClickTest
     files: list[Any]
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
         options = AuditOptions.among(keywords)
-        engines = engines_of(options.engine or PAPER)
+        engines = engines_of(options.engine or USUAL_ENGINES)
         names = [engine.name for engine in engines]
-        tables = own_tables(options.lists, names)
-        shown = ShownLists.of(options.shown, [*names, *tables], ReadOptions.among(keywords))
+        given = GivenLists.read(options.lists, names, options.lists_until)
+        shown = ShownLists.of(options.shown, [*names, *given.tables], ReadOptions.among(keywords))
         titles = ReportOptions.among(keywords).titles
-        metrics_of = dict.fromkeys([*names, *tables, *shown.tables, *REFERENCES], METRICS)
+        metrics_of = dict.fromkeys([*names, *given.tables, *shown.tables, *REFERENCES], METRICS)
         rules = [Requirement.parse(rule, metrics_of).at_one_of(options.k) for rule in options.require]
         shown.refuse_rules_on_clicks(rules)
-        shaping = ListOptions.among(keywords)
-        seed = SeedOptions.among(keywords).seed
+        _check_test(options, rules)
         return cls(
             options=options,
-            shaping=shaping,
-            seed=seed,
+            shaping=ListOptions.among(keywords),
+            seed=SeedOptions.among(keywords).seed,
             engines=engines,
-            tables=tables,
+            given=given,
             shown=shown,
             titles=read_titles(titles),
             rules=rules,
-            test=NextClickTest(options, rules, shaping, seed),
-            files=[*paths_in(options.lists), *shown.files, *paths_in(titles)],
+            files=[*given.files, *shown.files, *paths_in(titles)],
         )
 
     @property
     def log_wanted_by(self) -> str:
         """The feature for which a graph is too little, if any."""
-        return self.test.demanded_by or log_wanted_by(self.engines) or self.shown.log_wanted_by
+        named_engines = self.engines if self.options.engine else []
+        return (
+            _test_demanded_by(self.options, self.rules)
+            or log_wanted_by(named_engines)
+            or self.shown.log_wanted_by
+        )
 
     def audit(self, evidence: Evidence, run: Mapping[str, Any]) -> AuditResult:
         """All that an audit finds. `run` is its `provenance`."""
         graph = evidence.graph
         cutoffs = self.options.k
-        own = own_lists(self.tables, graph, max(cutoffs))
+        engines = self.engines if self.options.engine else self._allowed_engines(evidence)
+        own = self.given.on(graph, max(cutoffs))
         titles = matched_titles(self.titles, graph)
         shown = self.shown.measure(evidence, cutoffs)
-        test = self.test.run(evidence, self.engines, own)
-        lists = self.lists(evidence) | own
+        click_rows, accuracy, untested_because = self._test(evidence, engines, own)
+        lists = self.lists(evidence, engines) | own
         evaluations = self.evaluate(evidence, lists, shown)
         # Much of both the statistics and the next steps takes one core, so they run side by side.
         wait_for_statistics = evidence.workers.beside(graph_statistics, graph, evidence.workers, self.seed)
         audited = [*lists, *shown]
-        metrics = metric_rows(evaluations) + test.rows
+        metrics = metric_rows(evaluations) + click_rows
         steps = list_graphs = None
         if (self.options.sources or len(graph)) >= len(graph):  # A journey may come to any item.
             steps, list_graphs = journeys(graph, lists, max(cutoffs), evidence.workers, titles)
@@ -130,38 +140,91 @@ class Auditor:
             statistics = wait_for_statistics()
         has_communities = statistics["graph"]["communities"] is not None
         record = Audit(
-            **run,
+            **with_ends(run, evidence),
             **statistics,
             communities=large_communities(graph, self.seed, titles) if has_communities else None,
             journeys=steps,
             list_graphs=list_graphs,
-            engines=engine_infos(self.engines, own) | self.shown.describe(),
+            engines=engine_infos(engines, own) | self.shown.describe(),
             shown={name: measured.record for name, measured in shown.items()} or None,
             metrics=metrics,
-            accuracy=test.accuracy,
-            untested_because=test.untested_because,
+            accuracy=accuracy,
+            untested_because=untested_because,
             comparisons=compared,
             overlaps=overlapping,
             details=detailed,
-            requirements=[rule.check(metrics) for rule in self.rules],
+            requirements=[
+                rule.check(metrics, both_weightings=self.options.weight is None) for rule in self.rules
+            ],
         )
         inputs = [*graph.inputs, *self.files]
         return AuditResult(
             record, graph=graph, lists=lists, evaluations=evaluations, titles=titles, inputs=inputs
         )
 
-    def lists(self, evidence: Evidence) -> dict[str, Lists]:
+    def _allowed_engines(self, evidence: Evidence) -> list[Engine]:
+        engines = [engine for engine in self.engines if evidence.log or not engine.needs_log]
+        return [engine for engine in engines if evidence.graph.directed or engine.family != SEQUENCE]
+
+    def _test(
+        self, evidence: Evidence, engines: list[Engine], own: Mapping[str, Lists]
+    ) -> tuple[list[MetricRow], Accuracy | None, str | None]:
+        """The test of next clicks. One that nobody insisted on must not cost the audit."""
+        if self.options.accuracy is False:
+            return [], None, None
+        if _test_demanded_by(self.options, self.rules):
+            return *self._tested(evidence, engines, own), None
+        why = self._obstacle(evidence)
+        # A user's function may rely on the whole graph. If it fails on that too, it raises there.
+        users_faults = (Exception,) if any(engine.family == OWN for engine in engines) else ()
+        try:
+            if not why:
+                return *self._tested(evidence, engines, own), None
+        except NoTest as error:
+            return [], None, error.spelled(as_flag)
+        except ItemgraphError as error:
+            why = f"on the earlier part of the log, an engine stopped. {error.spelled(as_flag)}"
+        except users_faults as error:
+            why = f"on the earlier part of the log, an engine raised {type(error).__name__}."
+        return [], None, f"Next clicks cannot be tested: {why}"
+
+    def _obstacle(self, evidence: Evidence) -> str:
+        if self.options.sources:
+            return "--sources leaves most items without a list."
+        if evidence.log is None:
+            return "a graph does not hold the clicks. Give the log."
+        needed = BYTES_PER_PAIR * evidence.graph.moves.nnz
+        if needed > evidence.workers.memory:
+            return f"the graph and an earlier one need about {in_units(needed)}, which is more than --memory."
+        return ""
+
+    def _tested(
+        self, evidence: Evidence, engines: list[Engine], own: Mapping[str, Lists]
+    ) -> tuple[list[MetricRow], Accuracy]:
+        start, untested = self.given.start(evidence)
+        backtest = Backtest.of(evidence, self.options.refit, start)
+        if backtest.past is None:
+            untested |= {engine.name: NO_PAST for engine in engines}
+        fitted = [backtest.fitted(engine) for engine in engines if engine.name not in untested]
+
+        def make(fit: Fit) -> dict[str, Lists]:
+            ranker = Ranker(fit.evidence, max(self.options.k), self.shaping, self.seed)
+            return lists_by_name(ranker, fitted, fit.asked_nodes)
+
+        dated = {name: lists for name, lists in own.items() if name not in untested}
+        return Outcome.of(backtest, self.options.k, make, dated).judged(fitted, untested)
+
+    def lists(self, evidence: Evidence, engines: list[Engine]) -> dict[str, Lists]:
         """Each engine's lists: for every node, or for the sample that was asked for."""
         nodes = len(evidence.graph)
         sources = even_sample(np.arange(nodes), self.options.sources or nodes, self.seed)
-        made = Ranker(evidence, max(self.options.k), self.shaping, self.seed).each(self.engines, sources)
-        return {engine.name: lists for engine, lists in zip(self.engines, made, strict=True)}
+        return lists_by_name(Ranker(evidence, max(self.options.k), self.shaping, self.seed), engines, sources)
 
     def evaluate(
         self, evidence: Evidence, lists: Mapping[str, Lists], shown: Mapping[str, Measured]
     ) -> Evaluations:
         """The metrics of these lists, of what was shown and of the references, at each cut-off."""
-        evaluator = Evaluator(evidence.graph, self.options.weight, evidence.workers.memory)
+        evaluator = Evaluator(evidence.graph, self.options.weight or "items", evidence.workers.memory)
         keys = [(name, k) for name in lists for k in self.options.k]
         with stage("Scoring the lists"):
             references = evaluator.references(self.options.k)
@@ -170,3 +233,23 @@ class Auditor:
             for name, measured in shown.items():
                 evaluations |= {(name, k): one for k, one in measured.evaluations(evaluator).items()}
             return evaluations | references
+
+
+def _test_demanded_by(options: AuditOptions, rules: list[Requirement]) -> str:
+    """The option that insists on the test of next clicks, if any does."""
+    for name in ("accuracy", "refit", "lists_until"):
+        if getattr(options, name) not in (None, False):
+            return named(name, getattr(options, name))
+    return next((named("require", rule.rule) for rule in rules if rule.is_on_clicks), "")
+
+
+def _check_test(options: AuditOptions, rules: list[Requirement]) -> None:
+    lifetime_of(options.refit)  # A mistyped duration is refused before the log is read.
+    demanded_by = _test_demanded_by(options, rules)
+    if demanded_by and options.accuracy is False:
+        raise ItemgraphError(f"{demanded_by} tests next clicks, so drop {named('accuracy', False)}.")
+    if demanded_by and options.sources:
+        raise ItemgraphError(
+            f"{demanded_by} asks every source's list: drop {named('sources')}, "
+            f"or take users with {named('sample')}."
+        )

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from itemgraph.api.engines import log_wanted_by, own_lists, own_tables
+from itemgraph.api.engines import GivenLists, log_wanted_by
 from itemgraph.api.options import EVALUATE, SOURCE
 from itemgraph.api.sources import opened
 from itemgraph.common.errors import ItemgraphError
@@ -53,13 +53,13 @@ def evaluate(source: Any, lists: Any, *, per_item: bool = False, **options: Any)
         per_item: give each source item's values, in place of their means.
     """
     chosen = MetricOptions.among(options)
-    tables = own_tables(as_list(lists))
-    if not tables:
+    given = GivenLists.read(as_list(lists))
+    if not given.tables:
         raise ItemgraphError("There are no lists to evaluate.")
     with opened(source, options) as evidence:
         graph = evidence.graph
     evaluator = Evaluator(graph, chosen.weight, evidence.workers.memory)
-    own = own_lists(tables, graph, max(chosen.k))
+    own = given.on(graph, max(chosen.k))
     found = {(name, k): evaluator.lists(one, k) for name, one in own.items() for k in chosen.k}
     frame = per_item_frame(found) if per_item else metrics_frame(metric_rows(found))
     frame.attrs["health"] = {name: one.health for name, one in own.items()}

@@ -10,6 +10,7 @@ from itemgraph.common.options import Options, SeedOptions, command_line, plain_p
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.formats.paths import as_list
 from itemgraph.logs.options import ReadOptions
+from itemgraph.similarity.evidence import Evidence
 
 REPORT_FORMAT = 1
 
@@ -48,3 +49,12 @@ def provenance(
     record = recorded([command, *names], chosen, **given)
     record["settings"] = {"source": names} | reading | record["settings"]
     return {"format": REPORT_FORMAT, **record, "log": graph.log}
+
+
+def with_ends(run: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
+    """With the times of the log's first and last event, where it has dates."""
+    log = evidence.log
+    ends: dict[str, str | None] = {"first": None, "last": None}
+    if log and log.clock and log.clock.in_nanoseconds:
+        ends = dict(zip(ends, map(log.clock.show, log.span(evidence.workers)), strict=True))
+    return {**run, "log": run["log"] | ends}

@@ -15,6 +15,7 @@ from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions, flag
 from itemgraph.common.progress import notes
+from itemgraph.evaluation.backtest import lifetime_of
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.side_tables.rule_tables import paths_named
 from itemgraph.serving.limits import OPTION_OF, Limits, Setting
@@ -25,6 +26,7 @@ from itemgraph.serving.rules import Rules, age_limit
 from itemgraph.similarity.engines import engine_of
 from itemgraph.similarity.options import CandidateOptions, LengthOptions, ListOptions
 from itemgraph.similarity.ranking import Ranker
+from itemgraph.tuning.shipping import missed_limits, recommender_for
 
 
 class Recommended(NamedTuple):
@@ -86,7 +88,9 @@ def recommend_from(source: Any, engine: Any, k: int, items: Any, options: Mappin
 @contextmanager
 def opened_recommender(source: Any, engine: Any, k: int, options: Mapping[str, Any]) -> Iterator[Recommender]:
     """Check the options, read the rules, and open the source."""
-    setting = Setting(engine_of(engine), Limits.of(FillOptions.among(options)), options.get("max_age"))
+    filling = FillOptions.among(options)
+    lifetime = lifetime_of(filling.refit)
+    setting = Setting(engine_of(engine), Limits.of(filling), options.get("max_age"))
     k = LengthOptions(k=k).k
     shaping = ListOptions.among(options)
     rules = Rules.read(RuleOptions.among(options))
@@ -96,9 +100,12 @@ def opened_recommender(source: Any, engine: Any, k: int, options: Mapping[str, A
     with opened(source, options, filled_by or aged_by or log_wanted_by([setting.engine])) as evidence:
         ranker = Ranker(evidence, k, shaping, SeedOptions.among(options).seed)
         constraints = checked_constraints(ranker, rules, setting.max_age)
-        setting = replace(setting, engine=setting.engine.fitted(evidence))
-        recommender = Recommender(constraints, setting, is_full=bool(filled_by))
-        for metric in setting.limits.missed(recommender.selection.bias) if filled_by else ():
+        setting = replace(setting, engine=setting.engine.fitted(evidence, lifetime))
+        if not filled_by:
+            yield Recommender(constraints, setting, is_full=False)
+            return
+        recommender, trial = recommender_for(constraints, setting, filling.refit)
+        for metric in missed_limits(recommender, trial):
             notes.warning(
                 f"No lists keep {flag(OPTION_OF[metric])} beside the other limits and rules. "
                 "These are the nearest."
@@ -113,7 +120,7 @@ def rule_files(options: Mapping[str, Any]) -> list[Path]:
 def _filled_by(options: Mapping[str, Any]) -> str:
     """The option that asks for full lists, if any does."""
     asked = FillOptions.among(options).changed()
-    asking = [name for name in asked if name != "weight"]
+    asking = [name for name in asked if name not in ("weight", "refit")]
     if "weight" in asked and not asking:
         raise ItemgraphError(
             f"{named('weight')} is about a limit on bias, such as {named('max_popularity')}."

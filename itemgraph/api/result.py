@@ -15,7 +15,7 @@ from itemgraph.common.output import AnyPath, check_folder, new_files
 from itemgraph.common.records import as_json
 from itemgraph.common.tables import write_table
 from itemgraph.evaluation.evaluator import Evaluations, per_item_frame
-from itemgraph.evaluation.result_rows import MetricRow, metrics_frame
+from itemgraph.evaluation.result_rows import MetricRow, differences_frame, metrics_frame
 from itemgraph.evaluation.results import Audit
 from itemgraph.graph.map import GraphMap, map_of
 from itemgraph.report.document import Document
@@ -145,6 +145,13 @@ class AuditResult(Result):
         self._lists = lists
         self._evaluations = evaluations
         self._titles = titles
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        """Each paired difference, of next clicks and of shares, with its interval and its p-value."""
+        return differences_frame(
+            [*(self.record.accuracy.differences if self.record.accuracy else []), *self.record.comparisons]
+        )
 
     @cached_property
     def lists(self) -> dict[str, pd.DataFrame]:

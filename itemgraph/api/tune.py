@@ -1,42 +1,52 @@
 """What should we ship? Choose on a validation span, confirm on the test span, refit on everything."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from itemgraph.api.engines import engine_infos, engines_of, own_lists, own_tables
+from itemgraph.api.engines import GivenLists, engine_infos, engines_of
 from itemgraph.api.options import TUNE
-from itemgraph.api.provenance import provenance
+from itemgraph.api.provenance import provenance, with_ends
 from itemgraph.api.recommend import rule_files
 from itemgraph.api.result import Result
 from itemgraph.api.sources import opened, paths_in
-from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions, plain_paths
 from itemgraph.common.output import AnyPath
+from itemgraph.common.workers import Workers
+from itemgraph.evaluation.backtest import USUAL_ENGINES, Backtest, lifetime_of
+from itemgraph.evaluation.options import NEVER, RefitOptions
 from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.side_tables.rule_tables import paths_named
 from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.document import Document
 from itemgraph.report.options import ReportOptions
+from itemgraph.serving.candidates import check_categories
 from itemgraph.serving.files import with_titles, write_lists
-from itemgraph.serving.limits import Setting
+from itemgraph.serving.limits import CROWDING, Setting
 from itemgraph.serving.options import RuleOptions
 from itemgraph.serving.recommender import Recommender
 from itemgraph.serving.rule_checks import checked_constraints
-from itemgraph.serving.rules import Rules
-from itemgraph.similarity.engines import ENGINES, PAPER, Engine
+from itemgraph.serving.rules import Constraints, Rules
+from itemgraph.similarity.candidates import candidate_bytes
+from itemgraph.similarity.engines import ENGINES, Engine
+from itemgraph.similarity.engines.declaration import OWN
 from itemgraph.similarity.engines.learned import model_of
+from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.options import CandidateOptions, LengthOptions, ListOptions
 from itemgraph.similarity.ranking import Ranker
-from itemgraph.tuning.backtesting import BASELINES
 from itemgraph.tuning.options import LIST_FORMATS, AimOptions, TuneOptions
-from itemgraph.tuning.results import CHOSEN, AimRecord, Tuning
-from itemgraph.tuning.steps import run_steps
-from itemgraph.tuning.summary import change_from, holds_without_rules, summary_of
+from itemgraph.tuning.results import CHOSEN, UNLIMITED, AimRecord, Trial, Tuning
+from itemgraph.tuning.search import Aim, BestSetting, best_setting
+from itemgraph.tuning.shipping import change_from, holds_without_rules, missed_limits, shipped, summary_of
+from itemgraph.tuning.testing import tested
+from itemgraph.tuning.trials import Trials
+
+BYTES_PER_EVENT = 150  # What a step holds of the log: a graph, and the relations between its items.
+MOST_EXTRA_BYTES = 2**30  # A larger step keeps the threads busy by itself, and is not worth holding twice.
 
 
 class TuneResult(Result):
@@ -107,68 +117,123 @@ def tune(source: Any, **options: Any) -> TuneResult:
     `engine` also takes functions. `lists` and the rules also take tables, and `available` and `block` lists.
     """
     asked = TuneOptions.among(options)
-    aim_options = AimOptions.among(options)
+    aim = Aim.of(AimOptions.among(options))
     rule_options = RuleOptions.among(options)
     rules = Rules.read(rule_options)
-    engines = _distinct(engines_of(asked.engine or ["learned"]))
-    live_tables = own_tables(asked.lists, [CHOSEN, *PAPER, *BASELINES])
+    lifetime = lifetime_of(asked.refit)
+    engines = {engine.name: engine for engine in engines_of(asked.engine or ["learned"])}
+    given = GivenLists.read(asked.lists, [CHOSEN, UNLIMITED, *USUAL_ENGINES], asked.lists_until)
     title_file = ReportOptions.among(options).titles
     titles = read_titles(title_file)
+    max_age = rule_options.max_age
 
     with opened(source, options, "Tuning") as evidence:
         graph = evidence.graph
         titles = matched_titles(titles, graph)
-        live = own_lists(live_tables, graph, asked.k)
         ranker = Ranker(evidence, asked.k, ListOptions.among(options), SeedOptions.among(options).seed)
-        constraints = checked_constraints(ranker, rules, rule_options.max_age)
+        constraints = checked_constraints(ranker, rules, max_age)
+        check_categories(constraints, aim.metrics)
+        tables = {name: constraints.rules.applied_to(table, graph) for name, table in given.tables.items()}
+        live = replace(given, tables=tables).on(graph, asked.k)
 
-        tuned = run_steps(constraints, aim_options, engines, rule_options.max_age, asked.refit, live)
-        found = tuned.found
-        tested = tuned.tested
-        aim = tuned.aim
-        setting = replace(tuned.refitted, engine=engines[found.setting.engine.name])
-        chosen = _keywords(setting, options)
+        # The lists to ship are made beside the other steps, from counts of their own.
+        workers = _workers_for_steps(constraints, engines)
+        apart = Evidence(graph, evidence.log, evidence.workers)
+        to_ship = replace(constraints, ranker=replace(ranker, evidence=apart))
+        refitted = {name: workers.beside(one.fitted, apart, lifetime) for name, one in engines.items()}
+
+        start, untested = given.start(evidence)
+        test = Backtest.of(evidence, asked.refit, start, constraints.rules.stock)
+        found = _chosen_before(test, constraints, aim, engines, max_age, asked.refit)
+        engine = engines[found.setting.engine.name]
+        final_setting = replace(found.setting, engine=refitted[engine.name]())
+        shipping = workers.beside(_made, to_ship, final_setting, asked.refit, aim, max_age is None)
+        on_test = tested(test, constraints, found.setting, live, untested)
+        turns_over = test.required_past.activity.turns_over
+        unavailable_share = test.unavailable_share
+        del test, constraints, ranker  # The past need not be held beside the last step.
+        evidence.forget()
+        recommender, trial = shipping()
+
+        chosen = _keywords(replace(recommender.setting, engine=engine), options)
         recorded = {name: plain_paths(value) for name, value in _recordable(chosen).items()}
-        shipped = summary_of(
-            tuned.table, constraints, setting.max_age, recorded | {"engine": setting.engine.name}
+        summary = summary_of(recommender, trial, recorded | {"engine": engine.name})
+        model = model_of(recommender.setting.engine)
+        makers = [
+            replace(engine, name=name)
+            for name in (CHOSEN, UNLIMITED)[: 1 + bool(found.setting.limits.by_metric)]
+        ]
+        record = Tuning(
+            **with_ends(provenance("tune", source, graph, _recordable(options), TUNE), evidence),
+            graph={"nodes": len(graph)},
+            engines=engine_infos([*makers, *engines_of(USUAL_ENGINES)], live),
+            metrics=on_test.rows,
+            accuracy=on_test.accuracy,
+            aim=AimRecord(aim.limits.by_metric, aim.loss, aim.bias, aim.limits.weight),
+            turns_over=turns_over,
+            chosen=summary.setting,
+            lists_until=_end_of(evidence),
+            cost=on_test.cost,
+            crowding_when_fresh=on_test.crowding_when_fresh,
+            met=found.met and not missed_limits(recommender, trial),
+            met_on_validation=found.met,
+            limits_hold_on_test=on_test.limits_hold,
+            clicks_to_unavailable=unavailable_share,
+            rules_prevent_aim=holds_without_rules(recommender),
+            refitted=summary,
+            validation=found.validation,
+            trials=found.trials,
+            live={name: change_from(lists, recommender) for name, lists in live.items()},
+            reliance=model.reliance if model else None,
         )
-        limits_hold = setting.limits.hold_for(shipped)
-        recommender = Recommender(constraints, tuned.refitted)
-        recommender.frame()
-        rules_prevent_aim = not limits_hold and holds_without_rules(constraints, tuned.refitted)
-
-    model = model_of(tuned.refitted.engine)
-    record = Tuning(
-        **provenance("tune", source, graph, _recordable(options), TUNE),
-        graph={"nodes": len(graph)},
-        engines=engine_infos([replace(setting.engine, name=CHOSEN), *engines_of(PAPER)], live),
-        metrics=tested.rows,
-        accuracy=tested.accuracy,
-        aim=AimRecord(aim.limits.by_metric, aim.loss, aim.bias, aim.limits.weight),
-        turns_over=tuned.turns_over,
-        chosen=shipped.setting,
-        met=found.met and limits_hold,
-        met_on_validation=found.met,
-        limits_hold_on_test=tested.limits_hold,
-        clicks_to_unavailable=tested.to_unavailable,
-        rules_prevent_aim=rules_prevent_aim,
-        refitted=shipped,
-        validation=found.validation,
-        trials=found.trials,
-        live={name: change_from(lists, tuned.table, constraints.inventory) for name, lists in live.items()},
-        reliance=model.reliance if model else None,
-    )
-    inputs = [*graph.inputs, *rule_files(options), *paths_in(asked.lists), *paths_in(title_file)]
+    inputs = [*graph.inputs, *rule_files(options), *given.files, *paths_in(title_file)]
     return TuneResult(record, recommender, _with_own_options_apart(chosen), titles, inputs)
 
 
-def _distinct(engines: Sequence[Engine]) -> dict[str, Engine]:
-    """By name, which is all that a trial records of its engine."""
-    names = [engine.name for engine in engines]
-    for name in names:
-        if names.count(name) > 1:
-            raise ItemgraphError(f"Two engines would be called {name}. Give them as a dict, by other names.")
-    return dict(zip(names, engines, strict=True))
+def _chosen_before(
+    test: Backtest,
+    constraints: Constraints,
+    aim: Aim,
+    engines: Mapping[str, Engine],
+    max_age: Any,
+    refit: Any,
+) -> BestSetting:
+    """The best setting by the clicks before the test, with its engine fitted to all of those."""
+    past = constraints.as_of(test.required_past)
+    as_tested = NEVER if refit is None and len(test.schedule) == 1 and not test.is_dated else refit
+    trials = Trials(past, as_tested, {CROWDING, *aim.metrics})
+    if len(engines) == 1:  # There is no choice of engine for its own clicks to sway, so one fit serves twice.
+        return best_setting(trials, past, aim, [test.fitted(*engines.values())], max_age)
+    found = best_setting(trials, past, aim, list(map(trials.backtest.fitted, engines.values())), max_age)
+    engine = test.fitted(engines[found.setting.engine.name])
+    return replace(found, setting=replace(found.setting, engine=engine))
+
+
+def _made(*arguments: Any) -> tuple[Recommender, Trial | None]:
+    recommender, trial = shipped(*arguments)
+    recommender.selection.lists  # noqa: B018
+    return recommender, trial
+
+
+def _workers_for_steps(constraints: Constraints, engines: Mapping[str, Engine]) -> Workers:
+    """One thread, unless the engine is known before the search and there is memory for a second step.
+
+    A user's function is never called from another thread.
+    """
+    workers = constraints.evidence.workers.local()
+    engine, *others = engines.values()
+    items = len(constraints.inventory)
+    extra_bytes = BYTES_PER_EVENT * constraints.evidence.events
+    extra_bytes += candidate_bytes(items, items, constraints.ranker.k)
+    if others or engine.family == OWN or extra_bytes > min(workers.memory / 2, MOST_EXTRA_BYTES):
+        return replace(workers, threads=1)
+    return workers
+
+
+def _end_of(evidence: Evidence) -> str | None:
+    """The first moment that the lists know nothing of."""
+    log = evidence.required_log
+    return log.clock.show(log.span(evidence.workers)[1] + 1) if log.clock else None
 
 
 def _keywords(setting: Setting, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -179,7 +244,7 @@ def _keywords(setting: Setting, options: Mapping[str, Any]) -> dict[str, Any]:
         "fill": True,
         **vars(setting.limits),
     }
-    for group in (LengthOptions, CandidateOptions, SeedOptions, RuleOptions):
+    for group in (LengthOptions, CandidateOptions, SeedOptions, RuleOptions, RefitOptions):
         keywords |= group.among(options).changed()
     keywords["max_age"] = setting.max_age
     return {name: value for name, value in keywords.items() if value is not None}
@@ -187,7 +252,11 @@ def _keywords(setting: Setting, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _with_own_options_apart(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Python refuses a keyword that is given twice, as `k` would be in `recommend(log, k=5, **chosen)`."""
-    own = {field.name for group in (LengthOptions, CandidateOptions, SeedOptions) for field in fields(group)}
+    own = {
+        field.name
+        for group in (LengthOptions, CandidateOptions, SeedOptions, RefitOptions)
+        for field in fields(group)
+    }
     tuned_with = {name: value for name, value in keywords.items() if name in own}
     others = {name: value for name, value in keywords.items() if name not in own}
     return others | {"tuned_with": tuned_with} if tuned_with else others

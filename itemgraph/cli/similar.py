@@ -8,6 +8,7 @@ import click
 
 from itemgraph.api.options import RECOMMEND
 from itemgraph.cli.options import READING, Command, item_as_an_id, options_of, sources
+from itemgraph.report.options import TitleOptions
 from itemgraph.similarity.options import ENGINE_HELP
 
 MOST_ROWS_SHOWN = 200
@@ -23,7 +24,7 @@ MOST_ROWS_SHOWN = 200
     metavar="FILE",
     help="A .csv, .tsv, .parquet, .json or .jsonl file.  [default: stdout]",
 )
-@options_of(*RECOMMEND, renamed={"item": "--item-column"})
+@options_of(*RECOMMEND, TitleOptions, renamed={"item": "--item-column"})
 def command(
     source: tuple[str, ...], engine: str, items: tuple[str, ...], out: str | None, k: int, **options: Any
 ) -> None:
@@ -32,16 +33,23 @@ def command(
     Here --item names an item, so the log's item column is named by --item-column.
     """
     from itemgraph.api.recommend import recommend_from, rule_files
+    from itemgraph.api.sources import paths_in
     from itemgraph.cli import terminal
     from itemgraph.common.output import check_file, new_file
     from itemgraph.common.tables import check_suffix, write_csv
-    from itemgraph.serving.files import LIST_SUFFIXES, write_lists
+    from itemgraph.graph.titles import matched_titles
+    from itemgraph.logs.side_tables.titles import read_titles
+    from itemgraph.serving.files import LIST_SUFFIXES, with_titles, write_lists
 
     if out is not None:
         check_suffix(Path(out), LIST_SUFFIXES)
-        check_file(out, [*source, *rule_files(options)])
+        check_file(out, [*source, *rule_files(options), *paths_in(options["titles"])])
+    titles = read_titles(options["titles"])
     with item_as_an_id():
         graph, lists, default = recommend_from(source, engine, k, items or None, options)
+    titles = matched_titles(titles, graph)
+    lists = with_titles(lists, titles)
+    default = None if default is None else with_titles(default, titles)
     if lists.empty:
         terminal.note(f"No item has a score above 0 under {engine}.")
     if out is not None:

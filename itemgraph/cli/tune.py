@@ -11,7 +11,10 @@ from itemgraph.similarity.options import ENGINE_HELP
 
 
 @click.command(
-    "tune", cls=Command, most_needed=["max_popularity", "available", "lists", *READING], epilog=ENGINE_HELP
+    "tune",
+    cls=Command,
+    most_needed=["max_crowding", "refit", "available", "lists", *READING],
+    epilog=ENGINE_HELP,
 )
 @sources
 @click.option(
@@ -24,13 +27,16 @@ def command(source: tuple[str, ...], out: str, as_json: bool, **options: Any) ->
     from itemgraph.api.recommend import rule_files
     from itemgraph.api.tune import TuneResult, tune
     from itemgraph.cli import printing, terminal
-    from itemgraph.report.tune_findings import comparison, tune_findings
+    from itemgraph.report import tune_answer
     from itemgraph.tuning.results import Tuning
 
     def show(run: Tuning) -> None:
         printing.log(run.log)
-        printing.table(comparison(run, compact=True))
-        printing.paragraphs(tune_findings(run))
+        printing.table(tune_answer.comparison(run, compact=True))
+        terminal.heading(tune_answer.headline(run))
+        printing.paragraphs([tune_answer.why(run)])
+        for point in tune_answer.points(run):
+            terminal.bullet(point)
 
     printing.check_report(TuneResult, out, options)
     TuneResult.check(out, [*rule_files(options), *options["lists"]])

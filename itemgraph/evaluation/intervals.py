@@ -1,5 +1,7 @@
 """Values with their 95% intervals, and whether a difference is more than chance."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +9,7 @@ import scipy
 
 ALPHA = 0.05  # The chance of calling a difference clear where there is none.
 Z = 1.959963984540054  # The normal quantile of a 95% interval.
+LARGEST_EXPONENT = 50
 ROUNDING = 1e-9  # A difference below this is the floats' doing.
 
 
@@ -64,3 +67,73 @@ def is_clear(difference: float, pulls: np.ndarray, size: float, comparisons: int
     # A few units that all agree show no spread, though a run of heads would give as much.
     could_be_luck = 0.5 ** (size - 1) > ALPHA
     return not could_be_luck and abs(difference) > margin(pulls, size, comparisons) + ROUNDING
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A figure, how far each unit pulls it, and how many equal units they are worth.
+
+    Figures of the same units are compared unit by unit, so their difference has a paired interval.
+    """
+
+    value: float
+    pulls: np.ndarray
+    size: float
+
+    @classmethod
+    def of(cls, parts: np.ndarray, wholes: np.ndarray) -> Estimate:
+        """The parts' share of the wholes. It is rounded, so that the order of the sums does not show."""
+        return cls(
+            round(float(parts.sum() / wholes.sum()), 12), residuals(parts, wholes), effective_size(wholes)
+        )
+
+    def also_by(self, other: Estimate) -> Estimate:
+        """With the doubt that other units add, such as days beside users. A single unit tells of none."""
+        pulls = np.concatenate([self.pulls, other.pulls])
+        return Estimate(self.value, pulls, self.size if other.size < 2 else min(self.size, other.size))
+
+    def __sub__(self, other: Estimate) -> Estimate:
+        return Estimate(self.value - other.value, self.pulls - other.pulls, min(self.size, other.size))
+
+    def __truediv__(self, other: Estimate) -> Estimate:
+        ratio = self.value / other.value
+        return Estimate(ratio, (self.pulls - ratio * other.pulls) / other.value, min(self.size, other.size))
+
+    def inverse(self) -> Estimate:
+        return Estimate(1 / self.value, -self.pulls / self.value**2, self.size)
+
+    def interval(
+        self, lowest: float = -np.inf, highest: float = np.inf, comparisons: int = 1
+    ) -> tuple[float | None, float | None]:
+        """Student's, within the possible values. There is none from a single unit."""
+        reach = margin(self.pulls, self.size, comparisons)
+        if reach == np.inf:
+            return None, None
+        return round(max(self.value - reach, lowest), 12), round(min(self.value + reach, highest), 12)
+
+    def ratio_interval(self) -> tuple[float | None, float | None]:
+        """For a positive figure, whose doubt is a factor rather than a distance."""
+        reach = margin(self.pulls, self.size) / self.value
+        if reach == np.inf:
+            return None, None
+        factor = float(np.exp(min(reach, LARGEST_EXPONENT)))
+        return round(self.value / factor, 9), round(self.value * factor, 9)
+
+    @property
+    def standard_error(self) -> float:
+        return float(np.sqrt(np.square(self.pulls).sum()))
+
+    def is_clear(self, comparisons: int) -> bool:
+        return is_clear(self.value, self.pulls, self.size, comparisons)
+
+    @property
+    def p(self) -> float:
+        """The chance of a difference this far from 0 where there is none, by Student's test.
+
+        It is never below that of all units agreeing by luck.
+        """
+        if self.size < 2 or abs(self.value) <= ROUNDING:
+            return 1.0
+        spread = max(self.standard_error, ROUNDING) * np.sqrt(self.size / (self.size - 1))
+        by_student = 2 * scipy.special.stdtr(self.size - 1, -abs(self.value) / spread)
+        return float(f"{max(by_student, 0.5 ** (self.size - 1)):.6g}")

@@ -37,23 +37,44 @@ class RefitOptions(Options):
     refit: str | timedelta | None = option(
         None,
         str,
-        "How often engines learn afresh while next clicks are tested, such as 6h or never.  "
-        "[default: daily where items turn over]",
+        "How often the lists are made afresh, such as 1h or never.  "
+        "[default: daily, at any hour, where items turn over]",
         metavar="DURATION|never",
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class AuditOptions(RefitOptions, MetricOptions):
+class GivenListOptions(Options):
+    lists: tuple[Any, ...] = option(
+        (),
+        os.PathLike,
+        "Set these lists beside the others: tune's folder, or a table of source, target[, rank][, score].",
+        many=True,
+        metavar="FILE",
+    )
+    lists_until: Any = option(
+        None,
+        str,
+        "--lists were made from clicks before this time, and are tested on all later ones.  "
+        "[default: where the log of tune's folder ended]",
+        metavar="TIME",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(GivenListOptions, RefitOptions, MetricOptions):
+    weight: str | None = option(  # type: ignore[assignment]
+        None,
+        str,
+        "Whether each source item weighs 1, or its views.  [default: items, and both in --require]",
+        choices=("items", "traffic"),
+    )
     engine: tuple[Any, ...] = option(
         (),
         str,
-        "An engine to audit, or all. May be repeated.  [default: the paper's four]",
+        "An engine to audit, or all. May be repeated.  [default: the paper's four, markov and trending]",
         many=True,
         metavar="NAME",
-    )
-    lists: tuple[Any, ...] = option(
-        (), os.PathLike, "Also audit these lists: source, target[, rank][, score].", many=True, metavar="FILE"
     )
     shown: tuple[Any, ...] = option(
         (),

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.options import unknown
-from itemgraph.evaluation.metrics.declaration import ClickMetric
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.result_rows import MetricRow
 from itemgraph.evaluation.results import RuleCheck
@@ -58,11 +57,14 @@ class Requirement:
 
     @property
     def is_on_clicks(self) -> bool:
-        return isinstance(METRICS[self.metric], ClickMetric)
+        return METRICS[self.metric].is_on_clicks
 
-    def check(self, rows: Sequence[MetricRow]) -> RuleCheck:
+    def check(self, rows: Sequence[MetricRow], both_weightings: bool = False) -> RuleCheck:
+        """With `both_weightings`, a share must hold as readers meet it too. The worse value is given."""
         key = self.engine, self.k, self.metric
         row = next((row for row in rows if (row.engine, row.k, row.metric) == key), None)
         if row is None or row.value is None:
             return RuleCheck(self.rule, None, False, row.reason if row else None)
-        return RuleCheck(self.rule, row.value, self.holds(row.value))
+        values = [row.value, row.as_seen] if both_weightings and row.as_seen is not None else [row.value]
+        worse = max(values) if "<" in self.relation else min(values)
+        return RuleCheck(self.rule, worse, self.holds(worse))

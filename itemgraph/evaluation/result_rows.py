@@ -1,9 +1,12 @@
 """The rows of a result's long tables: metrics, differences and overlaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import pandas as pd
+
+from itemgraph.evaluation.intervals import Estimate
 
 _COLUMNS = ["engine", "k", "metric", "value", "low", "high", "reason", "as_seen"]
 
@@ -32,6 +35,7 @@ class Difference:
     """A metric of `engine` less that of `versus`, with its paired 95% interval.
 
     It is `clear` if it stands out even after allowing for the number of pairs compared on that metric.
+    `p` does not allow for them.
     """
 
     engine: str
@@ -46,6 +50,18 @@ class Difference:
     as_seen_low: float | None = None
     as_seen_high: float | None = None
     as_seen_clear: bool | None = None
+    p: float | None = None
+    as_seen_p: float | None = None
+
+    @classmethod
+    def of(cls, engine: str, versus: str, k: int, metric: str, gap: Estimate, comparisons: int) -> Self:
+        low, high = gap.interval()
+        return cls(engine, versus, k, metric, gap.value, low, high, gap.is_clear(comparisons), p=gap.p)
+
+    def with_as_seen(self, gap: Estimate, comparisons: int) -> Self:
+        low, high = gap.interval()
+        seen = replace(self, as_seen=gap.value, as_seen_low=low, as_seen_high=high)
+        return replace(seen, as_seen_clear=gap.is_clear(comparisons), as_seen_p=gap.p)
 
     def is_clear(self, by_views: bool) -> bool:
         """With `by_views`, a share is judged as readers meet it."""
@@ -66,3 +82,9 @@ class Overlap:
 def metrics_frame(rows: Sequence[MetricRow]) -> pd.DataFrame:
     frame = pd.DataFrame([vars(row) for row in rows], columns=_COLUMNS)
     return frame.astype({"value": float, "low": float, "high": float, "reason": "string", "as_seen": float})
+
+
+def differences_frame(rows: Sequence[Difference]) -> pd.DataFrame:
+    frame = pd.DataFrame([vars(row) for row in rows], columns=[field.name for field in fields(Difference)])
+    figures = ["value", "low", "high", "p", "as_seen", "as_seen_low", "as_seen_high", "as_seen_p"]
+    return frame.astype(dict.fromkeys(figures, float) | {"clear": bool, "as_seen_clear": "boolean"})

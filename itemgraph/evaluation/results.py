@@ -13,6 +13,8 @@ from itemgraph.graph.community_profiles import CommunityProfile
 class LogFacts(TypedDict, total=False):
     """What was read, and how. A graph that came as counted pairs has no events and no users."""
 
+    first: str | None
+    last: str | None
     rows: int
     events: int
     users: int
@@ -71,35 +73,71 @@ class PeriodHitRates:
     hit_rate: dict[str, float]
 
 
+@dataclass(frozen=True)
+class FreshnessRow:
+    """The hit rate at the longest k, of lists that are rebuilt `every` so many seconds.
+
+    `gain` is that less the hit rate at the test's own `refit_every`.
+    """
+
+    engine: str
+    every: int
+    hit_rate: float
+    low: float | None
+    high: float | None
+    gain: float
+    gain_low: float | None
+    gain_high: float | None
+    clear: bool
+
+
+@dataclass(frozen=True)
+class DailyHours:
+    """The hours, in UTC, at which a daily job does clearly best and worst. The interval is the gap's."""
+
+    engine: str
+    best: int
+    worst: int
+    best_hit_rate: float
+    worst_hit_rate: float
+    low: float | None
+    high: float | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Accuracy:
     """How next clicks were tested. The metrics themselves are rows of the result's `metrics`.
 
     Attributes:
-        refits: how many times the engines learnt afresh, which was every `refit_every` if more than once.
+        split, until: the tested clicks lie between these.
+        learning_events: those before the first refit.
+        refits: how many times the lists were made. Each was served for `refit_every`, if more than once.
+        staggered: whether the refits were a sample of all hours, and not one after another.
         unseen_share: of the later clicks, those from or to an item that nobody had viewed before the split.
         unseen_share_at_refits: of the tested clicks, those with an item that their own refit had not seen.
         user_share: the share of the users whose later clicks were tested. Engines learnt from all.
-        baseline: the better of `most_popular` and `trending` at the longest k. Both have rows in `metrics`.
+        lists_until: the date of the lists made elsewhere, if the test starts there.
+        baseline: the best of the engines that show one list on every page, at the longest k.
         half_life: that of `trending`, in words.
-        challenger: `markov`, which is tested too if no sequence engine is audited. It has rows likewise.
-        with_hindsight: the lists made elsewhere that have seen the tested clicks, and so get no value.
     """
 
     split: str
+    until: str
     learning_events: int
     test_transitions: int
     refits: int = 1
     refit_every: str | None = None
+    staggered: bool = False
     unseen_share: float = 0.0
-    unseen_share_at_refits: float | None = None
+    unseen_share_at_refits: float = 0.0
     user_share: float = 1.0
+    lists_until: str | None = None
     baseline: str | None = None
     half_life: str | None = None
-    challenger: str | None = None
-    with_hindsight: list[str] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
     over_time: list[PeriodHitRates] = field(default_factory=list)
+    freshness: list[FreshnessRow] = field(default_factory=list)
+    daily_hours: list[DailyHours] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Engines side by side, source by source: paired differences in their shares, and their lists' overlap."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from itemgraph.evaluation.evaluator import READERS, Evaluation, Evaluations
-from itemgraph.evaluation.intervals import effective_size, is_clear, margin, residuals
+from itemgraph.evaluation.intervals import Estimate
 from itemgraph.evaluation.metrics.declaration import Share
 from itemgraph.evaluation.metrics.pairs import Tally
 from itemgraph.evaluation.metrics.registry import of_kind
@@ -19,32 +19,6 @@ from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.similarity.lists import Lists
 
 SHUFFLED = "shuffled"  # An engine's own targets, handed to its sources at random.
-
-
-@dataclass(frozen=True)
-class _Side:
-    """A share under one weighting: how far each node pulls it, and how many sources they are worth."""
-
-    value: float
-    pulls: np.ndarray
-    size: float
-
-    @classmethod
-    def of(cls, table: Weighed[Any], tally: Tally) -> "_Side":
-        parts = table.weights * tally.part
-        wholes = table.weights * tally.whole
-        pulls = np.zeros(len(table.graph))
-        pulls[table.offers.sources] = residuals(parts, wholes)
-        return cls(float(parts.sum() / wholes.sum()), pulls, effective_size(wholes))
-
-    def less(self, other: "_Side", comparisons: int) -> tuple[float, float, float, bool]:
-        """The difference, the ends of its interval, and whether it is clear."""
-        difference = self.value - other.value
-        pulls = self.pulls - other.pulls
-        size = min(self.size, other.size)
-        reach = margin(pulls, size)
-        clear = is_clear(difference, pulls, size, comparisons)
-        return difference, max(difference - reach, -1.0), min(difference + reach, 1.0), clear
 
 
 def comparisons(evaluations: Evaluations, engines: Sequence[str], cutoffs: Sequence[int]) -> list[Difference]:
@@ -60,19 +34,27 @@ def comparisons(evaluations: Evaluations, engines: Sequence[str], cutoffs: Seque
 
 
 def _differences(evaluations: Mapping[str, Evaluation], k: int, share: str) -> Iterator[Difference]:
-    asked = {name: _Side.of(one.asked, one.asked.tallies[share]) for name, one in evaluations.items()}
-    seen = {name: _Side.of(one.seen, one.seen.tallies[share]) for name, one in evaluations.items()}
+    asked = {name: _estimate(one.asked, one.asked.tallies[share]) for name, one in evaluations.items()}
+    seen = {name: _estimate(one.seen, one.seen.tallies[share]) for name, one in evaluations.items()}
     pairs = list(combinations(evaluations, 2))
     for one, other in pairs:
-        gap = asked[one].less(asked[other], len(pairs))
-        gap_as_seen = seen[one].less(seen[other], len(pairs))
-        yield Difference(one, other, k, share, *gap, *gap_as_seen)
+        row = Difference.of(one, other, k, share, asked[one] - asked[other], len(pairs))
+        yield row.with_as_seen(seen[one] - seen[other], len(pairs))
     if share != "confirmation":
         return
     for name, own in evaluations.items():
-        gap = asked[name].less(_Side.of(own.asked, own.asked.shuffled), len(evaluations))
-        gap_as_seen = seen[name].less(_Side.of(own.seen, own.seen.shuffled), len(evaluations))
-        yield Difference(name, SHUFFLED, k, share, *gap, *gap_as_seen)
+        gap = asked[name] - _estimate(own.asked, own.asked.shuffled)
+        gap_as_seen = seen[name] - _estimate(own.seen, own.seen.shuffled)
+        row = Difference.of(name, SHUFFLED, k, share, gap, len(evaluations))
+        yield row.with_as_seen(gap_as_seen, len(evaluations))
+
+
+def _estimate(table: Weighed[Any], tally: Tally) -> Estimate:
+    """A share under one weighting, with a pull for each node of the graph."""
+    by_source = Estimate.of(table.weights * tally.part, table.weights * tally.whole)
+    pulls = np.zeros(len(table.graph))
+    pulls[table.offers.sources] = by_source.pulls
+    return replace(by_source, pulls=pulls)
 
 
 def overlaps(graph: ItemGraph, lists: Mapping[str, Lists], k: int) -> list[Overlap]:

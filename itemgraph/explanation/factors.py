@@ -8,7 +8,6 @@ from scipy import sparse
 from itemgraph.explanation.results import Factor
 from itemgraph.explanation.standing import Standing
 from itemgraph.similarity.candidates import CandidateFinder
-from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned import features
 from itemgraph.similarity.learned.model import LearnedModel
 
@@ -24,10 +23,9 @@ def factors_of(model: LearnedModel, standing: Standing, targets: np.ndarray) -> 
     if scored_by_trend or not np.isin(targets, candidates).any():
         return [None] * len(targets)
     constraints = standing.recommender.constraints
-    if standing.recommender.is_full:
-        signals = constraints.signals
-    else:  # The engine's plain lists know nothing of the items and categories that the rules add.
-        signals = features.Signals.of(constraints.evidence, Inventory.of(constraints.evidence))
+    # The engine's plain lists know nothing of the items and categories that the rules add.
+    inventory = constraints.inventory if standing.recommender.is_full else constraints.evidence.inventory
+    signals = model.signals(constraints.evidence, inventory)
 
     size = len(signals.inventory)
     cells = (np.full(len(candidates), standing.source), candidates)

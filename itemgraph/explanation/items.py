@@ -8,7 +8,7 @@ from itemgraph.explanation.results import Item
 from itemgraph.graph.titles import titles_of
 from itemgraph.logs.ids import as_text
 from itemgraph.serving.rules import Constraints
-from itemgraph.similarity.activity import NEVER_VIEWED
+from itemgraph.similarity.counts import NEVER_VIEWED
 
 
 @dataclass(frozen=True, eq=False)

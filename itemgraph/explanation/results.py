@@ -106,6 +106,7 @@ class Price:
     worth: float
     popularity: float
     confirmation: float
+    crowding: float
     widens: bool
 
 

@@ -71,6 +71,7 @@ class Standing:
             worth=float(candidates.chance[pair]),
             popularity=float(charges[HEAD]),
             confirmation=float(charges[SAME] + charges[CATEGORISED]),
+            crowding=float((selection.gain[pair] - selection.priced.gain[pair]) / candidates.views[row]),
             widens=bool(selection.state[pair] == WIDENS),
         )
 

@@ -10,7 +10,7 @@ from itemgraph.common.sampling import Sample
 from itemgraph.explanation.results import Cause
 from itemgraph.serving.candidates import scored_candidates
 from itemgraph.serving.full_lists import select
-from itemgraph.serving.limits import Limits, Setting
+from itemgraph.serving.limits import Setting
 from itemgraph.serving.recommender import Recommender, lists_frame
 from itemgraph.serving.rules import Constraints, Rules, age_limit
 from itemgraph.similarity.options import ListOptions
@@ -69,4 +69,6 @@ def _without_limits(recommender: Recommender, source: pd.Index) -> pd.DataFrame:
     known = np.setdiff1d(inventory.numbers(source), inventory.unknown)
     sample = Sample(known, np.ones(len(known)))
     candidates = scored_candidates(recommender.constraints, recommender.setting, sample=sample)
-    return lists_frame(select(candidates, Limits()).lists, inventory, recommender.setting.engine.name, source)
+    return lists_frame(
+        select(candidates, recommender.setting).lists, inventory, recommender.setting.engine.name, source
+    )

@@ -29,6 +29,10 @@ def title(kind: str, joint: str, settings: Data) -> str:
     return kind if unnamed else f"{kind} {joint} {shorten(name, 60)}"
 
 
+def large_losses(log: Data) -> list[Paragraph]:
+    return []
+
+
 def what_was_read(log: Data) -> Table:
     skipped = {f"Skipped: {why.replace('_', ' ')}": count for why, count in log.get("skipped", {}).items()}
     counts = {"Rows read": log.get("rows"), **(skipped or {"Skipped": 0})}

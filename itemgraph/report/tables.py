@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from itemgraph.common.words import listed
-from itemgraph.evaluation.metrics.declaration import ClickMetric, Share
+from itemgraph.evaluation.metrics.declaration import Share
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.results import RuleCheck, ScoredRun
 from itemgraph.report.document import Cell, Table
@@ -43,12 +43,12 @@ _FAULTS = {
 def table_metrics(further: bool = False) -> list[str]:
     """The columns of the main table of results, or of the further one."""
     order = list(METRICS)
-    metrics = [one for one in METRICS.values() if one.further == further and not isinstance(one, ClickMetric)]
+    metrics = [one for one in METRICS.values() if one.further == further and not one.is_on_clicks]
     return [one.name for one in sorted(metrics, key=lambda one: order.index(one.beside or one.name))]
 
 
 def accuracy_metrics() -> list[str]:
-    return [name for name, metric in METRICS.items() if isinstance(metric, ClickMetric)]
+    return [name for name, metric in METRICS.items() if metric.is_on_clicks]
 
 
 def statistics_table(item_graph: Data, category_graph: Data | None) -> Table:
@@ -80,6 +80,14 @@ def results_table(run: ScoredRun, k: int, metrics: Sequence[str] = (), *, compac
     return _scores_table(Scores(run), k, metrics or table_metrics(), compact)
 
 
+def summary_table(run: ScoredRun) -> Table:
+    """The one table of the terminal: the longest lists, with shares as readers meet them."""
+    scores = Scores(run, by_views=True)
+    metrics = ("hit_rate", "crowding", "effective_items", "popularity_influence", "confirmation", "widening")
+    table = _scores_table(scores, scores.k, metrics, compact=True)
+    return replace(table, title=f"{table.title}, as readers meet them")
+
+
 def as_seen_table(run: ScoredRun, k: int) -> Table:
     """The columns of table 2 that weigh their sources, as readers meet them."""
     weighted = {row.metric for row in run.metrics if row.as_seen is not None}
@@ -89,10 +97,8 @@ def as_seen_table(run: ScoredRun, k: int) -> Table:
 
 
 def _scores_table(scores: Scores, k: int, metrics: Sequence[str], compact: bool) -> Table:
-    shown = [name for name in metrics if scores.of_engines(k, name)]
-    others = (*scores.references, scores.challenger, scores.baseline)
-    yardsticks = [one for one in others if one and one not in scores.engines]
-    references = [one for one in yardsticks if any(scores.get(one, k, name) for name in shown)]
+    shown = [name for name in metrics if scores.values(k, name)]
+    references = [one for one in scores.references if any(scores.get(one, k, name) for name in shown)]
     engines = scores.engines + references
     rows: list[list[str | Cell]] = []
     for engine in engines:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 MISSING = "n/a"
 DASH = "\N{EN DASH}"
@@ -91,3 +91,31 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def fine_percent(share: float) -> str:
+    """With one decimal, since hit rates often differ by less than a point.
+
+    >>> [fine_percent(share) for share in (0, 0.0002, 0.287)]
+    ['0%', 'under 0.1%', '28.7%']
+    """
+    return f"{share:.1%}" if 0.001 <= share <= 0.999 else percent(share)
+
+
+def tenths(share: float) -> str:
+    """A difference in percentage points, without the sign of a zero.
+
+    >>> tenths(0.268), tenths(-0.0002), tenths(-0.013)
+    ('26.8', '0.0', '-1.3')
+    """
+    return f"{100 * share:z.1f}"
+
+
+def span(values: Iterable[float], spell: Callable[[float], str] = percent) -> str:
+    """From the lowest to the highest.
+
+    >>> span([0.31, 0.2, 0.25]), span([0.311, 0.312])
+    ('20% to 31%', '31%')
+    """
+    lowest, *_, highest = sorted([*values] * 2)
+    return spell(lowest) if spell(lowest) == spell(highest) else f"{spell(lowest)} to {spell(highest)}"

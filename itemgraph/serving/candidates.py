@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.sampling import Sample
-from itemgraph.serving.limits import CONFIRMATION, POPULARITY, WIDENING, Setting
+from itemgraph.common.sampling import Sample, sample_by_size
+from itemgraph.serving.limits import CONFIRMATION, CROWDING, POPULARITY, WIDENING, Setting
 from itemgraph.serving.rules import Constraints
 from itemgraph.similarity.candidates import KINDS, CandidateFinder, CandidatePairs, in_blocks
 from itemgraph.similarity.engines import Engine
@@ -27,6 +27,10 @@ from itemgraph.similarity.scorer import Scorer
 TIE_BREAK = 1e-9  # A chance so small that it only orders equals.
 
 LIKELY_HOSTS = 2
+# The sample of busy sources has so many for each item that readers spread over, within these bounds.
+SOURCES_PER_ITEM = 10
+FEWEST_BUSY = 200
+MOST_BUSY = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,14 @@ class ScoredCandidates:
     score: np.ndarray
     chance: np.ndarray
     related: np.ndarray
+
+    @cached_property
+    def traffic(self) -> np.ndarray:
+        """Each source's share of the next clicks from known pages, if it is one of the `busy_sources`."""
+        busy = busy_sources(self.constraints)
+        traffic = np.zeros(len(self.stands_for))
+        traffic[np.searchsorted(self.pairs.sources, busy.positions)] = busy.stands_for
+        return traffic
 
     @cached_property
     def views(self) -> np.ndarray:
@@ -84,10 +96,38 @@ def scored_candidates(
         ranker = constraints.ranker_among(allowed)
         pairs, score, chance = _shares_of_scores(setting.engine, ranker, finder, biases, sources)
         return ScoredCandidates(constraints, stands_for, pairs, score, chance, score > 0)
-    make = partial(model.scored, constraints.signals, finder)
+    make = partial(model.scored, model.signals(constraints.evidence, inventory), finder)
     pairs = in_blocks(make, sources, finder, constraints.evidence.workers)
     chance, related = pairs.values
     return ScoredCandidates(constraints, stands_for, pairs, chance, chance, related > 0)
+
+
+def sample_with(constraints: Constraints, asked: np.ndarray, others: int, biases: Collection[str]) -> Sample:
+    """The asked items, what these biases need beside them, and a sample that stands for the other nodes."""
+    inventory = constraints.inventory
+    stands_for = np.zeros(inventory.unknown)
+    stands_for[asked] = 1
+    if CROWDING in biases:
+        stands_for[busy_sources(constraints).positions] = 1
+    if WIDENING in biases:  # It cannot be told from a sample.
+        others = inventory.nodes
+    views = inventory.graph.views
+    sizes = (views / views.sum() + 1 / inventory.nodes) * (stands_for[: inventory.nodes] == 0)
+    drawn, weights = sample_by_size(sizes, max(others, 1))
+    stands_for[drawn] = weights
+    positions = np.flatnonzero(stands_for)
+    return Sample(positions, stands_for[positions])
+
+
+def busy_sources(constraints: Constraints) -> Sample:
+    """A sample of the pages that the next clicks will come from, each with its share of those clicks.
+
+    Only their lists set what a target pays for crowding, so no other list depends on which are asked for.
+    """
+    trend = constraints.activity.trend[:-1].astype(float)
+    size = int(np.clip(SOURCES_PER_ITEM / np.square(trend).sum(), FEWEST_BUSY, MOST_BUSY))
+    positions, stands_for = sample_by_size(trend, size)
+    return Sample(positions, stands_for * trend[positions])
 
 
 def check_categories(constraints: Constraints, biases: Collection[str]) -> None:
@@ -109,8 +149,8 @@ def _shares_of_scores(
     standings = _matrix(plain, 1 / places, inventory)
 
     scores = _matrix(plain, plain.scores, inventory).maximum(_wanted_scores(scorer, finder))
-    for narrower in _narrower(ranker, finder, biases):
-        lists = narrower.lists(engine.name, scorer, nodes)
+    for other in _other_rankers(ranker, finder, biases):
+        lists = other.lists(engine.name, scorer, nodes)
         scores = scores.maximum(_matrix(lists, lists.scores, inventory))
 
     def make(block: np.ndarray) -> CandidatePairs:
@@ -124,8 +164,8 @@ def _shares_of_scores(
     return pairs, score, share + TIE_BREAK * precedence
 
 
-def _narrower(ranker: Ranker, finder: CandidateFinder, biases: Collection[str]) -> list[Ranker]:
-    """The ranker kept to the tail, to other categories and to both, as far as these biases need."""
+def _other_rankers(ranker: Ranker, finder: CandidateFinder, biases: Collection[str]) -> list[Ranker]:
+    """The ranker kept to the tail, to other categories and to both, or going deeper, as these biases need."""
     inventory = finder.inventory
     rankers = [ranker]
     if POPULARITY in biases or WIDENING in biases:
@@ -134,6 +174,8 @@ def _narrower(ranker: Ranker, finder: CandidateFinder, biases: Collection[str]) 
     if CONFIRMATION in biases:
         apart = replace(ranker.options, max_same_category=0)
         rankers += [replace(one, options=apart) for one in rankers]
+    if CROWDING in biases:
+        rankers.append(replace(ranker, k=KINDS * ranker.k))
     return rankers[1:]
 
 

@@ -10,9 +10,18 @@ import numpy as np
 from scipy import sparse
 
 from itemgraph.serving.candidates import ScoredCandidates, reserved_hosts
-from itemgraph.serving.limits import ROUNDING, WIDENING, Bias, Limits
+from itemgraph.serving.limits import ROUNDING, WIDENING, Bias, Limits, Setting
 from itemgraph.serving.pricing import Problem, best_choice
-from itemgraph.serving.pricing_kernels import CATEGORISED, COUNTED, HEAD, LEFT_OUT, SAME, WIDENS, PairArrays
+from itemgraph.serving.pricing_kernels import (
+    CATEGORISED,
+    COUNTED,
+    HEAD,
+    LEFT_OUT,
+    SAME,
+    WIDENS,
+    PairArrays,
+    charge_for_crowding,
+)
 from itemgraph.similarity.lists import Lists, Origin
 
 
@@ -22,6 +31,7 @@ class Selection:
 
     Attributes:
         priced: the pairs as they were priced.
+        gain: the clicks that each pair is expected to get.
         state: what became of each pair.
         prices: what each source pays for each thing that the limits count, in the units of the gains.
         bias: that of the nodes' lists.
@@ -29,6 +39,7 @@ class Selection:
 
     candidates: ScoredCandidates
     priced: PairArrays
+    gain: np.ndarray
     state: np.ndarray
     prices: np.ndarray
     bias: Bias
@@ -51,7 +62,7 @@ class Selection:
             rows[is_filled] = values
             return rows
 
-        order = np.argsort(-in_rows(self.priced.gain[chosen], -np.inf), axis=1, kind="stable")
+        order = np.argsort(-in_rows(self.gain[chosen], -np.inf), axis=1, kind="stable")
         lists = Lists(
             sources=pairs.sources,
             targets=np.take_along_axis(in_rows(pairs.target[chosen], -1), order, axis=1),
@@ -65,14 +76,34 @@ class Selection:
         return replace(lists.rows(~is_default), default=default)
 
 
-def select(candidates: ScoredCandidates, limits: Limits) -> Selection:
-    """The best lists within these limits."""
+def select(candidates: ScoredCandidates, setting: Setting) -> Selection:
+    """The best lists within a setting's limits, at its price on crowding."""
+    limits = setting.limits
     pairs = _as_arrays(candidates, may_widen=limits.min_widening is not None)
+    if setting.crowding is None:
+        return _selection(candidates, pairs, pairs.gain, limits)
+
+    prices = np.zeros((len(candidates.views), COUNTED))
+    if limits.on_shares:  # They move the crowd to other items.
+        prices = _selection(candidates, pairs, pairs.gain, limits).prices
+    new_pages = setting.crowding.new_page_share
+    traffic = np.append((1 - new_pages) * candidates.traffic[:-1], new_pages)
+    charged = pairs._replace(gain=pairs.gain.copy())
+    charge_for_crowding(charged, prices, traffic, setting.crowding.price * candidates.views, pairs.gain)
+    return _selection(candidates, charged, pairs.gain, limits)
+
+
+def _selection(
+    candidates: ScoredCandidates, pairs: PairArrays, gain: np.ndarray, limits: Limits
+) -> Selection:
     problems = _problems(candidates, pairs, limits)
     choices = [best_choice(problem) for problem in problems]
     state = np.concatenate([choice.state for choice in choices])
     prices = np.concatenate([choice.prices for choice in choices])
-    return Selection(candidates, pairs, state, prices, bias=problems[0].bias(choices[0]))
+    bias = problems[0].bias(choices[0])
+    if len(problems[0].pairs.start) <= pairs.nodes:  # A sample cannot tell how many items are listed.
+        bias = replace(bias, widening=None)
+    return Selection(candidates, pairs, gain, state, prices, bias)
 
 
 def _problems(candidates: ScoredCandidates, pairs: PairArrays, limits: Limits) -> list[Problem]:
@@ -86,7 +117,7 @@ def _problems(candidates: ScoredCandidates, pairs: PairArrays, limits: Limits) -
         candidates.pairs.sources, [0, inventory.nodes, inventory.unknown, len(inventory)]
     )
     weights = {"items": candidates.stands_for, "traffic": candidates.views}
-    problems = []
+    problems: list[Problem] = []
     for first, stop in pairwise(bounds.tolist()):
         own_weights = {name: values[first:stop] for name, values in weights.items()}
         if not problems:

@@ -11,10 +11,16 @@ from itemgraph.similarity.engines import Engine
 POPULARITY = "popularity_influence"
 CONFIRMATION = "confirmation"
 WIDENING = "widening"
+CROWDING = "crowding"
 
 # Each bias by the name that `--bias` takes, and the option that limits it.
-BIASES = {"popularity": POPULARITY, "confirmation": CONFIRMATION, "widening": WIDENING}
-OPTION_OF = {POPULARITY: "max_popularity", CONFIRMATION: "max_confirmation", WIDENING: "min_widening"}
+BIASES = {"crowding": CROWDING, "popularity": POPULARITY, "confirmation": CONFIRMATION, "widening": WIDENING}
+OPTION_OF = {
+    POPULARITY: "max_popularity",
+    CONFIRMATION: "max_confirmation",
+    WIDENING: "min_widening",
+    CROWDING: "max_crowding",
+}
 
 ROUNDING = 1e-12
 
@@ -28,6 +34,10 @@ class Bias:
     confirmation: float | None
     confirmation_as_seen: float | None
     widening: float | None
+
+    def knows(self, metric: str) -> bool:
+        """Crowding cannot be told from the lists alone."""
+        return metric != CROWDING
 
     def worst(self, metric: str, weight: str | None) -> float | None:
         """A metric under this weighting, or under the less favourable of the two."""
@@ -46,15 +56,26 @@ class Limits:
     max_confirmation: float | None = None
     min_widening: float | None = None
     weight: str | None = None
+    max_crowding: float | None = None
 
     @classmethod
     def of(cls, options: LimitOptions) -> Limits:
-        return cls(options.max_popularity, options.max_confirmation, options.min_widening, options.weight)
+        return cls(
+            options.max_popularity,
+            options.max_confirmation,
+            options.min_widening,
+            options.weight,
+            options.max_crowding,
+        )
 
     @property
     def by_metric(self) -> dict[str, float]:
         limits = {metric: getattr(self, option) for metric, option in OPTION_OF.items()}
         return {metric: limit for metric, limit in limits.items() if limit is not None}
+
+    @property
+    def on_shares(self) -> bool:
+        return self.max_popularity is not None or self.max_confirmation is not None
 
     def at(self, metric: str, limit: float | None) -> Limits:
         return replace(self, **{OPTION_OF[metric]: limit})  # type: ignore[arg-type]
@@ -63,6 +84,8 @@ class Limits:
         """How far each limit is missed, for those that are. An undefined metric misses by 1."""
         misses = {}
         for metric, limit in self.by_metric.items():
+            if not bias.knows(metric):
+                continue
             value = bias.worst(metric, self.weight)
             if value is None:
                 misses[metric] = 1.0
@@ -78,12 +101,25 @@ class Limits:
 
 
 def least_biased(metric: str) -> float:
-    """The value of a bias at its least, which is also the tightest limit on it."""
-    return 1.0 if metric == WIDENING else 0.0
+    """The value of a bias at its least, or for crowding at that of readers. No aim goes further."""
+    return 1.0 if metric in (WIDENING, CROWDING) else 0.0
 
 
 def weightings(weight: str | None) -> tuple[str, ...]:
     return ("items", "traffic") if weight is None else (weight,)
+
+
+@dataclass(frozen=True)
+class CrowdingPrice:
+    """What keeps a limit on crowding. It is found on clicks, since only those can tell crowding.
+
+    Attributes:
+        price: a target's chance of a click is lowered by this, times its share of all the places.
+        new_page_share: of the clicks, those from pages that are too new to have a list of their own.
+    """
+
+    price: float
+    new_page_share: float
 
 
 @dataclass(frozen=True)
@@ -93,6 +129,7 @@ class Setting:
     engine: Engine
     limits: Limits = Limits()
     max_age: Any = None
+    crowding: CrowdingPrice | None = None
 
     def at(self, metric: str, limit: float | None) -> Self:
         """With another limit on this bias, or with none."""

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from itemgraph.common.options import Options, option
+from itemgraph.evaluation.options import RefitOptions
 
 
 def share_option(help: str) -> Any:
@@ -16,6 +17,13 @@ def share_option(help: str) -> Any:
 class LimitOptions(Options):
     heading = "Limits on bias"
 
+    max_crowding: float | None = option(
+        None,
+        float,
+        "The most crowding to accept. At 1, the lists spread over as many items as readers do.",
+        low=0.01,
+        metavar="RATIO",
+    )
     max_popularity: float | None = share_option("The most popularity influence to accept.")
     max_confirmation: float | None = share_option("The most confirmation to accept.")
     min_widening: float | None = share_option("The least widening to accept.")
@@ -29,7 +37,9 @@ class LimitOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FillOptions(LimitOptions):
+class FillOptions(RefitOptions, LimitOptions):
+    heading = LimitOptions.heading
+
     fill: bool = option(
         False, bool, "Give every item a full list, filled from what is trending. A limit on bias does so too."
     )

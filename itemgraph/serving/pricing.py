@@ -3,6 +3,8 @@
 A limit on a share is linear in the pairs that are chosen. So, at a price for each limit, every source just
 takes its k best pairs by gain less price: this is the problem's Lagrangian. Cutting planes find the prices at
 which the limits only just hold, and swaps then spend what is left of them. Prices never shorten a list.
+
+Crowding is a sum of squares, so its price is taken off the gains first: see `charge_for_crowding`.
 """
 
 from __future__ import annotations
@@ -175,7 +177,7 @@ def best_choice(problem: Problem) -> Choice:
     if not free.violation:
         return _with_slack_spent(problem, free) if problem.nodes_wanted else free
     choice, most_gain = _by_cutting_planes(problem, free)
-    if choice.violation or most_gain - choice.gain > GOOD_ENOUGH / 2 * most_gain:
+    if choice.violation or most_gain - choice.gain > GOOD_ENOUGH / 2 * abs(most_gain):
         return _with_slack_spent(problem, choice)
     return choice
 
@@ -185,7 +187,8 @@ def _by_cutting_planes(problem: Problem, free: Choice) -> tuple[Choice, float]:
 
     Each choice bounds the Lagrangian by a plane. The next prices are the lowest point above all.
     """
-    unit = free.gain or 1.0
+    unit = float(np.abs(problem.pairs.gain[free.state != kernels.LEFT_OUT]).sum()) or 1.0
+    least_gain = float(np.minimum(problem.pairs.gain, 0).sum())
     planes = [(free.gain / unit, free.excess)]
     nearest = free
     prices = np.zeros(len(free.excess))
@@ -201,7 +204,7 @@ def _by_cutting_planes(problem: Problem, free: Choice) -> tuple[Choice, float]:
             prices = trial_prices
         if least_bound - floor < TOLERANCE * max(abs(floor), 0.01):
             break
-    if least_bound < 0 and nearest.violation:  # No mix of choices is within the limits.
+    if least_bound * unit < least_gain and nearest.violation:  # No mix of choices is within the limits.
         return nearest, least_bound * unit
     if not nearest.violation and nearest.gain / unit > least_bound - 2 * TOLERANCE:
         return nearest, least_bound * unit
@@ -245,6 +248,6 @@ def _with_slack_spent(problem: Problem, choice: Choice) -> Choice:
         kernels.spend(*arguments, rows, state, exposure, worth, False)
         before = choice.gain
         choice = problem.tallied(state, choice.prices)
-        if choice.gain - before <= TOLERANCE * before:
+        if choice.gain - before <= TOLERANCE * abs(before):
             break
     return choice

@@ -1,4 +1,4 @@
-"""The loops of pricing: choose at given prices, reach enough items, and spend what is left of the limits.
+"""The loops of pricing: choose at given prices, charge for crowding, reach enough items, and spend the slack.
 
 They mark each pair in `state`.
 """
@@ -22,13 +22,15 @@ SAME = 1
 CATEGORISED = 2
 COUNTED = 3
 
+CROWDING_ROUNDS = 5
+
 
 class PairArrays(NamedTuple):
     """What each source may list, one source after another.
 
     Attributes:
         start: where each source's pairs start, and where the last ones end.
-        gain: the clicks that each pair is expected to get.
+        gain: the clicks that each pair is expected to get, less any charge for crowding.
         counts: pairs x COUNTED.
         reserved: for each item, one pair that may push out any other to list it, or -1.
         nodes: targets below this number count towards widening.
@@ -58,23 +60,57 @@ def choose(pairs: PairArrays, prices: np.ndarray, state: np.ndarray) -> None:
     best = np.empty(pairs.k, np.int64)
     values = np.empty(pairs.k)
     for row in range(len(pairs.start) - 1):
-        held = 0
-        for pair in range(pairs.start[row], pairs.start[row + 1]):
-            state[pair] = LEFT_OUT
-            value = np.inf if pairs.pinned[pair] else _value(pairs, prices, row, pair)
-            if held < pairs.k:
-                held += 1
-            elif value <= values[held - 1]:
+        _choose_row(pairs, prices, row, best, values, state)
+
+
+@outline
+def _choose_row(
+    pairs: PairArrays, prices: np.ndarray, row: int, best: np.ndarray, values: np.ndarray, state: np.ndarray
+) -> None:
+    held = 0
+    for pair in range(pairs.start[row], pairs.start[row + 1]):
+        state[pair] = LEFT_OUT
+        value = np.inf if pairs.pinned[pair] else _value(pairs, prices, row, pair)
+        if held < pairs.k:
+            held += 1
+        elif value <= values[held - 1]:
+            continue
+        place = held - 1
+        while place > 0 and value > values[place - 1]:
+            best[place] = best[place - 1]
+            values[place] = values[place - 1]
+            place -= 1
+        best[place] = pair
+        values[place] = value
+    for place in range(held):
+        state[best[place]] = PINNED if pairs.pinned[best[place]] else CHOSEN
+
+
+@kernel
+def charge_for_crowding(
+    pairs: PairArrays, prices: np.ndarray, traffic: np.ndarray, rates: np.ndarray, full_gain: np.ndarray
+) -> None:
+    """Set each pair's gain to its full gain, less its source's rate times the target's share of other places.
+
+    The sources with traffic choose in turn, a few times over. Each turn lowers the sum of the squared shares
+    by more than it costs, so the shares settle. In a last round, the other sources are charged too.
+    """
+    best = np.empty(pairs.k, np.int64)
+    values = np.empty(pairs.k)
+    state = np.zeros(len(full_gain), np.int8)
+    share = np.zeros(len(pairs.reserved))
+    for turn in range(CROWDING_ROUNDS + 1):
+        for row in range(len(traffic)):
+            if (traffic[row] > 0) == (turn == CROWDING_ROUNDS):
                 continue
-            place = held - 1
-            while place > 0 and value > values[place - 1]:
-                best[place] = best[place - 1]
-                values[place] = values[place - 1]
-                place -= 1
-            best[place] = pair
-            values[place] = value
-        for place in range(held):
-            state[best[place]] = PINNED if pairs.pinned[best[place]] else CHOSEN
+            place = traffic[row] / pairs.k
+            for pair in range(pairs.start[row], pairs.start[row + 1]):
+                share[pairs.target[pair]] -= place * (state[pair] != LEFT_OUT)
+                pairs.gain[pair] = full_gain[pair] - rates[row] * share[pairs.target[pair]]
+            if place:
+                _choose_row(pairs, prices, row, best, values, state)
+                for pair in range(pairs.start[row], pairs.start[row + 1]):
+                    share[pairs.target[pair]] += place * (state[pair] != LEFT_OUT)
 
 
 @kernel

@@ -28,7 +28,7 @@ class Recommender:
     @cached_property
     def selection(self) -> Selection:
         """For full lists. Prices depend on every list, so all are made."""
-        return select(scored_candidates(self.constraints, self.setting), self.setting.limits)
+        return select(scored_candidates(self.constraints, self.setting), self.setting)
 
     def frame(self, items: Any = None) -> pd.DataFrame:
         """The lists of one id or several, or else all."""

@@ -14,7 +14,6 @@ from itemgraph.logs.ids import as_text, locate
 from itemgraph.logs.privacy import quotable
 from itemgraph.logs.urls import UrlRules
 from itemgraph.serving.rules import Constraints, Rules, age_limit
-from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.ranking import Ranker
 
 _SEPARATORS = r"[\s,;]+"
@@ -73,7 +72,7 @@ def _check_available(constraints: Constraints) -> None:
         return
     if not len(available):
         raise ItemgraphError(f"{named('available')} leaves no item to recommend.")
-    of_log = Inventory.of(constraints.evidence).ids
+    of_log = constraints.evidence.inventory.ids
     new = strangers_among(available["item"], of_log, "available")
     in_both = constraints.rules.available_items(constraints.inventory)[: len(of_log)].sum()
     if not in_both:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,14 +13,16 @@ from scipy import sparse
 
 from itemgraph.common.errors import named
 from itemgraph.evaluation.options import NEVER
+from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.logs.ids import as_text, locate
 from itemgraph.logs.side_tables.rule_tables import read_available, read_blocked, read_pins
 from itemgraph.logs.time.clock import require_dates
 from itemgraph.logs.time.durations import DAY, duration
 from itemgraph.serving.options import RuleOptions
-from itemgraph.similarity.activity import NEVER_VIEWED, Activity
+from itemgraph.similarity.activity import Activity
+from itemgraph.similarity.counts import NEVER_VIEWED
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
-from itemgraph.similarity.learned.features import Signals
 from itemgraph.similarity.ranking import Ranker
 
 # Made once, since that takes longer than all the lists of a small graph.
@@ -53,6 +56,23 @@ class Rules:
     def __bool__(self) -> bool:
         return self.available is not None or len(self.blocked) > 0 or len(self.pins) > 0
 
+    @property
+    def stock(self) -> Callable[[pd.Index], np.ndarray] | None:
+        """From ids to the mask of those that are available. None where all are."""
+        available = self.available
+        return None if available is None else lambda ids: locate(available["item"], ids) >= 0
+
+    def applied_to(self, lists: pd.DataFrame, graph: ItemGraph) -> pd.DataFrame:
+        """Lists made elsewhere, without the rows that stock and blocks forbid."""
+        if not self:
+            return lists
+        target = as_text(graph.respelled(lists["target"])).to_pandas()
+        source = as_text(graph.respelled(lists["source"].astype(object).fillna(""))).to_pandas()
+        blocked = pd.MultiIndex.from_frame(self.blocked[["source", "target"]])
+        is_blocked = pd.MultiIndex.from_arrays([source, target]).isin(blocked)
+        is_blocked |= target.isin(self._blocked_everywhere).to_numpy()
+        return lists[~is_blocked & (self.stock(pd.Index(target)) if self.stock else True)]
+
     def with_new_items(self, inventory: Inventory) -> Inventory:
         """The inventory, with the available items that it lacks, and their categories."""
         if self.available is None:
@@ -75,11 +95,19 @@ class Rules:
 
     def blocked_items(self, inventory: Inventory) -> np.ndarray:
         """The mask of the items that are blocked everywhere."""
-        return _mask(self.blocked["target"][self.blocked["source"] == ""], inventory)
+        return _mask(self._blocked_everywhere, inventory)
+
+    @cached_property
+    def _blocked_everywhere(self) -> pd.Series:
+        return self.blocked["target"][self.blocked["source"] == ""]
+
+    @cached_property
+    def _blocked_pairs(self) -> pd.DataFrame:
+        return self.blocked[self.blocked["source"] != ""]
 
     def blocked_pairs(self, inventory: Inventory) -> sparse.csr_array:
         """Items x items, with 1 for each blocked pair."""
-        pairs = self.blocked[self.blocked["source"] != ""]
+        pairs = self._blocked_pairs
         return _matrix(pairs, np.ones(len(pairs), np.int32), inventory).sign()
 
     def pin_places(self, inventory: Inventory) -> sparse.csr_array:
@@ -99,6 +127,8 @@ def _mask(ids: pd.Series, inventory: Inventory) -> np.ndarray:
 
 
 def _matrix(pairs: pd.DataFrame, values: np.ndarray, inventory: Inventory) -> sparse.csr_array:
+    if not len(pairs):
+        return sparse.csr_array((len(inventory), len(inventory)), dtype=values.dtype)
     source = inventory.numbers(pairs["source"])
     target = inventory.numbers(pairs["target"])
     known = (source != inventory.unknown) & (target != inventory.unknown)
@@ -111,31 +141,25 @@ class Constraints:
 
     ranker: Ranker
     rules: Rules
+    is_past: bool = False
 
     @property
     def evidence(self) -> Evidence:
         return self.ranker.evidence
 
     def as_of(self, past: Evidence) -> Constraints:
-        """The constraints at an earlier moment of the log.
-
-        Blocks and pins are policy, and hold then too. What is available is known for today alone: an item
-        that has sold out since was there to be clicked, and to know which items last is to see the future.
-        """
-        return Constraints(replace(self.ranker, evidence=past), replace(self.rules, available=None))
+        """The same rules at an earlier moment of the log, which knows nothing of the items to come."""
+        return Constraints(replace(self.ranker, evidence=past), self.rules, is_past=True)
 
     @cached_property
     def inventory(self) -> Inventory:
         """The log's items, and those that are available though nobody has viewed them."""
-        return self.rules.with_new_items(Inventory.of(self.evidence))
+        known = self.evidence.inventory
+        return known if self.is_past else self.rules.with_new_items(known)
 
     @cached_property
     def activity(self) -> Activity:
-        return self.inventory.activity(self.evidence)
-
-    @cached_property
-    def signals(self) -> Signals:
-        return Signals.of(self.evidence, self.inventory)
+        return self.evidence.activity.padded(len(self.inventory))
 
     @cached_property
     def pin_places(self) -> sparse.csr_array:
@@ -157,7 +181,7 @@ class Constraints:
         longest = age_limit(max_age)
         if longest is None:
             return np.ones(len(self.inventory), bool)
-        require_dates(self.evidence.required_log.clock, named("max_age", max_age))
+        require_dates(self.evidence.history.log.clock, named("max_age", max_age))
         last_view = self.activity.last
         end = self.activity.end(span=max(longest, DAY))
         oldest = max(end - longest, NEVER_VIEWED)
@@ -169,6 +193,8 @@ class Constraints:
 
     def ranker_among(self, allowed: np.ndarray) -> Ranker:
         """The ranker, kept to these items and away from the blocked pairs."""
+        if not self.rules and allowed[:-1].all():
+            return self.ranker
         blocked = self.rules.blocked_pairs(self.inventory)[: self.inventory.nodes]
         return replace(
             self.ranker,

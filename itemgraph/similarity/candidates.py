@@ -265,6 +265,7 @@ def _find_candidates(
     values = met.values
     of_source = met.source_categories
     pairs = 0
+    sought = 0
     for row in range(len(out.sources)):
         source = out.sources[row]
         count = 0
@@ -273,7 +274,8 @@ def _find_candidates(
             met.item[count] = item
             values[count, wanted] = 1
             count += 1
-        for layer in range(blocked + 1):
+        for turn in range(blocked + 1):
+            layer = (wanted + turn) % (blocked + 1)  # The wanted pairs get the first slots.
             at = layer * len(out.sources) + row
             for position in range(layers.start[at], layers.start[at + 1]):
                 item = np.uint32(layers.column[position])
@@ -282,6 +284,8 @@ def _find_candidates(
                     met.item[count] = item
                     count += 1
                 values[np.uint32(slot_of[item]), layer] += layers.value[position]
+            if layer == wanted:
+                sought = count
 
         _mark_categories(items.member, source, of_source, True)
         for slot in range(count):
@@ -297,23 +301,33 @@ def _find_candidates(
             _offer(best, kind, item, score)
             _offer(best, KINDS, item, score)
         _mark_categories(items.member, source, of_source, False)
-        for kind in range(KINDS + 1):
+
+        # The order of the pairs must not depend on that in which the relations hold them.
+        for kind in range(KINDS, -1, -1):
             for place in range(best.held[kind]):
-                values[slot_of[best.items[kind, place]], wanted] = 1
+                slot = slot_of[best.items[kind, place]]
+                if values[slot, wanted] >= 0:
+                    pairs = _add_pair(met, slot, wanted, out, pairs)
             best.held[kind] = 0
+        for slot in range(sought):
+            if values[slot, wanted] > 0:
+                pairs = _add_pair(met, slot, wanted, out, pairs)
 
         for slot in range(count):
-            item = met.item[slot]
-            if values[slot, wanted] > 0:
-                out.target[pairs] = item
-                out.same[pairs] = same[slot]
-                for layer in range(len(out.values)):
-                    out.values[layer, pairs] = values[slot, layer]
-                pairs += 1
-            slot_of[item] = -1
+            slot_of[met.item[slot]] = -1
             for layer in range(blocked + 1):
                 values[slot, layer] = 0
         out.start[row + 1] = pairs
+
+
+@inline
+def _add_pair(met: Met, slot: int, wanted: int, out: CandidatePairs, pairs: int) -> int:
+    out.target[pairs] = met.item[slot]
+    out.same[pairs] = met.same[slot]
+    for layer in range(len(out.values)):
+        out.values[layer, pairs] = met.values[slot, layer]
+    met.values[slot, wanted] = -1  # So that it is added only once.
+    return pairs + 1
 
 
 @inline
@@ -332,18 +346,24 @@ def _has_marked_category(member: Rows, item: int, marks: np.ndarray) -> bool:
 
 @inline
 def _offer(best: Best, kind: int, item: int, score: float) -> None:
-    """Put an item in its place among the best of a kind, if it has one. An earlier item wins a tie."""
+    """Put an item in its place among the best of a kind, if it has one. The more viewed wins a tie."""
     scores = best.scores
     place = best.held[kind]
     if place < best.room[kind]:
         best.held[kind] += 1
-    elif score > scores[kind, place - 1]:
+    elif _beats(best, kind, place - 1, item, score):
         place -= 1
     else:
         return
-    while place > 0 and score > scores[kind, place - 1]:
+    while place > 0 and _beats(best, kind, place - 1, item, score):
         best.items[kind, place] = best.items[kind, place - 1]
         scores[kind, place] = scores[kind, place - 1]
         place -= 1
     best.items[kind, place] = item
     scores[kind, place] = score
+
+
+@inline
+def _beats(best: Best, kind: int, place: int, item: int, score: float) -> bool:
+    other = best.scores[kind, place]
+    return score > other or (score == other and item < best.items[kind, place])

@@ -12,8 +12,7 @@ from scipy import sparse
 from itemgraph.graph.categories import Categories
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_index, as_text, locate
-from itemgraph.similarity.activity import Activity
-from itemgraph.similarity.evidence import Evidence
+from itemgraph.logs.ingest.item_numbering import order_by_views
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.scorer import Outsiders
 
@@ -27,24 +26,11 @@ class Inventory:
     Attributes:
         outsiders: the log's items that were only viewed alone, then any that were never viewed.
         item_categories: `item` and `category`, for the outsiders.
-        of_log: the number of each of the log's items.
     """
 
     graph: ItemGraph
     outsiders: Outsiders
     item_categories: pd.DataFrame | None
-    of_log: np.ndarray
-
-    @classmethod
-    def of(cls, evidence: Evidence) -> Inventory:
-        graph = evidence.graph
-        if evidence.log is None:
-            return cls(graph, Outsiders(graph.ids[:0]), graph.item_categories, np.zeros(0, np.int64))
-        numbers = locate(graph.ids, evidence.log.ids)
-        alone = np.flatnonzero(numbers < 0)
-        numbers[alone] = len(graph) + np.arange(len(alone))
-        outsiders = Outsiders(evidence.log.ids[alone], evidence.log.views[alone])
-        return cls(graph, outsiders, graph.item_categories, numbers)
 
     def including(self, ids: pd.Index, item_categories: pd.DataFrame | None = None) -> Inventory:
         """With these items too. The categories serve those that have none yet."""
@@ -56,9 +42,7 @@ class Inventory:
         if known is not None and item_categories is not None:
             added = item_categories[locate(known["item"], item_categories["item"]) < 0]
             item_categories = pd.concat([known, added], ignore_index=True)
-        return Inventory(
-            self.graph, outsiders, known if item_categories is None else item_categories, self.of_log
-        )
+        return Inventory(self.graph, outsiders, known if item_categories is None else item_categories)
 
     def __len__(self) -> int:
         return self.unknown + 1
@@ -116,9 +100,10 @@ class Inventory:
         found = locate(self.ids, ids) if len(ids) else np.zeros(0, np.int64)
         return np.where(found < 0, self.unknown, found)
 
-    def activity(self, evidence: Evidence) -> Activity:
-        """The evidence's, in these numbers."""
-        return evidence.activity.renumbered(self.of_log, len(self))
+    @cached_property
+    def in_text_order(self) -> np.ndarray:
+        """The known items' numbers, in the order that decides among items of equal views."""
+        return order_by_views(np.zeros(self.unknown, np.int64), as_text(self.ids))
 
     def numbered(self, lists: Lists) -> np.ndarray:
         """The targets of lists that have outsiders of their own, in these numbers. -1 stays."""

@@ -104,14 +104,20 @@ class Lists:
         """Lists made elsewhere, in the order of `rank`, else of falling `score`, else of the rows.
 
         Unknown sources, self-recommendations and repeated pairs are counted and dropped before the cut at k.
+        Rows whose source is null are the default list, which each node that has no other gets.
         """
         n = len(graph)
-        ids = {role: graph.respelled(table[role]) for role in ("source", "target")}
-        source = locate(graph.ids, ids["source"])
+        is_default = table["source"].isna().to_numpy()
+        ids = {
+            "source": graph.respelled(table["source"][~is_default]),
+            "target": graph.respelled(table["target"]),
+        }
+        source = np.full(len(table), n)  # The default list has the row after the nodes'.
+        source[~is_default] = locate(graph.ids, ids["source"])
         target = locate(graph.ids, ids["target"])
         # A few targets may all be new items, but unknown targets count as long tail and would flatter many.
-        for role, found, least in (("source", source, 1), ("target", target, FEW_ROWS)):
-            if len(table) >= least and found.max() < 0:
+        for role, found, least in (("source", source[~is_default], 1), ("target", target, FEW_ROWS)):
+            if len(found) >= least and found.max() < 0:
                 theirs = list(map(quotable, as_text(ids[role]).unique()[:3].to_pylist()))
                 ours = graph.ids[:3].tolist()
                 raise ItemgraphError(
@@ -131,19 +137,20 @@ class Lists:
         # Each of these holds row numbers, by source and best first.
         order = np.lexsort(sort_keys[::-1])
         known = order[source[order] >= 0]
-        others = known[source[known] != target[known]]
+        others = known[(source[known] != target[known]) | is_default[known]]
         pairs = source[others] << 32 | target[others]
         kept = others[~pd.Index(pairs).duplicated()]
 
-        lengths = np.bincount(source[kept], minlength=n)
+        lengths = np.bincount(source[kept], minlength=n + 1)
         place = places_in_runs(lengths)
         top = kept[place < k]
         cells = (source[top], place[place < k])
-        shape = (n, int(np.clip(lengths.max(), 1, k)))
+        shape = (n + 1, int(np.clip(lengths.max(), 1, k)))
         targets = np.full(shape, -1, np.int32)
         targets[cells] = target[top]
         scores = np.zeros(shape)
         scores[cells] = score[top]
+        lengths = lengths[:n]
         health = {
             "rows": len(table),
             "unknown_sources": len(order) - len(known),
@@ -153,4 +160,7 @@ class Lists:
             "short_lists": int(((lengths > 0) & (lengths < k)).sum()),
             "missing_lists": int((lengths == 0).sum()),
         }
-        return cls(np.arange(n), targets, scores, None, pd.Index(outsiders, dtype="str"), health)
+        served = np.where(lengths > 0, np.arange(n), n)
+        return cls(
+            np.arange(n), targets[served], scores[served], None, pd.Index(outsiders, dtype="str"), health
+        )

@@ -1,104 +1,143 @@
-"""Settings, tried on the validation span."""
+"""Settings, tried on the last fifth of some evidence; and the price that keeps a limit on crowding there."""
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass, field, replace
+import math
+from bisect import bisect_left
+from collections.abc import Collection
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from itemgraph.common.options import plain
-from itemgraph.common.sampling import Sample, sample_by_size
-from itemgraph.evaluation.backtest import Backtest, Fit
-from itemgraph.evaluation.metrics.next_click import MISS
-from itemgraph.serving.candidates import ScoredCandidates, scored_candidates
+from itemgraph.common.progress import outer_stage
+from itemgraph.evaluation.accuracy import Outcome, Scorecard
+from itemgraph.evaluation.backtest import Backtest
+from itemgraph.evaluation.intervals import Estimate
+from itemgraph.serving.candidates import ScoredCandidates, sample_with, scored_candidates
 from itemgraph.serving.full_lists import select
-from itemgraph.serving.limits import WIDENING, Bias, Setting
+from itemgraph.serving.limits import CROWDING, Bias, CrowdingPrice, Setting
 from itemgraph.serving.rules import Constraints
-from itemgraph.similarity.engines import Engine
 from itemgraph.tuning.results import Trial
 
-MOST_SOURCES = 6000  # In all windows together. Beyond this, a sample of the sources is priced.
-FEWEST_SOURCES = 1000  # In each.
+MOST_EVENTS = 40_000  # Beyond this, the clicks of a sample of the users are tried.
+# Each window keeps what it knows of its items. There are as many as hold about so many, within these bounds.
+ITEMS_IN_ALL = 1_000_000
+FEWEST_WINDOWS = 4
+MOST_WINDOWS = 24
+OTHER_SOURCES = 6000  # In all windows together. They stand for the sources that no click asks about.
+PRICES = (2.0 ** (np.arange(-36, 37) / 6)).tolist()
+NEARLY = 1.05  # Where a limit on crowding is out of reach, hits are not spent on this last factor.
+
+
+@dataclass(frozen=True)
+class Tried:
+    """`keeps_its_limits` is about each window, and leaves crowding aside."""
+
+    trial: Trial
+    hit_rate: Estimate
+    keeps_its_limits: bool
 
 
 class Trials:
     """Tries each setting once, and keeps the outcome in `made`. Lists leave room to move the `biases`."""
 
-    def __init__(self, validation: Backtest, constraints: Constraints, biases: set[str]) -> None:
-        self._windows = []
-        for fit in validation.fits():
-            most_sources = max(MOST_SOURCES // validation.refits, FEWEST_SOURCES)
-            if WIDENING in biases:  # It cannot be told from a sample.
-                most_sources = len(fit.evidence.graph)
-            self._windows.append(_Window.of(fit, constraints.as_of(fit.evidence), most_sources))
+    def __init__(self, constraints: Constraints, refit: Any, biases: Collection[str]) -> None:
+        evidence = constraints.evidence
+        windows = int(np.clip(ITEMS_IN_ALL // len(evidence.inventory), FEWEST_WINDOWS, MOST_WINDOWS))
+        self.backtest = Backtest.quick(evidence, refit, constraints.rules.stock, MOST_EVENTS, windows)
+        self.outcome = Outcome(self.backtest, [constraints.ranker.k])
+        self.made: dict[Setting, Tried] = {}
         self._biases = biases
-        self._within_limits: set[Setting] = set()
-        self.made: dict[Setting, Trial] = {}
+        self._k = constraints.ranker.k
+        self._fits = list(self.backtest.fits())
+        self._constraints = [constraints.as_of(fit.evidence) for fit in self._fits]
+        self._candidates: dict[Any, list[ScoredCandidates]] = {}
+        for fit in self._fits:
+            self.outcome.note(fit)
+        from_new_pages = np.concatenate([fit.from_new_pages() for fit in self._fits])
+        self._new_page_share = float(from_new_pages.mean())
 
-    def of(self, setting: Setting) -> Trial:
+    def of(self, setting: Setting) -> Tried:
+        """A limit on crowding acts only through its price, so settings that differ in it alone are one."""
+        setting = setting.at(CROWDING, None)
         if setting not in self.made:
             self.made[setting] = self._tried(setting)
         return self.made[setting]
 
     def keeps_its_limits(self, setting: Setting) -> bool:
-        """Whether it does so in every window."""
-        self.of(setting)
-        return setting in self._within_limits
+        tried = self.of(setting)
+        return tried.keeps_its_limits and CROWDING not in setting.limits.missed(tried.trial)
 
-    def _tried(self, setting: Setting) -> Trial:
-        hits, biases = zip(*(window.judge(setting, self._biases) for window in self._windows), strict=True)
+    def at_price(self, setting: Setting, price: float) -> Setting:
+        return replace(setting, crowding=CrowdingPrice(price, self._new_page_share) if price else None)
+
+    def priced(self, setting: Setting) -> Setting:
+        """With the lowest price that keeps its limit on crowding; or else, that comes near the least."""
+        limit = setting.limits.max_crowding
+        free = self.at_price(setting, 0)
+        if limit is None or self._crowding(free) <= limit or self._crowding(free) == math.inf:
+            return free
+
+        def lowest_within(bound: float) -> int:
+            return bisect_left(
+                PRICES, True, key=lambda one: self._crowding(self.at_price(free, one)) <= bound
+            )
+
+        place = lowest_within(limit)
+        if place == len(PRICES):
+            place = lowest_within(NEARLY * self._crowding(self.at_price(free, PRICES[-1])))
+        return self.at_price(setting, PRICES[place])
+
+    def _crowding(self, setting: Setting) -> float:
+        return self.of(setting).trial.max_crowding or math.inf
+
+    def _tried(self, setting: Setting) -> Tried:
+        card = Scorecard([self._k])
+        biases = []
+        for fit, candidates in zip(self._fits, self._candidates_for(setting), strict=True):
+            selection = select(candidates, setting)
+            card.add(fit, selection.lists)
+            biases.append(selection.bias)
+        hit_rate = self.outcome.hit_rate(card, self._k)
+        crowding = self.outcome.crowding(card, self._k, across_windows=True)
         limits = setting.limits
-        if all(map(limits.hold_for, biases)):
-            self._within_limits.add(setting)
-        clicks = sum(window.click_weights.sum() for window in self._windows)
-        return Trial(
+        trial = Trial(
             engine=setting.engine.name,
             max_popularity=limits.max_popularity,
             max_confirmation=limits.max_confirmation,
             min_widening=limits.min_widening,
             max_age=None if setting.max_age is None else str(plain(setting.max_age)),
-            hit_rate=round(sum(hits) / (clicks or 1), 12),
+            hit_rate=hit_rate.value,
+            crowding_price=round(setting.crowding.price, 4) if setting.crowding else 0,
+            crowding=round(crowding.value, 9) if crowding else None,
+            max_crowding=_limit_kept_by(crowding) if crowding else None,
             **vars(_mean(biases)),
         )
+        return Tried(trial, hit_rate, all(map(limits.hold_for, biases)))
 
-
-@dataclass(eq=False)
-class _Window:
-    """One refit of the validation span, with the menus that it made last."""
-
-    fit: Fit
-    constraints: Constraints
-    sample: Sample
-    click_weights: np.ndarray
-    menus: dict[tuple[Engine, Any], ScoredCandidates] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, fit: Fit, constraints: Constraints, most_sources: int) -> _Window:
-        graph = fit.evidence.graph
-        source = fit.clicks.places_in(graph.ids)[fit.clicks.source]
-        clicks = np.bincount(source[source >= 0], minlength=len(graph))
-        # A source matters to the hit rate by its clicks, and to the two weightings of bias.
-        sizes = 2 * clicks / max(clicks.sum(), 1) + graph.views / graph.views.sum() + 1 / len(graph)
-        sample = sample_by_size(sizes, most_sources)
-        # A click weighs as much as its source stands for. The last weight is for the default list.
-        weights = np.append(np.zeros(len(graph)), 1)
-        weights[sample.positions] = sample.stands_for
-        return cls(fit, constraints, sample, weights[source])
-
-    def judge(self, setting: Setting, biases: set[str]) -> tuple[float, Bias]:
-        """The hits, and the bias."""
+    def _candidates_for(self, setting: Setting) -> list[ScoredCandidates]:
+        """Only those of the latest engine and age limit are kept."""
         key = setting.engine, setting.max_age
-        if key not in self.menus:
-            self.menus.clear()
-            self.menus[key] = scored_candidates(self.constraints, setting, biases, self.sample)
-        lists = select(self.menus[key], setting.limits)
-        is_hit = self.fit.ranks(lists.lists) > MISS
-        is_sampled = len(self.sample.positions) < self.constraints.inventory.nodes
-        bias = replace(lists.bias, widening=None) if is_sampled else lists.bias
-        return float(self.click_weights[is_hit].sum()), bias
+        if key not in self._candidates:
+            self._candidates = {key: []}
+            others = OTHER_SOURCES // len(self._fits)
+            with outer_stage("Trying a setting", len(self._fits)) as advance:
+                for fit, constraints in zip(self._fits, self._constraints, strict=True):
+                    sample = sample_with(constraints, fit.asked, others, self._biases)
+                    self._candidates[key].append(
+                        scored_candidates(constraints, setting, self._biases, sample)
+                    )
+                    advance(1)
+        return self._candidates[key]
 
 
-def _mean(biases: tuple[Bias, ...]) -> Bias:
+def _limit_kept_by(crowding: Estimate) -> float:
+    """Other clicks would give another figure, so a limit is kept only with a standard error to spare."""
+    return math.ceil(100 * (crowding.value + crowding.standard_error) - 1e-9) / 100
+
+
+def _mean(biases: list[Bias]) -> Bias:
     by_metric = zip(*map(astuple, biases), strict=True)
     return Bias(*(None if None in values else float(np.mean(values)) for values in by_metric))

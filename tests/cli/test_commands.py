@@ -31,6 +31,8 @@ def test_a_saved_graph_stands_in_for_its_log(run):
     from_log, from_graph = (
         json.loads(run("audit", source, "--no-accuracy", "--json").stdout) for source in ("log.csv", "graph")
     )
+    assert [*from_graph["engines"], "trending"] == [*from_log["engines"]] and len(from_log["engines"]) == 6
+    from_log["metrics"] = [row for row in from_log["metrics"] if row["engine"] != "trending"]
     for part in ("log", "graph", "category_graph", "metrics"):
         assert from_log[part] == from_graph[part]
     assert json.loads(run("stats", "graph", "--json").stdout)["graph"] == from_log["graph"]
@@ -92,7 +94,7 @@ def test_the_terminal_fits_80_columns_and_no_output_names_a_user(run, tmp_path):
     ig.recommend("log.csv", "markov").to_csv("live.csv", index=False)
     shown = run("audit", "log.csv", "--engine", "all", "--accuracy", "--lists", "live.csv", "--out", "report")
     assert max(map(len, shown.stdout.splitlines())) <= 80
-    assert "preferential_attachment" in shown.stdout and "Next-click accuracy" in shown.stdout
+    assert "preferential_attachment" in shown.stdout and shown.stdout.count("Engine ") == 1
     assert "Next-click accuracy" in (tmp_path / "report" / "report.md").read_text()
     for text in [shown.stdout, shown.stderr, *(path.read_text() for path in (tmp_path / "report").iterdir())]:
         assert "person1" not in text
@@ -126,7 +128,7 @@ def test_requirements_set_the_exit_status(run, rule, status):
         ("audit log.csv --out log.csv", "is a file"),
         ("audit log.csv --require cosine.widening@10", "--require takes"),
         ("audit log.csv --require cosine.widening@5>0", "@1, @10"),
-        ("audit log.csv --require markov.widening@1>0", "--engine"),
+        ("audit log.csv --require jaccard.widening@1>0", "--engine"),
         ("audit log.csv --no-accuracy --require cosine.hit_rate@1>0", "drop --no-accuracy"),
         ("inspect graph", "graph is a saved graph"),
         ("tune graph --out out", "needs the log"),

@@ -54,7 +54,7 @@ def test_hit_rates_and_paired_intervals_match_a_count_in_pandas():
 
 def test_own_lists_are_tested_as_given():
     log = visits("A B; A B; A B; A B; A new")
-    result = ig.audit(log, lists=pd.DataFrame({"source": ["A"], "target": ["new"]}), accuracy=True)
+    result = ig.audit(log, lists=pd.DataFrame({"source": ["A"], "target": ["new"]}), lists_until=8)
     assert values(result.metrics, "lists", 1)["hit_rate"] == 1
 
 

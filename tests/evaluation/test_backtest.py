@@ -5,13 +5,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from graphs import values, visits
+from clicks import shop
+from graphs import PAPER, values, visits
+from scipy import stats
 
 import itemgraph as ig
 from itemgraph.api.sources import opened
 from itemgraph.evaluation import backtest as backtesting
-from itemgraph.evaluation.accuracy import judge
-from itemgraph.evaluation.backtest import Backtest, BacktestOutcome
+from itemgraph.evaluation.backtest import Backtest
+from itemgraph.evaluation.intervals import Estimate
 from itemgraph.similarity.engines import ENGINES
 from itemgraph.similarity.ranking import Ranker
 
@@ -96,7 +98,7 @@ def test_nothing_after_a_refit_changes_its_lists():
             return [
                 pd.concat(lists.frame(fit.evidence.graph) for lists in Ranker(fit.evidence, 3).each(engines))
                 for fit in backtest.fits()
-            ], backtest.starts
+            ], backtest.schedule.starts
 
     log = news().assign(category=lambda log: log["item"] % 3)
     lists, starts = lists_at_each_refit(log)
@@ -112,31 +114,31 @@ def test_nothing_after_a_refit_changes_its_lists():
 
 def test_refits_are_the_default_only_where_items_turn_over():
     def accuracy(log, **options):
-        return ig.audit(log, engine="markov", k=3, **options).record.accuracy
+        return ig.audit(log, engine=["markov", "trending"], k=3, **options).record.accuracy
 
     steady = accuracy(news(items_a_day=0))
     assert (steady.refits, steady.refit_every, len(steady.over_time)) == (1, None, 10)
     long = accuracy(news(days=60))
-    assert (long.refit_every, long.baseline) == ("1 day", "trending") and long.refits >= 11
+    assert (
+        (long.refit_every, long.baseline) == ("1 day", "trending") and long.staggered and not steady.staggered
+    )
     split, _, clicks = later_clicks(log := news(days=60))
     seen = log["item"][log["time"] < split]
     assert long.unseen_share == pytest.approx(
         1 - (clicks["source"].isin(seen) & clicks["target"].isin(seen)).mean()
     )
-    assert accuracy(news()).refits == accuracy(news().drop(columns="time"), ordered=True).refits == 10
+    assert accuracy(news().drop(columns="time"), ordered=True).refits == 10
     assert accuracy(news(), refit="never").refits == 1
 
 
-def test_of_too_many_windows_an_even_spread_is_tested():
-    log = news()
-    with opened(log, {}, "A test") as evidence:
-        every = Backtest.of(evidence, "6h")
-        some = Backtest.of(evidence, "6h", most_refits=3)
-        assert some.starts.tolist() == every.starts[[0, round((every.refits - 1) / 2), -1]].tolist()
-        for start, fit in zip(some.starts, some.fits(), strict=True):
-            assert start <= fit.clicks.time.min() <= fit.clicks.time.max() < start + (6 * HOUR).value
-        validation = every.validation()
-        assert validation.period == every.period and validation.clicks.time.max() < every.split
+def test_of_too_many_windows_an_even_spread_is_tested(monkeypatch):
+    with opened(news(), {}, "A test") as evidence:
+        every = Backtest.of(evidence, "6h").schedule.starts
+        monkeypatch.setattr("itemgraph.evaluation.schedule.MOST_WINDOWS", 3)
+        fits = list(Backtest.of(evidence, "6h").fits())
+    assert [fit.start for fit in fits] == every[[0, round((len(every) - 1) / 2), -1]].tolist()
+    for fit in fits:
+        assert fit.start <= fit.clicks.time.min() <= fit.clicks.time.max() < fit.start + (6 * HOUR).value
 
 
 def test_the_half_life_is_short_where_items_turn_over_and_long_where_they_do_not():
@@ -177,23 +179,21 @@ def test_a_large_log_is_tested_on_some_whole_users_and_learnt_from_all(monkeypat
     assert ig.audit(log, engine="markov", refit="never").record.accuracy.user_share == 1
 
 
-def test_a_baseline_stays_plain_when_its_name_is_taken_or_the_engines_are_mitigated():
-    log = news()
-    plain = ig.audit(log, engine="markov", refit="never").metrics
-    result = ig.audit(log, engine={"trending": "markov"}, popularity_discount=2, refit="never")
-    assert values(result.metrics, "trending (baseline)", 10) == pytest.approx(
-        values(plain, "trending", 10), nan_ok=True
+def test_every_engine_that_is_tested_has_every_metric():
+    result = ig.audit(news(items_a_day=0), k=3)
+    metrics = result.metrics.groupby("engine")["metric"].agg(frozenset)
+    assert list(result.lists) == [*PAPER, "markov", "trending"]
+    assert (
+        set(metrics.index) == {*result.lists, "readers", "random"} and metrics[[*result.lists]].nunique() == 1
     )
-    assert values(result.metrics, "most_popular", 10) == pytest.approx(
-        values(plain, "most_popular", 10), nan_ok=True
-    )
+    assert ig.audit(news(items_a_day=0), engine="cosine").record.accuracy.baseline is None
 
 
-def test_one_fit_on_request_gives_most_popular_no_list_after_an_unseen_item():
+def test_one_list_for_every_page_serves_an_unseen_item_too():
     log = visits("A B; A B; A C; B A; B A; C A; C C C; B A C; Z A")
-    found = ig.audit(log, engine="most_popular", refit="never", k=2).metrics
-    assert values(found, "most_popular", 2)["no_list_share"] == pytest.approx(1 / 3)
-    assert values(found, "trending", 2)["no_list_share"] == 0
+    found = ig.audit(log, engine=["most_popular", "markov"], refit="never", k=2).metrics
+    assert values(found, "most_popular", 2)["no_list_share"] == 0
+    assert values(found, "markov", 2)["no_list_share"] == pytest.approx(1 / 3)
 
 
 def of_the_whole_graph(graph):
@@ -224,7 +224,7 @@ def test_where_clicks_cannot_be_tested_the_audit_says_why_unless_told_to(source,
 
 
 def test_a_graph_too_large_to_hold_twice_is_audited_without_a_test(monkeypatch):
-    monkeypatch.setattr("itemgraph.api.next_clicks.BYTES_PER_PAIR", 10**6)
+    monkeypatch.setattr("itemgraph.api.audit.BYTES_PER_PAIR", 10**6)
     assert "more than --memory" in ig.audit(news(), engine="markov", memory="100MB").record.untested_because
 
 
@@ -241,23 +241,29 @@ def test_the_command_repeats_the_choice_of_test(run, tmp_path):
     assert "needs times" in run(*words, "--ordered", "--refit", "1d").stderr
 
 
-def test_a_planted_lead_is_found_and_equal_engines_are_seldom_called_different(monkeypatch):
+def test_a_planted_lead_is_found_and_equal_engines_are_seldom_called_different():
     """A coin decides which of two engines suits a user, so a user's clicks are not independent."""
-    monkeypatch.setattr("itemgraph.evaluation.accuracy.RESAMPLES", 2)
-    monkeypatch.setattr("itemgraph.evaluation.accuracy._over_time", lambda outcome, k: [])
     rng = np.random.default_rng(0)
-    with opened(news(events=3000, items_a_day=0, users=150), {}, "A test") as evidence:
-        backtest = Backtest.of(evidence)
-    group = backtest.clicks.group
-    nowhere = np.zeros(len(group), bool)
+    clicks = rng.poisson(4, 150)
 
-    def is_called_different(chance_of_first):
-        suits_first = (rng.random(group.max() + 1) < chance_of_first)[group]
-        ranks = {"first": 1 * suits_first, "second": 1 * ~suits_first, "baseline": 1 * nowhere}
-        return judge(BacktestOutcome(backtest, ranks, nowhere, nowhere), [1], seed=0)[1].differences[0].clear
+    def gap(chance_of_first):
+        hits = clicks * (rng.random(len(clicks)) < chance_of_first)
+        return Estimate.of(hits, clicks) - Estimate.of(clicks - hits, clicks)
 
-    assert np.mean([is_called_different(0.5) for _ in range(300)]) <= 0.05
-    assert np.mean([is_called_different(0.7) for _ in range(20)]) >= 0.9
+    equal = [gap(0.5) for _ in range(2000)]
+    assert 0.03 < np.mean([one.is_clear(1) for one in equal]) <= 0.06
+    assert all(one.is_clear(1) == (one.p < 0.05) for one in equal)
+    assert np.mean([gap(0.7).is_clear(1) for _ in range(20)]) >= 0.9
+
+
+def test_differences_are_a_frame_with_the_p_values_of_a_paired_t_test():
+    log = shop(users=400)
+    result = ig.audit(log, engine=["markov", "cosine"], k=1)
+    shares = result.per_item.pivot(index="source", columns="engine", values="popularity_influence")
+    rows = result.differences.query("engine == 'markov' and versus == 'cosine'").set_index("metric")
+    assert shares.notna().all(axis=None) and rows.at["hit_rate", "p"] < 0.001
+    expected = stats.ttest_rel(shares["markov"], shares["cosine"]).pvalue
+    assert rows.at["popularity_influence", "p"] == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_cluster_gives_the_same_backtest(client, tmp_path):
@@ -270,7 +276,7 @@ def test_a_cluster_gives_the_same_backtest(client, tmp_path):
 
 def test_deskdrop_is_refitted_daily_and_a_trend_beats_the_graph(real_data):
     log = real_data / "deskdrop" / "users_interactions.csv.gz"
-    result = ig.audit(log, user="personId", item="contentId", engine="adamic_adar")
+    result = ig.audit(log, user="personId", item="contentId", engine=["adamic_adar", "trending"], refit="1d")
     assert (result.record.accuracy.refit_every, result.record.accuracy.baseline) == ("1 day", "trending")
     assert values(result.metrics, "adamic_adar", 10)["hit_rate"] == pytest.approx(0.08, abs=0.01)
     assert values(result.metrics, "trending", 10)["hit_rate"] == pytest.approx(0.397, abs=0.01)

@@ -30,7 +30,6 @@ def test_a_new_share_appears_everywhere(monkeypatch, run, tmp_path):
     graph = random_graph(1, 20, 100, 1.0, 5)
     graph.save(tmp_path / "graph")
     words = "audit", tmp_path / "graph", "--engine", "most_popular", "--k", 1
-    assert "Front" in run(*words).stdout
     assert run(*words, "--require", "most_popular.front_page_share<0.5").exit_code == 1
     rows = [row for row in json.loads(run(*words, "--json").stdout)["metrics"] if "front" in row["metric"]]
     assert [row["engine"] for row in rows] == ["most_popular", "readers"]

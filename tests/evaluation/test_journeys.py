@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import itemgraph as ig
-from itemgraph.report.audit.findings.journeys import journey_finding
 
 
 def journey(result, engine, metric):
@@ -52,7 +51,7 @@ def test_a_loop_and_a_target_outside_the_graph_keep_their_readers():
         {"items": 2, "share_at_start": 2 / 8, "share_at_end": 6 / 8, "top_items": ["b", "Apples"]}
     ]
     assert found["dead_end_share"] == 2 / 8
-    assert "end on an item that leads nowhere" in journey_finding(result.record).text
+    assert "end on an item that leads nowhere" in str(result.document())
     assert journey(result, "ours", "confirmation") == 10 * [None]
 
 
@@ -66,11 +65,11 @@ def test_the_finding_names_the_funnel_and_its_trap_and_the_report_its_communitie
     around = pd.DataFrame({"source": list("abcdefgh"), "target": list("bcdefgha")})
     lists = {"funnel": around.assign(target=list("baaaaaaa")), "around": around}
     result = ig.audit(graph, engine="markov", lists=lists, k=1)
-    finding = str(journey_finding(result.record))
-    assert finding.startswith("funnel funnels readers onto fewer items.")
-    assert "2 items in effect under funnel, and 7 under" in finding and "they spread over 7." in finding
-    assert "funnel leads 100% of them into a loop of 2 items" in finding
+    first_screen = str(result.document().sections[0])
+    assert "funnel funnels readers." in first_screen
+    assert "ends among 2 items. On their own, readers spread over 7." in first_screen
     text = result.save(tmp_path).with_suffix(".md").read_text("utf-8")
+    assert "funnel leads 100% of them into a loop of 2 items" in text
     assert "The loops that keep most readers" in text and "keep to them by construction" in text
     assert all(profile["name"] in text for profile in result.data["communities"])
 

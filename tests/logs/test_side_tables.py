@@ -11,7 +11,7 @@ from itemgraph.common.tables import write_table
 from itemgraph.logs.ids import locate
 from itemgraph.logs.side_tables.lists import read_lists
 from itemgraph.logs.side_tables.titles import read_titles
-from itemgraph.serving.list_files import with_titles, write_lists
+from itemgraph.serving.files import with_titles, write_lists
 
 LOG = frame("1 2 3")
 

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from clicks import news
 
 import itemgraph as ig
 
@@ -60,6 +61,7 @@ AUDITS = {
         pd.DataFrame({"user": [1, 1, 1, 2, 2], "item": [*"abcab"], "time": range(5), "category": [*"xxyxx"]})
     ),
     "odd text": odd_audit,
+    "news": lambda: ig.audit(news(users=6000), engine=["markov", "trending"]),
 }
 
 

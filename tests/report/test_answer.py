@@ -1,45 +1,49 @@
 """The answer names a winner only where the test supports one, and says what it rests on."""
 
+import re
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
+from clicks import news, shop
 
 import itemgraph as ig
 from itemgraph.evaluation.result_rows import Difference, MetricRow
 from itemgraph.evaluation.results import EngineInfo
-from itemgraph.report.audit.answer.wording import answer
+from itemgraph.report.audit.answer import answer
+from itemgraph.report.scores import Scores, engine_name
 
 FAMILIES = {
     "a": "link prediction",
     "b": "link prediction",
     "c": "collaborative filtering",
-    "learned": "sequence",
-    "most_popular": "baseline",
+    "trending": "baseline",
+    "mine": "own lists",
 }
 CLEAR_GAP = 0.04
 
 
 @pytest.fixture
 def with_rates(audited):
-    """An audit with these hit rates, beside `trending` at 0.2. A gap over CLEAR_GAP is clear."""
+    """An audit with these hit rates. A gap over CLEAR_GAP is clear, unless one engine is `unsure`."""
     real = audited("no categories").record
 
-    def make(test=None, markov=0.1, **engines):
-        rates = engines | {"trending": 0.2, "markov": markov}
+    def make(test=None, unsure=None, **rates):
         differences = [
-            Difference(one, other, 10, "hit_rate", gap, clear=abs(gap) > CLEAR_GAP)
+            Difference(one, other, 10, "hit_rate", gap, gap - 0.01, gap + 0.01, is_clear)
             for one, other in combinations(rates, 2)
             for gap in [rates[one] - rates[other]]
+            for is_clear in [abs(gap) > CLEAR_GAP and unsure not in (one, other)]
         ]
-        test = {"test_transitions": 5000} | (test or {})
         return replace(
             real,
-            engines={name: EngineInfo(FAMILIES[name], "") for name in engines},
+            engines={name: EngineInfo(FAMILIES[name], "") for name in rates},
             metrics=[MetricRow(name, 10, "hit_rate", rate) for name, rate in rates.items()],
-            accuracy=replace(real.accuracy, baseline="trending", differences=differences, **test),
+            accuracy=replace(
+                real.accuracy, differences=differences, **{"test_transitions": 5000} | (test or {})
+            ),
         )
 
     return make
@@ -61,67 +65,104 @@ def remarks(audit):
 @pytest.mark.parametrize(
     ("rates", "headline"),
     [
-        ({"a": 0.5, "b": 0.4, "c": 0.1}, "Link prediction does best of the 3 engines audited: A"),
-        ({"a": 0.3, "b": 0.3, "c": 0.5}, "Collaborative filtering does best of the 3 engines audited: C"),
-        ({"a": 0.48, "b": 0.5, "c": 0.1}, "Link prediction does best of the 3 engines audited: B or A"),
-        ({"a": 0.5, "b": 0.1, "c": 0.48}, "No clear winner among A and C"),
-        ({"a": 0.5, "b": 0.49, "c": 0.48}, "No engine tested is clearly the best"),
-        ({"a": 0.5, "b": 0.4}, "A does best of the 2 engines audited"),
-        ({"a": 0.5, "learned": 0.4}, "Link prediction suits this site best: A"),
-        ({"a": 0.4, "c": 0.1, "markov": 0.5}, "A sequence engine suits this site better than A and C"),
-        ({"a": 0.5, "b": 0.4, "markov": 0.52}, "A does best of the 2 engines audited"),
-        ({"a": 0.1, "b": 0.1, "markov": 0.19}, "No engine tested beats a list of what is popular now"),
-        ({"a": 0.1, "learned": 0.1}, "No engine beats a list of what is popular now"),
-        ({"a": 0.23, "b": 0.1, "c": 0.1}, "No engine tested clearly beats a list of what is popular now"),
-        ({"a": 0.15, "b": 0.05, "c": 0.05}, "No engine tested beats a list of what is popular now"),
-        ({"a": 0.5}, "A beats a list of what is popular now"),
-        ({"a": 0.22}, "A does not clearly beat a list of what is popular now"),
-        ({"a": 0.1, "most_popular": 0.19}, "A loses to a list of what is popular now"),
-        ({"most_popular": 0.19}, "Only lists of popular items were tested"),
+        (
+            {"a": 0.5, "b": 0.4, "c": 0.1},
+            "Listing pages with the same neighbours (A) finds the most next clicks",
+        ),
+        (
+            {"a": 0.48, "b": 0.5, "c": 0.1},
+            "Listing pages with the same neighbours (B or A) finds the most next clicks",
+        ),
+        ({"a": 0.1, "trending": 0.2}, "Listing what is popular (Trending) finds the most next clicks"),
+        ({"a": 0.1, "mine": 0.2}, "Your own way (mine) finds the most next clicks"),
+        (
+            {"a": 0.1, "c": 0.5, "trending": 0.48},
+            "No clear winner between listing pages with similar traffic (C) and listing what is popular "
+            "(Trending)",
+        ),
+        ({"a": 0.5, "b": 0.49, "c": 0.48}, "No lists are clearly the best"),
+        ({"a": 0.0, "b": 0.0}, "No list finds any next clicks"),
+        ({"c": 0.5}, "Listing pages with similar traffic (C) finds 50% of next clicks"),
     ],
 )
 def test_the_headline_follows_the_clear_differences(with_rates, rates, headline):
     assert answer(with_rates(**rates)).headline == headline
 
 
-def test_the_answer_names_the_engines_that_lose_to_the_popular_list(with_rates):
-    said = answer(with_rates(a=0.5, b=0.19, c=0.1))
-    assert "Of the 3 engines audited, A does best." in said.why.text
-    assert "50.0% of the time" in said.why.text and "manages 20.0%" in said.why.text
-    assert said.measures[0].text.endswith(" C does worse than the popular list.")
+def test_an_engine_that_another_clearly_beats_is_no_leader_though_the_highest_does_not(with_rates):
+    said = answer(with_rates(a=0.5, b=0.45, trending=0.2, unsure="a"))
+    assert said.headline == "Listing pages with the same neighbours (A or B) finds the most next clicks"
 
 
-def test_the_default_audit_says_so_where_a_sequence_engine_finds_far_more(ring):
+def test_a_lead_comes_with_its_interval_and_a_doubtful_one_says_so(with_rates):
+    text = answer(with_rates(a=0.5, b=0.49, c=0.1)).why.text
+    assert text.startswith("An engine is a rule") and "50.0% of the time" in text
+    assert "Against the 49.0% of B, the gap may be chance (0.0 to 2.0 points)." in text
+    assert "Against the 10.0% of C, that is 40.0 points more (39.0 to 41.0)." in text
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_headline_never_disagrees_with_the_json_under_it(seed):
+    rng = np.random.default_rng(seed)
+    log = [shop, news][seed % 2](seed, users=int(rng.choice([30, 150, 600])))
+    log["item"] = np.where(rng.random(len(log)) < rng.random(), rng.zipf(1.5, len(log)) % 50, log["item"])
+    result = ig.audit(log, k=3, refit="never" if seed % 4 < 2 else "2d")
+    headline = answer(result.record).headline
+    rates = {row["engine"]: row["value"] for row in result.data["metrics"] if row["metric"] == "hit_rate"}
+    gaps = [row for row in result.data["accuracy"]["differences"] if row["metric"] == "hit_rate"]
+    beaten = {row["versus"] if row["value"] > 0 else row["engine"] for row in gaps if row["clear"]}
+    named = {engine for engine in rates if engine_name(engine, None) in headline}
+    assert len(rates) == 6 and named == (rates.keys() - beaten if beaten else set())
+    families = {result.data["engines"][engine]["family"] for engine in named}
+    assert ("finds the most" in headline) == (len(families) == 1)
+    assert not named or max(rates, key=rates.get) in named
+
+
+def test_on_tweetings_the_headline_names_an_engine_that_beats_what_is_popular(real_data):
+    audit = ig.audit(
+        real_data / "tweetings", format="movielens", engine=["cosine", "markov", "trending"]
+    ).record
+    scores = Scores(audit)
+    assert all(scores.name(engine) in answer(audit).headline for engine in scores.leaders())
+    assert "cosine" not in scores.leaders()
+
+
+def test_the_default_audit_chooses_among_all_six(ring):
     result = ig.audit(ring, k=2)
     said = answer(result.record)
-    assert said.headline == "A sequence engine suits this site better than the 4 audited"
-    assert "opens next 100% of the time" in said.why.text
-    assert list(result.record.engines) == list(result.lists) and "markov" not in result.lists
-    assert ig.audit(ring, k=2, engine="blend").record.accuracy.challenger is None
+    assert said.headline == "Listing where readers went next (Markov) finds the most next clicks"
+    assert "opened next 100% of the time" in said.why.text
+    assert re.match(
+        r"Readers spread over \d+ items. The lists of Markov would show them \d+,",
+        said.points[0].text,
+    )
 
 
-def test_refits_are_explained_and_so_are_stale_lists(with_rates):
-    daily = {"unseen_share": 0.94, "unseen_share_at_refits": 0.37, "refits": 133, "refit_every": "1 day"}
-    text = remarks(with_rates(daily, a=0.1))["New items keep coming, so lists soon go stale."]
-    assert "94%" in text and "every day" in text and "37%" in text
-    assert "The lists went stale." in remarks(with_rates({"unseen_share": 0.94, "refits": 1}, a=0.1))
-    settled = remarks(with_rates({"unseen_share": 0.01, "refits": 1}, a=0.1))
-    assert not any("stale" in lead or "fresh" in lead for lead in settled)
+def test_lists_that_were_made_once_are_called_stale_only_where_items_turn_over(with_rates):
+    assert "94%" in remarks(with_rates({"unseen_share": 0.94, "refits": 1}, a=0.1))["The lists went stale."]
+    assert "The lists went stale." not in remarks(with_rates({"unseen_share": 0.01, "refits": 1}, a=0.1))
 
 
 def test_a_tiny_log_gets_no_winner_and_a_caution(audited):
-    audit = audited("odd text").record
-    assert answer(audit).headline == "There are too few clicks to choose an engine"
-    assert "to test on" in remarks(audit)["The log is very small."]
+    audit = audited("five rows").record
+    assert "finds the most" not in answer(audit).headline
+    assert "The log is very small." in remarks(audit)
 
 
-def test_lists_made_elsewhere_do_not_win(ring):
-    later = ring[2880:].assign(target=lambda log: log.groupby("user")["item"].shift(-1)).dropna()
-    peeked = pd.DataFrame({"source": later["item"], "target": later["target"].astype(int)}).drop_duplicates()
-    audit = ig.audit(ring, engine="preferential_attachment", lists={"peeked": peeked}, k=2).record
-    assert "peeked" not in answer(audit).headline + answer(audit).why.text
-    text = remarks(audit)["Your own lists are left out of this choice."]
-    assert text.startswith("peeked finds 100% of the next clicks.") and "that flatters them" in text
+def test_shuffled_baskets_have_no_next_click(audited):
+    audit = audited("no categories").record
+    said = answer(replace(audit, log=audit.log | {"tied_share": 0.8, "equal_times": "shuffle"}))
+    assert "another item of the basket" in said.why.text and "next" not in said.headline + said.why.text
+
+
+def test_categories_are_set_against_readers_in_the_direction_of_the_figures(audited):
+    audit = audited("4 categories").record
+    scores = Scores(audit, by_views=True)
+    best = scores.leaders()[0]
+    often = {1: "more often", 0: "about as often", -1: "less often"}[
+        scores.against(best, "readers", 10, "confirmation").value
+    ]
+    assert f"The picks of {scores.name(best)} do so {often} (" in answer(audit).points[1].text
 
 
 @pytest.mark.parametrize(
@@ -129,15 +170,18 @@ def test_lists_made_elsewhere_do_not_win(ring):
 )
 def test_without_a_test_no_engine_is_chosen(ring, options, cause):
     said = answer(ig.audit(ring, engine=["cosine", "markov"], **options).record)
-    assert said.headline == "This audit cannot say which engine suits the site"
+    assert said.headline == "This audit cannot say which lists suit the site"
     assert cause in said.why.text
-    assert [measure.lead for measure in said.measures] == ["Popular items pushed.", "Categories kept."]
-    assert said.measures[1].text.startswith("Not measured")
+    assert [measure.lead for measure in said.points[:2]] == ["Popular items pushed.", "Categories kept."]
+    assert said.points[1].text.startswith("Not measured")
 
 
 def test_the_picture_gives_shares_their_margins_only_if_they_come_from_some_sources(audited):
     whole = audited("no categories")
-    for result, margins in (whole, 0), (ig.audit(whole.graph, engine="cosine", sources=20), 2):
+    for result, margins in (
+        (ig.audit(whole.graph), 0),
+        (ig.audit(whole.graph, engine="cosine", sources=20), 2),
+    ):
         popularity = ig.figures.answer(result).axes[-1]
         assert len(popularity.lines) == margins + 1  # One more marks the readers.
 
@@ -146,7 +190,7 @@ def test_the_answer_is_the_same_under_either_weighting(audited, make_clicks):
     by_traffic = ig.audit(make_clicks(200, 6000, 4), weight="traffic").record
     by_items = audited("4 categories").record
     assert answer(by_traffic).why == answer(by_items).why
-    assert answer(by_traffic).measures == answer(by_items).measures
+    assert answer(by_traffic).points == answer(by_items).points
 
 
 def test_a_sample_of_users_is_pointed_out_also_for_a_graph_built_from_one(ring):
@@ -167,5 +211,5 @@ def test_the_terminal_ends_with_the_answer_that_opens_the_report(run, ring, tmp_
     shown = run("audit", tmp_path / "log.csv", "--engine", "markov", "--engine", "cosine", "--k", 2).stdout
     audit = ig.audit(ring, engine=["markov", "cosine"], k=2)
     headline = audit.document().sections[0].title
-    assert headline == "A sequence engine does best of the 2 engines audited: Markov"
+    assert headline == "Listing where readers went next (Markov) finds the most next clicks"
     assert headline in shown.splitlines()[-24:]

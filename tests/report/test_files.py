@@ -59,7 +59,7 @@ def markdown_texts(source):
 
 def test_odd_text_stays_text_in_markdown_svg_csv_and_json(saved, odd):
     folder = saved("odd text")
-    assert names_in(folder) == FILES | {f"report-{name}.svg" for name in ig.figures.__all__}
+    assert names_in(folder) == FILES | {f"report-{name}.svg" for name in {*ig.figures.__all__} - {"freshness"}}
     texts = markdown_texts((folder / "report.md").read_text("utf-8"))
     assert {*odd, f"Data: {' '.join(odd)}", "After “On <script>x</script>”"} <= set(texts)
     assert [text for text in texts if "<markup>" in text] == ["<markup>"] * len(ig.figures.__all__)
@@ -150,8 +150,9 @@ def test_an_unknown_figure_format_is_refused(tmp_path):
 
 def test_each_figure_is_a_public_function(audited):
     result = audited("4 categories")
-    assert sorted(chart.name for chart in result.document().charts()) == ig.figures.__all__
-    figures = {name: getattr(ig.figures, name)(result) for name in ig.figures.__all__}
+    figures = {chart.name: getattr(ig.figures, chart.name)(result) for chart in result.document().charts()}
+    figures["freshness"] = ig.figures.freshness(audited("news"))
+    assert sorted(figures) == ig.figures.__all__
     assert all(isinstance(figure, Figure) for figure in figures.values())
     assert figures["popularity"]._repr_png_().startswith(b"\x89PNG")
     bars = [bar.get_height() for bar in figures["deciles"].axes[2].patches]
@@ -172,5 +173,5 @@ def test_no_curve_is_told_from_another_by_colour_alone(audited):
     lists = ig.recommend(graph, "cosine")
     figure = ig.figures.exposure(ig.audit(graph, lists=dict.fromkeys("abcdef", lists)))
     dashes = [[line.get_linestyle() for line in axes.lines] for axes in figure.axes]
-    assert sum(map(len, dashes)) == 10
+    assert sum(map(len, dashes)) == 11
     assert all(len(set(panel)) == len(panel) for panel in dashes)

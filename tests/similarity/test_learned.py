@@ -9,7 +9,6 @@ import itemgraph as ig
 from itemgraph.common.sampling import sample_by_size
 from itemgraph.similarity.candidates import CandidateFinder
 from itemgraph.similarity.evidence import Evidence
-from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned import softmax
 from itemgraph.similarity.learned.relations import strongest
 
@@ -84,9 +83,9 @@ def test_a_small_log_falls_back_on_blend():
     pd.testing.assert_frame_equal(ig.recommend(log, "learned"), ig.recommend(log, "blend"))
 
 
-def test_a_shortlist_has_the_best_allowed_targets_of_each_kind():
+def test_the_candidates_are_the_best_allowed_targets_of_each_kind():
     graph = random_graph(0, 80, 500, 1.0, 4)
-    inventory = Inventory.of(Evidence(graph))
+    inventory = Evidence(graph).inventory
     size = len(inventory)
     rng = np.random.default_rng(0)
     scores = rng.random((size, size), np.float32)

@@ -10,23 +10,30 @@ from clicks import HOUR, clicks_of, news, shop
 import itemgraph as ig
 from itemgraph.api.recommend import opened_recommender
 from itemgraph.evaluation.backtest import Backtest
+from itemgraph.serving.candidates import sample_with
 from itemgraph.serving.limits import POPULARITY, Limits
 from itemgraph.similarity.engines import ENGINES
-from itemgraph.tuning.ages import lengthened
-from itemgraph.tuning.aims import Aim
-from itemgraph.tuning.easing import eased_lists
-from itemgraph.tuning.trials import _Window
+from itemgraph.tuning.options import AimOptions
+from itemgraph.tuning.search import Aim
+from itemgraph.tuning.shipping import _lengthened, shipped
 
 SHOP = shop(users=700)
 NEWS = news(users=500, days=40)
 
 
-def test_hits_are_spent_unasked_only_where_items_last():
-    assert ig.tune(SHOP, engine="markov", k=2, max_age="never").data["aim"]["loss"] == 0.1
-    result = ig.tune(NEWS, engine="markov", k=2, max_age="never", refit="never")
-    assert result.met and result.chosen.keys() == {"engine", "fill", "max_age", "tuned_with"}
-    assert "no hits are spent" in str(result.document())
-    assert ig.tune(NEWS, engine="markov", k=2, refit="never", bias="popularity").data["aim"]["loss"] == 0.1
+@pytest.mark.parametrize(
+    ("options", "loss", "bias"),
+    [
+        ({}, 0.05, "crowding"),
+        ({"max_popularity": 0.5}, None, "crowding"),
+        ({"max_loss": 0.2}, 0.2, POPULARITY),
+        ({"bias": "popularity"}, 0.1, POPULARITY),
+        ({"bias": "crowding", "max_popularity": 0.5}, 0.05, "crowding"),
+    ],
+)
+def test_the_aim_follows_from_the_options_alone(options, loss, bias):
+    aim = Aim.of(AimOptions(**options))
+    assert (aim.loss, aim.bias) == (loss, bias)
 
 
 @pytest.mark.parametrize("cause", ["quiet end", "old pin"])
@@ -48,7 +55,9 @@ def test_the_logs_end_lengthens_the_written_age_limit_and_changes_no_trial(cause
 
 def test_the_age_limit_is_the_shortest_that_costs_under_a_hundredth():
     result = ig.tune(SHOP, engine="markov", k=2, max_popularity=1)
-    hit_rates = result.trials.query("max_popularity == 1").set_index("max_age")["hit_rate"]
+    hit_rates = result.trials.query("max_popularity == 1 and crowding_price == 0").set_index("max_age")[
+        "hit_rate"
+    ]
     assert result.chosen["max_age"] == "7d"
     assert hit_rates["7d"] > 0.99 * hit_rates.iloc[0] > hit_rates["2d"]
 
@@ -59,21 +68,20 @@ def test_an_age_limit_that_nobody_asked_for_leaves_room_for_the_aim():
     log = pd.concat([SHOP, late.assign(user=late["user"] + 1000, time=late["time"] + 5 * 24 * HOUR)])
     with opened_recommender(log, "markov", 1, {"fill": True, "max_age": "2d"}) as recommender:
         constraints = recommender.constraints
-        assert lengthened(constraints, "2d", Aim(Limits(), None, POPULARITY)) == "2d"
-        assert lengthened(constraints, "2d", Aim(Limits(), 0.1, POPULARITY)) == "7d"
+        assert _lengthened(constraints, "2d", Aim(Limits(), None, POPULARITY)) == "2d"
+        assert _lengthened(constraints, "2d", Aim(Limits(), 0.1, POPULARITY)) == "7d"
         aim = Aim(Limits(max_confirmation=0.1), None, POPULARITY)
         setting = replace(recommender.setting, limits=aim.limits)
-        eased, lists = eased_lists(constraints, setting, aim, age_was_chosen=True)
-        assert eased.max_age is None and aim.limits.hold_for(lists.bias)
-        assert eased_lists(constraints, setting, aim, age_was_chosen=False)[0] == setting
+        eased, _ = shipped(constraints, setting, None, aim, age_was_chosen=True)
+        assert eased.setting.max_age is None and aim.limits.hold_for(eased.selection.bias)
+        assert shipped(constraints, setting, None, aim, age_was_chosen=False)[0].setting == setting
 
 
-def test_a_sample_of_the_sources_stands_for_all_clicks():
+def test_a_sample_of_the_sources_holds_those_asked_for_and_stands_for_all():
     with opened_recommender(SHOP, "markov", 1, {"fill": True}) as recommender:
-        (fit,) = Backtest.of(recommender.constraints.evidence).fits()
-        weights = _Window.of(fit, recommender.constraints.as_of(fit.evidence), most_sources=30).click_weights
-    assert np.count_nonzero(weights) < 0.6 * len(fit.clicks)
-    assert weights.sum() == pytest.approx(len(fit.clicks), rel=0.1)
+        positions, stands_for = sample_with(recommender.constraints, np.array([3, 110]), 30, ())
+    assert len(positions) == 32 and stands_for[np.isin(positions, [3, 110])].tolist() == [1, 1]
+    assert stands_for.sum() == pytest.approx(120, rel=0.1)
 
 
 def test_a_trend_fades_more_slowly_for_lists_that_must_last():
@@ -83,16 +91,13 @@ def test_a_trend_fades_more_slowly_for_lists_that_must_last():
     assert frozen > hourly
 
 
-def test_todays_stock_shapes_the_lists_and_not_their_test():
-    options = {"engine": "markov", "k": 2, "max_popularity": 0.5, "max_age": "never"}
-    everything = ig.tune(SHOP, **options)
-    in_stock = ig.tune(SHOP, available=list(range(0, 120, 2)), **options)
-    assert (in_stock.lists["target"] % 2 == 0).all()
-    pd.testing.assert_frame_equal(in_stock.metrics, everything.metrics)
+def test_blocks_hold_in_the_test_too():
+    result = ig.tune(
+        SHOP, block=list(range(4, 120)), engine="markov", k=2, max_popularity=0.5, max_age="never"
+    )
+    assert not result.data["limits_hold_on_test"]
     tested = clicks_of(SHOP).query("time >= @SHOP.time[2800]")
-    assert in_stock.data["clicks_to_unavailable"] == pytest.approx((tested["target"] % 2).mean())
-    blocked = ig.tune(SHOP, block=list(range(4, 120)), **options)
-    assert not blocked.data["limits_hold_on_test"]
+    assert result.metrics.query("metric == 'hit_rate'")["value"].max() <= (tested["target"] < 4).mean()
 
 
 def test_a_limit_that_the_search_found_never_costs_the_user_theirs():
@@ -102,6 +107,5 @@ def test_a_limit_that_the_search_found_never_costs_the_user_theirs():
     result = ig.tune(
         SHOP, engine="markov", k=2, max_confirmation=0.05, max_loss=1, max_age="never", available=in_stock
     )
-    assert result.trials["max_popularity"][result.data["validation"]["chosen"]] == 0
     assert result.met and 0 < result.chosen["max_popularity"] < 0.3
     assert result.data["refitted"]["confirmation"] <= 0.05

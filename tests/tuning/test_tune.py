@@ -8,7 +8,7 @@ from clicks import HOUR, clicks_of, news, shop
 from graphs import PAPER, values
 
 import itemgraph as ig
-from itemgraph.tuning import backtesting
+from itemgraph.tuning import testing
 
 LOG = shop(users=700)
 
@@ -101,8 +101,21 @@ def test_the_engine_with_most_hits_within_the_limit_is_chosen():
     result = ig.tune(LOG, engine=[backwards, forwards, "most_popular"], max_popularity=0.3, k=3)
     assert result.chosen["engine"].name == result.data["chosen"]["engine"] == "forwards"
     pd.testing.assert_frame_equal(ig.recommend(LOG, **result.chosen), result.lists)
-    with pytest.raises(ig.ItemgraphError, match="Two engines would be called lambda"):
-        ig.tune(LOG, engine=[lambda graph: graph.moves, lambda graph: graph.moves.T])
+
+
+def test_an_engine_that_is_second_without_the_limit_can_win_within_it():
+    def within_the_head(graph):
+        return graph.moves.multiply(graph.head > 0)
+
+    def within_the_tail(graph):
+        return graph.moves.multiply(graph.head == 0)
+
+    result = ig.tune(LOG, engine=[within_the_head, within_the_tail], max_popularity=0, k=3, max_age="never")
+    assert (
+        result.trials.query("max_popularity.isna()").groupby("engine")["hit_rate"].first().idxmax()
+        == "within_the_head"
+    )
+    assert result.data["chosen"]["engine"] == "within_the_tail"
 
 
 def test_where_items_turn_over_lists_are_refitted_and_stale_items_dropped():
@@ -137,6 +150,7 @@ def test_live_lists_stand_beside_the_new_ones_in_every_format(tmp_path):
         k=3,
         max_popularity=0.5,
         lists={"live": live},
+        lists_until=LOG["time"][2800],
         titles=titles,
         list_format=formats,
     )
@@ -189,7 +203,7 @@ def test_a_limit_that_nobody_asked_for_gives_way_to_the_whole_log():
     result = ig.tune(log, engine="markov", k=2, bias="widening", max_loss=1, block=[500])
     assert result.trials["min_widening"][result.data["validation"]["chosen"]] == 1
     assert result.met and 0.99 < result.chosen["min_widening"] <= result.data["refitted"]["widening"] < 1
-    assert "Ship markov, with widening at least 0.99" in str(result.document())
+    assert "Within the aim: widening at least 0.99" in str(result.document())
 
 
 def test_an_engine_that_beats_the_chosen_one_is_pointed_out():
@@ -201,7 +215,8 @@ def test_three_readers_cannot_show_that_one_list_beats_another():
     result = ig.tune(
         LOG.assign(user=LOG["user"] % 3), engine="markov", k=2, max_popularity=1, max_age="never"
     )
-    assert str(result.document()).count("a difference that may be chance") == 2
+    assert not any(row.clear for row in result.record.accuracy.differences)
+    assert "points more" not in str(result.document().sections[0])
 
 
 def test_the_summary_weighs_each_place_by_its_sources_views(tuned):
@@ -216,8 +231,8 @@ def test_on_a_large_graph_a_sample_gives_the_bias_of_the_papers_engines(monkeypa
     log = shop(items=1500, users=700)
     options = {"engine": "markov", "k": 5, "max_popularity": 1, "max_age": "never", "refit": "never"}
     exact = ig.tune(log, **options).metrics.set_index(["engine", "metric"])
-    monkeypatch.setattr(backtesting, "LARGE_GRAPH", 0)
-    monkeypatch.setattr(backtesting, "MOST_OTHERS", 200)
+    monkeypatch.setattr(testing, "LARGE_GRAPH", 0)
+    monkeypatch.setattr(testing, "OTHER_SOURCES", 200)
     result = ig.tune(log, **options)
     sampled = result.metrics.set_index(["engine", "metric"])
     assert sampled.loc["cosine", "hit_rate"]["value"] == exact.loc["cosine", "hit_rate"]["value"]

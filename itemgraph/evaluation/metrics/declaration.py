@@ -1,4 +1,4 @@
-"""How a metric is declared: one function, under `@share`, `@table_metric` or `@click_metric`.
+"""How a metric is declared: one function, under `@share`, `@table_metric`, `@click_metric` or the like.
 
 The function's name is the metric's, and the first paragraph of its docstring is its meaning in reports.
 """
@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from itemgraph.evaluation.intervals import Value
+from itemgraph.evaluation.intervals import Estimate, Value
 from itemgraph.evaluation.metrics.pairs import Pairs, Tally
 from itemgraph.evaluation.metrics.random_picks import RandomPicks
 from itemgraph.evaluation.metrics.weighed import Weighed
@@ -44,6 +44,11 @@ class Metric:
     further: bool = False
     beside: str = ""
     decimals: int = 3
+
+    @property
+    def is_on_clicks(self) -> bool:
+        """Whether it comes from the test of next clicks."""
+        return isinstance(self, ClickMetric | CrowdingMetric)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +100,19 @@ class ClickMetric(Metric):
     new_links_only: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class CrowdingMetric(Metric):
+    """How the places that the later clicks meet are spread over items.
+
+    Attributes:
+        compute: from the chance that two places hold one item, and that two clicks go to one.
+        for_readers: readers' own clicks have a value too.
+    """
+
+    compute: Callable[[Estimate, Estimate], Estimate]
+    for_readers: bool = False
+
+
 DECLARED: list[Metric] = []
 
 
@@ -114,3 +132,4 @@ def _declarer(kind: Callable[..., Metric]) -> Callable[..., Callable[[Function],
 share = _declarer(Share)
 table_metric = _declarer(TableMetric)
 click_metric = _declarer(ClickMetric)
+crowding_metric = _declarer(CrowdingMetric)

@@ -5,7 +5,8 @@ A rank counts from 1. The doctests ask about a click at rank 1, one at rank 3, a
 
 import numpy as np
 
-from itemgraph.evaluation.metrics.declaration import click_metric
+from itemgraph.evaluation.intervals import Estimate
+from itemgraph.evaluation.metrics.declaration import click_metric, crowding_metric
 
 NO_LIST = -1
 MISS = 0
@@ -81,3 +82,32 @@ def new_link_hit_rate(rank: np.ndarray, k: int) -> np.ndarray:
     [1.0, 1.0, 0.0, 0.0]
     """
     return hit_rate(rank, k)
+
+
+@crowding_metric("Crowding", "Crowd-\ning", better="lower", decimals=2)
+def crowding(lists: Estimate, readers: Estimate) -> Estimate:
+    """How many times fewer items the lists show than readers choose. At 1 they spread attention as readers
+    do. At 4, readers who spread over 200 items would be shown 50.
+
+    The chance that two places met at different clicks hold one item, over the chance that two clicks go to
+    one item. Our own, after Simpson (1949).
+
+    >>> exactly = lambda chance: Estimate(chance, pulls=np.zeros(1), size=1)
+    >>> crowding(lists=exactly(1 / 50), readers=exactly(1 / 200)).value
+    4.0
+    """
+    return lists / readers
+
+
+@crowding_metric("Effective items", "Items\nshown", better="higher", decimals=0, for_readers=True)
+def effective_items(lists: Estimate, readers: Estimate) -> Estimate:
+    """Over how many items the places that readers meet are spread, in effect. Twenty items that are shown
+    equally often make 20. For readers, it is the spread of their own clicks.
+
+    One over the chance that two of them hold the same item. Hill (1973).
+
+    >>> exactly = lambda chance: Estimate(chance, pulls=np.zeros(1), size=1)
+    >>> effective_items(lists=exactly(1 / 50), readers=exactly(1 / 200)).value
+    50.0
+    """
+    return lists.inverse()

@@ -11,7 +11,8 @@ from itemgraph.common.jit import bare_kernel
 from itemgraph.evaluation.offers import Offers
 from itemgraph.graph.category_graph import APART, CategoryGraph, closeness, level_rows
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.graph.rows import Rows, entry, rows_of
+from itemgraph.graph.rows import Rows, rows_of
+from itemgraph.similarity.counts import are_entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ class Pairs:
     def linked(self) -> np.ndarray:
         if self.offers.counts is self.graph.moves:  # The readers' pairs are the links.
             return np.ones(len(self.target), bool)
-        return are_linked(self.graph, self.source, self.target)
+        return are_entries(self.graph.weights, self.source, self.target)
 
     def share(self, counted: np.ndarray) -> Tally:
         """The pairs that are `counted`, wholly or by a fraction, among all."""
@@ -103,19 +104,6 @@ class Pairs:
 
     def _by_source(self, values: np.ndarray) -> np.ndarray:
         return self._summing @ values / self.offers.totals[self.rows]
-
-
-def are_linked(graph: ItemGraph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Whether anyone has moved between each source and its target, either way."""
-    linked = np.empty(len(sources), bool)
-    _find_links(rows_of(graph.weights), sources, targets, linked)
-    return linked
-
-
-@bare_kernel
-def _find_links(links: Rows, sources: np.ndarray, targets: np.ndarray, linked: np.ndarray) -> None:
-    for pair in range(len(linked)):
-        linked[pair] = entry(links, sources[pair], targets[pair]) > 0
 
 
 @bare_kernel

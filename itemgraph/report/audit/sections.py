@@ -3,35 +3,36 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from itemgraph.evaluation.results import Audit
+from itemgraph.evaluation.results import Accuracy, Audit
 from itemgraph.graph.map import GraphMap
 from itemgraph.report import method
-from itemgraph.report.audit.answer.chart import answer_chart
-from itemgraph.report.audit.answer.choice import choose
-from itemgraph.report.audit.answer.wording import answer
-from itemgraph.report.audit.details import charts, drilldown
-from itemgraph.report.audit.details.communities import communities_table
-from itemgraph.report.audit.details.definitions import definitions
-from itemgraph.report.audit.details.journeys import journeys_section
-from itemgraph.report.audit.details.next_clicks import next_clicks_section
-from itemgraph.report.audit.details.overlap import overlap_section
+from itemgraph.report.audit import charts, tables
+from itemgraph.report.audit.answer import answer, small_print
+from itemgraph.report.audit.answer_chart import answer_chart
 from itemgraph.report.audit.details.shown import shown_sections
-from itemgraph.report.audit.findings.cautions import cautions
-from itemgraph.report.audit.findings.questions import engine_by_engine, findings
+from itemgraph.report.audit.journeys import journeys_section
+from itemgraph.report.audit.paper_results import clear_reach, results_section, weighting
+from itemgraph.report.audit.tables import communities_table, overlap_section
 from itemgraph.report.document import Block, Bullets, Document, Paragraph, Section
 from itemgraph.report.drawing.map_figure import map_chart
-from itemgraph.report.paper import PUBLISHED
+from itemgraph.report.method import glossaries, glossary
+from itemgraph.report.next_clicks import (
+    differences_table,
+    freshness_chart,
+    how_tested,
+    lines_to_draw,
+    over_time_chart,
+)
+from itemgraph.report.paper import CITATION
 from itemgraph.report.scores import Scores
 from itemgraph.report.tables import (
-    as_seen_table,
-    depth,
+    accuracy_metrics,
     health_table,
     requirements_table,
     results_table,
     statistics_table,
-    table_metrics,
 )
-from itemgraph.report.text import counted, percent
+from itemgraph.report.text import counted
 
 
 def audit_document(audit: Audit, graph_map: GraphMap | None) -> Document:
@@ -50,25 +51,44 @@ def _subtitle(audit: Audit) -> str:
 
 def _answer(audit: Audit) -> Section:
     said = answer(audit)
-    blocks: list[Block] = [said.why]
-    if chart := answer_chart(audit):
-        blocks.append(chart)
-    blocks += [Bullets(said.measures, in_columns=True), said.terms]
-    if said.remarks:
-        blocks.append(Bullets(said.remarks, boxed=True))
-    if requirements := requirements_table(audit.requirements):
-        blocks.append(requirements)
-    return Section(said.headline, blocks)
+    scores = Scores(audit)
+    blocks: list[Block | None] = [
+        said.why,
+        answer_chart(audit),
+        Bullets(said.points, in_columns=True),
+        small_print(audit),
+        Bullets(said.remarks, boxed=True) if said.remarks else None,
+        requirements_table(audit.requirements),
+        freshness_chart(scores, audit.accuracy, lines_to_draw(scores)) if audit.accuracy else None,
+    ]
+    return Section(said.headline, list(filter(None, blocks)))
+
+
+def _next_clicks(audit: Audit, test: Accuracy) -> Section:
+    scores = Scores(audit)
+    text = how_tested(test)
+    if test.half_life:
+        text += f" For Trending, a view loses half its weight in {test.half_life}."
+    blocks: list[Block] = [Paragraph(text)]
+    if len(test.over_time) > 1:
+        blocks.append(over_time_chart(scores, test.over_time, lines_to_draw(scores)))
+    for k in reversed(scores.cutoffs):
+        same_as_hit_rate = ("precision", "mrr", "ndcg") if k == 1 else ()
+        blocks.append(
+            results_table(audit, k, [name for name in accuracy_metrics() if name not in same_as_hit_rate])
+        )
+    if len(scores.ranked()) > 1:
+        blocks.append(differences_table(scores, scores.leaders()[0]))
+    return Section("Next-click accuracy", blocks, "How the engines were tested, and how they did over time")
 
 
 def _details(audit: Audit, graph_map: GraphMap | None) -> Iterator[Section]:
-    yield _findings(audit)
-    if audit.accuracy and (choice := choose(audit)):
-        yield next_clicks_section(audit, audit.accuracy, choice)
+    if audit.accuracy and Scores(audit).ranked():
+        yield _next_clicks(audit, audit.accuracy)
     if health := health_table(audit):
         yield Section("Your own lists", [health], "What was read from them, and what was dropped")
     yield from shown_sections(audit)
-    yield _results(audit)
+    yield results_section(audit)
     if audit.overlaps:
         yield overlap_section(audit)
     yield _popularity(audit)
@@ -82,57 +102,10 @@ def _details(audit: Audit, graph_map: GraphMap | None) -> Iterator[Section]:
     yield replace(method.how_to_repeat(audit), gist="The command and its settings")
 
 
-def _findings(audit: Audit) -> Section:
-    k = Scores(audit).cutoffs[0]
-    blocks: list[Block] = [
-        Paragraph(
-            f"What would people meet if they followed {depth(k)} on each page, the source? The "
-            "yardstick is where the log's own readers went next. Each page counts as often as it is viewed."
-        ),
-        Bullets(findings(audit), boxed=True),
-        Section("Engine by engine", [Bullets(engine_by_engine(audit))]),
-    ]
-    if with_care := cautions(audit):
-        blocks.append(Section("Read with care", [Bullets(with_care)]))
-    return Section("Findings", blocks, "Do the engines trap readers, or only push what is popular?")
-
-
-def _results(audit: Audit) -> Section:
-    cutoffs = Scores(audit).cutoffs
-    text = (
-        f"The tables follow table 2 of Blot et al. {_weighting(audit)} Under each share is its 95% "
-        "interval, which holds the graph fixed."
-    )
-    if (edges := audit.graph.get("confirmation")) is not None:
-        text += (
-            f" Of the graph's own links, {percent(edges)} stay in a category: what they call initial "
-            "confirmation, and found to be 25% in their log."
-        )
-    blocks: list[Block] = [Paragraph(text), charts.results(audit)]
-    blocks += [results_table(audit, k) for k in cutoffs]
-    blocks.append(PUBLISHED)
-    if not audit.by_traffic:
-        about = Paragraph(
-            "The same shares, with each page counted as often as it is viewed. The findings use these."
-        )
-        blocks.append(Section("As readers meet them", [about, *(as_seen_table(audit, k) for k in cutoffs)]))
-    further = [results_table(audit, k, table_metrics(further=True)) for k in cutoffs]
-    blocks.append(Section("Further measures", [table for table in further if table.header[1:]]))
-    return Section("Results", blocks, "Every measure with its interval, beside the published ones")
-
-
-def _weighting(audit: Audit) -> str:
-    if audit.by_traffic:
-        return "Each source item counts as often as it is viewed, as --weight traffic asks."
-    return (
-        "Each source item counts the same here, as in the paper, so shares differ from those of the answer."
-    )
-
-
 def _popularity(audit: Audit) -> Section:
     figures: list[Block] = [
         charts.popularity(audit),
-        Paragraph(_weighting(audit)),
+        Paragraph(weighting(audit)),
         charts.exposure(audit),
         charts.deciles(audit),
     ]
@@ -141,15 +114,15 @@ def _popularity(audit: Audit) -> Section:
 
 def _categories(audit: Audit) -> Section:
     blocks: list[Block] = [
-        Paragraph(_weighting(audit)),
+        Paragraph(weighting(audit)),
         charts.flows(audit),
-        *drilldown.category_tables(audit),
+        *tables.category_tables(audit),
     ]
     return Section("Categories", blocks, "From which category to which the engines lead")
 
 
 def _items(audit: Audit) -> Section:
-    blocks: list[Block] = [drilldown.overexposed(audit), drilldown.examples(audit)]
+    blocks: list[Block] = [tables.overexposed(audit), tables.examples(audit)]
     return Section("Items", blocks, "The most over-exposed items, and example lists")
 
 
@@ -161,3 +134,34 @@ def _graph(audit: Audit, graph_map: GraphMap | None) -> Section:
     blocks.append(replace(statistics, note=f"After tables 1 and 3 of Blot et al. {statistics.note}"))
     blocks.append(method.what_was_read(audit.log))
     return Section("The log and its graph", blocks, "A map of the site, its communities, and what was read")
+
+
+def definitions(audit: Audit) -> Section:
+    weight = "as much as its views" if audit.by_traffic else "the same"
+    terms = {
+        "The graph.": "Two items are linked when someone viewed one straight after the other, and the link "
+        "weighs the number of times. The catalogue is the items with at least one link.",
+        "Lists.": "An engine gives each item, the source, its k best other items. A source's weight is "
+        "split evenly over its list. In the answer it weighs its views; in the paper's "
+        f"tables and figures, each weighs {weight}.",
+        "The answer.": "Next clicks found is the hit rate, items shown is effective items, and categories "
+        "kept is confirmation, all for the longest lists. The best engines are those that no other clearly "
+        "beats.",
+        "Readers.": "The next clicks in the log, scored as if they were recommendations, with sources "
+        "weighed the same way. Whatever recommender was live at the time shaped them too.",
+        "Random.": "What k other items picked at random would score on average.",
+        "Intervals.": "Shares have 95% Wilson intervals over source items. They hold the graph fixed, so "
+        "they do not say how another period's log would differ. Lift's interval is that of confirmation, "
+        "divided by the expected confirmation. Widening and Gini count all the lists, and have none.",
+        "Claims.": "Two shares are compared source by source, and two hit rates user by user. One is "
+        "called higher only if the difference stands out at 95% after allowing for the number of pairs "
+        "compared, so “not clearly” does not mean “equal”. One family is ahead of another on a share "
+        "only if all its engines are, under both weightings, and in widening by over "
+        f"{100 * clear_reach(audit.nodes):.0f} points.",
+    }
+    additions = (
+        "Next clicks, crowding, readers, lift, the strong second degree and the intervals are additions"
+    )
+    source = Paragraph(f"The method is that of {CITATION}. {additions}.")
+    blocks = [source, glossary(terms), *glossaries(audit).blocks]
+    return Section("Definitions", blocks, "Each measure and engine, and when a difference counts")

@@ -20,11 +20,13 @@ from itemgraph.common.progress import notes
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing.fitting import FONT, FittedLayout, pin_text_widths
 from itemgraph.report.text import shorten, visible
+from itemgraph.similarity.engines import BASELINE, FILTERING, LINKS, OWN, SEQUENCE
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 DASHES = ("-", "--", ":", "-.")
 MARKERS = "os^Dv<>"
+FAMILIES = (LINKS, FILTERING, SEQUENCE, BASELINE, OWN)
 INK = "#1d2430"
 GREY = "#667080"
 FAINT = "#e4e7ec"
@@ -81,6 +83,15 @@ def label(text: object, width: int = LABEL_WIDTH) -> str:
 def series(position: int) -> dict[str, Any]:
     """Keywords for a line that differs from its neighbours in more than colour."""
     return {"color": COLOURS[position % len(COLOURS)], "linestyle": DASHES[position % len(DASHES)]}
+
+
+def family_colour(family: str | None) -> str:
+    return COLOURS[FAMILIES.index(family)] if family in FAMILIES else GREY
+
+
+def line(family: str, position: int) -> dict[str, Any]:
+    """The same, in the colour of an engine's family."""
+    return series(position) | {"color": family_colour(family)}
 
 
 def figure(chart: Chart) -> Figure:

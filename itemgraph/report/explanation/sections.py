@@ -8,9 +8,10 @@ from itemgraph.report.document import Bullets, Document, Paragraph, Section
 from itemgraph.report.explanation import grounds, verdicts
 from itemgraph.report.explanation.grounds import name_of
 from itemgraph.report.text import counted, number, sentence, visible
+from itemgraph.serving.limits import OPTION_OF
 
 # The options that a reader needs in order to tell which list this is.
-_SHAPING = ("available", "block", "pin", "max_age", "max_popularity", "max_confirmation", "min_widening")
+_SHAPING = ("available", "block", "pin", "max_age", *OPTION_OF.values())
 
 
 def explanation_document(record: Explained) -> Document:

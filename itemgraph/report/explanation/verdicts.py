@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from itemgraph.common.words import listed
+from itemgraph.evaluation.intervals import ROUNDING
 from itemgraph.explanation.results import Account, Cause, Pick
 from itemgraph.report.text import counted, number, sentence
 
@@ -101,6 +102,8 @@ def charges(account: Account, pick: Pick) -> str:
         parts.append(
             f"--max-popularity takes {number(price.popularity)}, as it is among the most viewed fifth"
         )
+    if price.crowding > ROUNDING:
+        parts.append(f"--max-crowding takes {number(price.crowding)}, as other lists show it too")
     if price.confirmation > 0:
         parts.append(f"--max-confirmation takes {number(price.confirmation)}, as it shares a category")
     if price.confirmation < 0:

@@ -10,10 +10,7 @@ from itemgraph.similarity.candidates import CandidateFinder, in_blocks
 from itemgraph.similarity.engines.declaration import SEQUENCE, Engine, engine
 from itemgraph.similarity.engines.sequence import blend
 from itemgraph.similarity.evidence import Evidence
-from itemgraph.similarity.inventory import Inventory
-from itemgraph.similarity.learned.features import Signals
-from itemgraph.similarity.learned.fitting import fit_model
-from itemgraph.similarity.learned.model import SHORTEST_K, LearnedModel
+from itemgraph.similarity.learned.model import SHORTEST_K, LearnedModel, fit_model
 from itemgraph.similarity.scorer import Candidates, Request, Scorer
 
 DEFAULT_LENGTH = 50
@@ -42,8 +39,8 @@ def learned(evidence: Evidence, *, model: LearnedModel | None = None) -> Candida
     """
     if model is None:
         return blend(evidence)
-    inventory = Inventory.of(evidence)
-    signals = Signals.of(evidence, inventory)
+    inventory = evidence.inventory
+    signals = model.signals(evidence, inventory)
 
     def score(sources: np.ndarray, request: Request) -> sparse.csr_array:
         allowed = np.ones(len(inventory), bool)

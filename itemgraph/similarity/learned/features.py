@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from itemgraph.graph.rows import blocks_of
-from itemgraph.similarity.activity import HALF_LIVES, Activity
+from itemgraph.similarity.activity import LEVELS, Activity, half_lives
 from itemgraph.similarity.candidates import CandidateFinder, CandidatePairs, joined
+from itemgraph.similarity.counts import ItemCounts
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
-from itemgraph.similarity.learned.relations import Relation, relations_of
+from itemgraph.similarity.learned.relations import RECENT_LEVEL, Relation, relations_of
 
 BLOCK_ENTRIES = 2**22
-DEPTH = 30  # A shortlist has so many of the best by the rough score.
-# Where items turn over, it also has so many of these.
-TRENDING = 20
+DEPTH = 30  # A source's candidates are so many of the best by the rough score.
+# Where items turn over, they are also so many of these.
+TRENDING = 30
 NEWEST = 10
 
 # The topics under which features are shown to people.
@@ -41,8 +42,14 @@ COUNTS = {
     "earlier_views": VISITS,
 }
 SHARES = {"two_steps": WALKS, "category_moves": CATEGORY}
-SMALL_SHARE = 1e-3
+SIDE_EVIDENCE = ("returned_before", "later_views", "two_steps", "same_category", "target_views")
 UNVIEWED_TARGET = "target_never_viewed"
+
+SMALL_SHARE = 1e-3
+LASTING_TRENDS = 5  # Where items stay, shorter half-lives than the first few only add noise.
+LATEST_LEVELS = (4, 5)  # The half-lives that tell what is read right now.
+PRIOR_CLICKS = 30  # So many clicks of a source are taken to go to what is read right now.
+RISE_POWER = 0.7
 
 
 class Feature(NamedTuple):
@@ -53,19 +60,28 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Signals:
-    """All that the features are made from, at one moment."""
+    """All that the features are made from, at one moment.
+
+    Attributes:
+        scale, turns_over: those of the log that the model is fitted to. They fix what the features mean.
+    """
 
     inventory: Inventory
     activity: Activity
+    counts: ItemCounts
     relations: dict[str, Relation]
+    scale: int
+    turns_over: bool
 
     @classmethod
-    def of(cls, evidence: Evidence, inventory: Inventory) -> Signals:
-        return cls(inventory, inventory.activity(evidence), relations_of(evidence, inventory))
+    def of(cls, evidence: Evidence, inventory: Inventory, scale: int, turns_over: bool) -> Signals:
+        activity = evidence.activity_at(scale).padded(len(inventory))
+        relations = relations_of(evidence, inventory, scale, turns_over)
+        return cls(inventory, activity, evidence.item_counts, relations, scale, turns_over)
 
     def candidates(self, finder: CandidateFinder, sources: np.ndarray) -> CandidatePairs:
         """A few hubs hold most of the relations' entries, so their rows are copied a block at a time."""
-        entries = np.sum([relation.entries(sources) for relation in self.relations.values()], axis=0)
+        entries = np.minimum(self.inventory.views[sources], len(self.inventory)) * len(self.relations)
         blocks = blocks_of(entries, BLOCK_ENTRIES)
         return joined([self._candidates_at_once(finder, sources[rows]) for rows in blocks])
 
@@ -73,33 +89,38 @@ class Signals:
         rows = [relation.rows(sources) for relation in self.relations.values()]
         weights = [relation.weight for relation in self.relations.values()]
         depth = max(DEPTH, 2 * finder.k)
-        if not self.activity.turns_over:
+        if not self.turns_over:
             return finder.of(sources, rows, weights, depth)
         topical = np.union1d(finder.by_trend[:TRENDING], self._newest)
         return finder.of(sources, rows, weights, depth, always=topical)
 
     def features(self, pairs: CandidatePairs) -> Iterator[Feature]:
         """Each feature's value for each pair. Counts and shares are taken as logarithms."""
-        of_source = {name: pairs.spread(values[pairs.sources]) for name, values in self._of_sources.items()}
-        yield Feature("constant", SOURCE, np.ones(len(pairs.target), np.float32))
+        target = pairs.target.astype(np.intp)
+        of_source = {name: pairs.spread(values) for name, values in self._of_sources(pairs.sources).items()}
+        yield Feature("constant", SOURCE, np.ones(len(target), np.float32))
         for name, values in of_source.items():
             yield Feature(name, SOURCE, values)
-        of_pairs = {feature.name: feature for feature in self._of_pairs(pairs)}
+
+        of_pairs = {feature.name: feature for feature in self._of_pairs(pairs, target)}
         yield from of_pairs.values()
         # The more a source was viewed, the more its own counts can be trusted.
-        for name, topic, values in of_pairs.values():
-            yield Feature(f"{name} x source_views", topic, values * of_source["source_views"])
+        for trust in ("source_views", "source_trend") if self.turns_over else ("source_views",):
+            for name, topic, values in of_pairs.values():
+                yield Feature(f"{name} x {trust}", topic, values * of_source[trust])
         fresh = of_pairs["rough_score"].values * of_source["source_freshness"]
         yield Feature("rough_score x source_freshness", TOGETHER, fresh)
         # Side evidence counts for less once the link itself has been seen.
-        for name in ("returned_before", "later_views", "two_steps", "same_category", "target_views"):
-            _, topic, values = of_pairs[name]
-            yield Feature(f"{name} x clicked_before", topic, values * of_pairs["clicked_before"].values)
-        target = pairs.target.astype(np.intp)
+        for name, topic, values in of_pairs.values():
+            if name in SIDE_EVIDENCE:
+                yield Feature(f"{name} x clicked_before", topic, values * of_pairs["clicked_before"].values)
+
         for name, topic, values in self._of_targets:
             yield Feature(name, topic, values[target])
+        if self.turns_over:
+            yield from self._clicks_to_come(pairs, target)
 
-    def _of_pairs(self, pairs: CandidatePairs) -> Iterator[Feature]:
+    def _of_pairs(self, pairs: CandidatePairs, target: np.ndarray) -> Iterator[Feature]:
         related = dict(zip(self.relations, pairs.values, strict=True))
         rough = sum(np.float32(self.relations[name].weight) * values for name, values in related.items())
         log_rough = np.log(rough + np.float32(SMALL_SHARE))
@@ -107,44 +128,63 @@ class Signals:
         yield Feature("rough_score_above_1", TOGETHER, np.maximum(log_rough, 0))
         yield Feature("clicked_before", TRANSITIONS, np.sign(related["moves"]))
         yield Feature("returned_before", RETURNS, np.sign(related["moves_back"]))
-        for name, topic in COUNTS.items():
-            yield Feature(name, topic, np.log(1 + related[name]))
-        for name, topic in SHARES.items():
-            yield Feature(name, topic, np.log(1 + related[name] / np.float32(SMALL_SHARE)))
+        for name, values in related.items():
+            if name in COUNTS:
+                yield Feature(name, COUNTS[name], np.log(1 + values))
+            else:
+                yield Feature(name, SHARES[name], np.log(1 + values / np.float32(SMALL_SHARE)))
         yield Feature("same_category", CATEGORY, pairs.same.astype(np.float32))
-        yield Feature("target_views", POPULARITY, self._log_views[pairs.target])
+        yield Feature("target_views", POPULARITY, self._log_views[target])
+
+    def _clicks_to_come(self, pairs: CandidatePairs, target: np.ndarray) -> Iterator[Feature]:
+        """A pair's recent clicks, scaled by how far its target has risen or fallen since they were made."""
+        clicks = pairs.values[list(self.relations).index("recent_moves")]
+        for level, (share, rise) in self._rises.items():
+            expected = clicks * rise[target] + PRIOR_CLICKS * share[target]
+            yield Feature(f"clicks_to_come_{level}", FRESHNESS, np.log(expected + SMALL_SHARE))
+
+    @cached_property
+    def _rises(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """For each of the latest half-lives: each item's share of the views, and how far that has risen."""
+        shares = self.activity.shares
+        smoothed = shares[[RECENT_LEVEL, *LATEST_LEVELS]] + SMALL_SHARE / 10
+        rises = (smoothed[1:] / smoothed[0]) ** RISE_POWER
+        return {level: (shares[level], rise) for level, rise in zip(LATEST_LEVELS, rises, strict=True)}
 
     @cached_property
     def _newest(self) -> np.ndarray:
-        return np.argsort(self.activity.first, kind="stable")[-NEWEST:]
+        first = self.activity.first
+        tenth_newest = np.partition(first, -min(NEWEST, len(first)))[-min(NEWEST, len(first))]
+        newest = np.flatnonzero(first >= tenth_newest)
+        return newest[np.argsort(first[newest], kind="stable")][-NEWEST:]
 
     @cached_property
     def _log_views(self) -> np.ndarray:
-        return np.log1p(self.inventory.views).astype(np.float32)
+        return np.log1p(self.inventory.views.astype(np.float32))
 
-    @cached_property
-    def _of_sources(self) -> dict[str, np.ndarray]:
-        moves = self.relations["moves"].factors[0]
-        clicks = moves.sum(axis=1)
+    def _of_sources(self, sources: np.ndarray) -> dict[str, np.ndarray]:
+        recent = self.activity.recent[:, sources]
         values = {
-            "source_views": self._log_views - 3,
-            "source_clicks": np.log1p(clicks),
-            "source_targets": np.log1p(np.diff(moves.indptr)),
-            "source_freshness": np.log((self.activity.recent[2] + 0.1) / (self.inventory.views + 1)) + 3,
+            "source_views": self._log_views[sources] - 3,
+            "source_clicks": np.log1p(self.counts.clicks_from.take(sources, mode="clip")),
+            "source_freshness": np.log((recent[RECENT_LEVEL] + 0.1) / (self.inventory.views[sources] + 1))
+            + 3,
         }
+        if self.turns_over:
+            values["source_trend"] = np.log1p(recent[RECENT_LEVEL + 1])
         return {name: one.astype(np.float32) for name, one in values.items()}
 
     @cached_property
     def _of_targets(self) -> list[Feature]:
         activity = self.activity
-        moves_back = self.relations["moves_back"].factors[0]
+        levels = LEVELS if self.turns_over else LASTING_TRENDS
+        shortest = half_lives(self.scale)[levels - 1]
         features = [
-            Feature("target_clicks", POPULARITY, np.log1p(moves_back.sum(axis=1))),
+            Feature("target_clicks", POPULARITY, np.log1p(self.inventory.padded(self.counts.clicks_to))),
             Feature(UNVIEWED_TARGET, POPULARITY, self.inventory.views == 0),
-            Feature("target_sources", POPULARITY, np.log1p(np.diff(moves_back.indptr))),
-            Feature("target_age", FRESHNESS, np.log(activity.timeline.age(activity.first) + HALF_LIVES[-1])),
-            Feature("target_idle", FRESHNESS, np.log(activity.timeline.age(activity.last) + HALF_LIVES[-1])),
+            Feature("target_age", FRESHNESS, np.log1p(activity.events_since(activity.first) / shortest)),
+            Feature("target_idle", FRESHNESS, np.log1p(activity.events_since(activity.last) / shortest)),
         ]
-        for half_life, recent in zip(HALF_LIVES, activity.recent, strict=True):
-            features.append(Feature(f"target_trend_1/{1 / half_life:.0f}", FRESHNESS, np.log(recent + 0.3)))
+        for level, recent in enumerate(activity.recent[:levels]):
+            features.append(Feature(f"target_trend_{level}", FRESHNESS, np.log(recent + 0.3)))
         return [one._replace(values=one.values.astype(np.float32)) for one in features]

@@ -2,71 +2,116 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from itemgraph.common.jit import kernel
-from itemgraph.logs.store.trails import Trails
-from itemgraph.similarity.evidence import Evidence, sum_of_matrices
+from itemgraph.similarity.activity import FORGOTTEN, half_lives
+from itemgraph.similarity.counts import Events, PairCounts, fading
+from itemgraph.similarity.evidence import Evidence
+from itemgraph.similarity.history import STEPS_BACK, Timeline
 from itemgraph.similarity.inventory import Inventory
-from itemgraph.similarity.timeline import UNIT, Timeline
 
-RECENT_HALF_LIFE = 1 / 8
-LATER_STEPS = (1, 2, 3, 4)
-LATER_UNIT = 12  # Divisible by each, so that sums are whole and do not depend on their order.
+RECENT_LEVEL = 2  # Where items turn over, pairs fade with this one of the activity's half-lives.
+SLOW_HALF_LIFE = 1 / 8  # Where they stay, with this share of the log's events.
+LATER_UNIT = 12  # Divisible by each distance.
 WALK_BUDGET = 2**22  # Paths in one walk from every node. Small graphs follow more links from each.
 FEWEST_LINKS = 8
 MOST_LINKS = 48
+FAINT = 1e-3  # Of a click. A pair that has faded below it is as if nobody had clicked it.
 
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """The product of some matrices, and its weight in the rough score that picks a shortlist."""
+    """What gives some sources' rows, and their weight in the rough score that picks the candidates."""
 
-    factors: tuple[sparse.csr_array, ...]
+    rows: Callable[[np.ndarray], sparse.csr_array]
     weight: float
 
-    def rows(self, sources: np.ndarray) -> sparse.csr_array:
-        rows = self.factors[0][sources]
-        for factor in self.factors[1:]:
-            rows = rows @ factor
-        return rows
 
-    def entries(self, sources: np.ndarray) -> np.ndarray:
-        """How many each source has in the first matrix."""
-        starts = self.factors[0].indptr
-        return starts[sources + 1] - starts[sources]
+def relations_of(
+    evidence: Evidence, inventory: Inventory, scale: int, turns_over: bool
+) -> dict[str, Relation]:
+    """Where items turn over, all are carried from one refit to the next. Walks there add next to nothing."""
+    timeline = evidence.history.timeline(scale)
+    now = timeline.events_until(evidence.until - 1)
 
+    def relation(counts: PairCounts, weight: float, unit: int = 1) -> Relation:
+        return Relation(partial(_rows, evidence, counts, len(inventory), now, unit), weight)
 
-def relations_of(evidence: Evidence, inventory: Inventory) -> dict[str, Relation]:
-    log = evidence.required_log
-    moves = inventory.square(evidence.graph.moves)
-    moves.data = moves.data.astype(np.float32)  # The indices stay the graph's own.
-    moves_back = moves.T.tocsr()
-    links = int(np.clip(np.sqrt(WALK_BUDGET / inventory.nodes), FEWEST_LINKS, MOST_LINKS))
-    step = _steps(moves + 0.2 * moves_back, links)
-    member = _steps(inventory.member.astype(np.float32), links)
-
-    numbers = inventory.of_log.astype(np.int32)
-    size = len(inventory)
-    recent = sum_of_matrices(log.map(_recent_moves, evidence.workers, numbers, size, evidence.timeline))
-    recent.data = np.divide(recent.data, UNIT, dtype=np.float32)
-    # This is the largest matrix, so it is summed in the narrowest type that is safe.
-    largest_sum = len(LATER_STEPS) * LATER_UNIT * int(log.views[0])
-    sum_type = np.int32 if largest_sum < 2**31 else np.int64
-    later = sum_of_matrices(log.map(_later_views, evidence.workers, numbers, size, sum_type))
-    later.data = np.divide(later.data, LATER_UNIT, dtype=np.float32)
-    return {
-        "moves": Relation((moves,), 1.0),
-        "moves_back": Relation((moves_back,), 0.12),
-        "recent_moves": Relation((recent,), 1.0),
-        "later_views": Relation((later,), 0.05),
-        "earlier_views": Relation((later.T.tocsr(),), 0.02),
-        "two_steps": Relation((step, step), 3.0),
-        "category_moves": Relation((member, _steps(member.T.tocsr() @ moves, 2 * links)), 1.0),
+    if turns_over:
+        half_life = half_lives(scale)[RECENT_LEVEL]
+        later = evidence.total(_recent_later_views, timeline, half_life)
+    else:
+        half_life = SLOW_HALF_LIFE * scale
+        # This is the largest matrix, so it is summed in the narrowest type that is safe.
+        largest_sum = STEPS_BACK * LATER_UNIT * int(evidence.whole.inventory.views.max())
+        later = evidence.total(_later_views, np.int32 if largest_sum < 2**31 else np.int64)
+    relations = {
+        "moves": relation(evidence.moves, 1.0),
+        "moves_back": relation(evidence.moves.transposed(), 0.12),
+        "recent_moves": relation(evidence.total(_recent_moves, timeline, half_life), 1.0),
+        "later_views": relation(later, 0.05, LATER_UNIT),
+        "earlier_views": relation(later.transposed(), 0.02, LATER_UNIT),
     }
+    return relations if turns_over else relations | _walks(relations, inventory)
+
+
+def _rows(
+    evidence: Evidence, counts: PairCounts, items: int, now: int, unit: int, sources: np.ndarray
+) -> sparse.csr_array:
+    rows = evidence.rows(counts, sources, items, now)
+    rows.data = np.divide(rows.data, unit, dtype=np.float32)
+    rows.data[rows.data < FAINT] = 0
+    rows.eliminate_zeros()
+    return rows
+
+
+def _walks(relations: dict[str, Relation], inventory: Inventory) -> dict[str, Relation]:
+    """Two steps from a source: by way of another item, and by way of its category."""
+    everything = np.arange(len(inventory))
+    moves = relations["moves"].rows(everything)
+    links = int(np.clip(np.sqrt(WALK_BUDGET / inventory.nodes), FEWEST_LINKS, MOST_LINKS))
+    step = _steps(moves + 0.2 * relations["moves_back"].rows(everything), links)
+    to_category = _steps(inventory.member.astype(np.float32), links)
+    from_category = _steps(inventory.member.T.tocsr() @ moves, 2 * links)
+    return {
+        "two_steps": Relation(lambda sources: step[sources] @ step, 3.0),
+        "category_moves": Relation(lambda sources: to_category[sources] @ from_category, 1.0),
+    }
+
+
+def _steps(counts: sparse.csr_array, links: int) -> sparse.csr_array:
+    """Each row's strongest entries, as shares of the whole row."""
+    steps = strongest(counts, links)
+    steps.data /= np.repeat(counts.sum(axis=1), np.diff(steps.indptr))
+    return steps
+
+
+def _later_views(events: Events, dtype: type) -> PairCounts:
+    return PairCounts.of(events.later_views(np.full(len(events.item), LATER_UNIT, dtype)))
+
+
+def _recent_later_views(events: Events, timeline: Timeline, half_life: float) -> PairCounts:
+    recent, weights, now = _remembered(events.clicks, timeline, half_life)
+    return PairCounts.of(recent.later_views(LATER_UNIT * weights), now, half_life)
+
+
+def _recent_moves(events: Events, timeline: Timeline, half_life: float) -> PairCounts:
+    recent, weights, now = _remembered(events.clicks, timeline, half_life)
+    return PairCounts.of(recent.moves(weights), now, half_life)
+
+
+def _remembered(events: Events, timeline: Timeline, half_life: float) -> tuple[Events, np.ndarray, int]:
+    """The events that still count at the last of them, what each counts for, and that moment."""
+    clock = timeline.events_until(events.time)
+    now = int(clock.max(initial=0))
+    kept = np.flatnonzero(now - clock < FORGOTTEN * half_life)
+    return events.only(kept), fading(now - clock[kept], half_life), now
 
 
 def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
@@ -77,34 +122,6 @@ def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
     _drop_weakest(matrix.indptr.astype(np.int64), matrix.data.astype(np.float32, copy=False), most, kept)
     start = np.append(0, np.cumsum(np.minimum(lengths, most))).astype(matrix.indptr.dtype)
     return sparse.csr_array((matrix.data[kept], matrix.indices[kept], start), matrix.shape)
-
-
-def _steps(counts: sparse.csr_array, links: int) -> sparse.csr_array:
-    """Each row's strongest entries, as shares of the whole row."""
-    steps = strongest(counts, links)
-    steps.data /= np.repeat(counts.sum(axis=1), np.diff(steps.indptr))
-    return steps
-
-
-def _recent_moves(trails: Trails, numbers: np.ndarray, size: int, timeline: Timeline) -> sparse.csr_array:
-    second = np.flatnonzero(trails.arrivals())
-    weights = timeline.weights(RECENT_HALF_LIFE)[timeline.later(trails.time[second])]
-    item = numbers[trails.item]
-    return sparse.csr_array((weights, (item[second - 1], item[second])), (size, size))
-
-
-def _later_views(trails: Trails, numbers: np.ndarray, size: int, sum_type: type) -> sparse.csr_array:
-    """LATER_UNIT / distance, for each time that an item comes within a few steps after another in a visit."""
-    steps = trails.session_start | trails.arrivals()
-    item = numbers[trails.item[steps]]
-    visit = np.cumsum(trails.session_start[steps])
-    cells = []
-    for distance in LATER_STEPS:
-        earlier = np.flatnonzero(visit[:-distance] == visit[distance:])
-        weights: np.ndarray = np.full(len(earlier), LATER_UNIT // distance, sum_type)
-        cells.append((weights, item[earlier], item[earlier + distance]))
-    weight, source, target = map(np.concatenate, zip(*cells, strict=True))
-    return sparse.csr_array((weight, (source, target)), (size, size))
 
 
 @kernel

@@ -10,11 +10,9 @@ import pytest
 import itemgraph as ig
 from itemgraph.evaluation.result_rows import Difference, MetricRow
 from itemgraph.evaluation.results import Accuracy, Audit, EngineInfo
-from itemgraph.report.accuracy import difference
-from itemgraph.report.audit.answer.remarks import remarks
-from itemgraph.report.audit.findings.cautions import cautions
-from itemgraph.report.audit.findings.questions import engine_by_engine, findings
-from itemgraph.report.scores import Score, Scores
+from itemgraph.report.audit.paper_results import findings
+from itemgraph.report.audit.remarks import remarks
+from itemgraph.report.scores import Score, Scores, Verdict
 from itemgraph.report.tables import as_seen_table, results_table, statistics_table
 
 FAMILIES = {"a": "link prediction", "b": "link prediction", "c": "collaborative filtering"}
@@ -55,35 +53,27 @@ def leads(paragraphs):
 
 
 def all_cautions(audit):
-    return leads([*remarks(audit, None), *cautions(audit)])
+    return leads([*remarks(audit, Scores(audit, by_views=True)), *findings(audit)])
 
 
-def test_an_engine_pushes_the_head_if_its_paired_difference_is_clear_however_wide_its_interval():
-    data = heads((0.55, 0.3), (0.53, 0.001), (0.45, 0.3))
-    assert findings(data)[0].lead == "A pushes popular items harder than readers do."
-    assert [one.text.split(", ")[1] for one in engine_by_engine(data)] == [
-        "more than readers' 50%.",
-        "not clearly different from readers' 50%.",
-        "less than readers' 50%.",
-    ]
+def test_an_engine_differs_if_its_paired_difference_is_clear_however_wide_its_interval():
+    scores = Scores(heads((0.55, 0.3), (0.53, 0.001), (0.45, 0.3)))
+    verdicts = [scores.against(engine, "readers", 1, "popularity_influence") for engine in "abc"]
+    assert verdicts == [Verdict.MORE, Verdict.UNCLEAR, Verdict.LESS]
 
 
 def test_a_clear_gap_that_is_lost_in_rounding_is_no_finding():
     data = data_of(popularity_influence={"a": 0.502, "readers": 0.5})
     data = replace(data, comparisons=[replace(row, clear=True) for row in data.comparisons])
-    assert findings(data)[0].lead.startswith("No engine clearly pushes")
+    assert Scores(data).against("a", "readers", 1, "popularity_influence") == Verdict.UNCLEAR
 
 
-def test_findings_are_as_readers_meet_them_and_name_the_papers_other_verdict():
-    data = data_of(popularity_influence={"a": 0.3, "readers": 0.5})
+def test_a_family_is_ahead_only_under_both_weightings():
+    data = data_of(popularity_influence={"a": 0.3, "c": 0.5})
+    assert findings(data)[0].lead == "Collaborative filtering pushes popular items harder."
     data.metrics[0] = replace(data.metrics[0], as_seen=0.9)
     data.comparisons[0] = replace(data.comparisons[0], as_seen=0.4, as_seen_clear=True)
-    found = findings(data)
-    assert found[0].lead == "A pushes popular items harder than readers do."
-    assert "A sends 90% there" in found[0].text
-    (caution,) = cautions(data)
-    assert caution.lead == "The paper's weighting gives another verdict."
-    assert "No engine clearly pushes" in caution.text
+    assert findings(data)[0].lead.startswith("No gap holds")
     assert str(results_table(data, 1).rows[0][1]) == "0.300"
     assert str(as_seen_table(data, 1).rows[0][1]) == "0.900"
 
@@ -91,43 +81,44 @@ def test_findings_are_as_readers_meet_them_and_name_the_papers_other_verdict():
 @pytest.mark.parametrize(
     ("b", "c", "lead"),
     [
-        (0.8, 0.2, "Link prediction pushes popular items harder than collaborative filtering."),
-        (0.8, 0.95, "Collaborative filtering pushes popular items harder than link prediction."),
+        (0.8, 0.2, "Link prediction pushes popular items harder."),
+        (0.8, 0.95, "Collaborative filtering pushes popular items harder."),
         (
             0.2,
             0.2,
-            "Link prediction and collaborative filtering overlap: no gap holds for all their engines.",
+            "No gap holds for all engines of link prediction and collaborative filtering.",
         ),
-        (0.8, 0.77, "Link prediction and collaborative filtering do not clearly differ."),
+        (0.8, 0.77, "No gap holds for all engines of link prediction and collaborative filtering."),
     ],
 )
 def test_a_family_is_ahead_only_if_all_its_engines_are(b, c, lead):
-    assert findings(heads((0.8, 0.02), (b, 0.02), (c, 0.02)))[-1].lead == lead
+    assert findings(heads((0.8, 0.02), (b, 0.02), (c, 0.02)))[0].lead == lead
 
 
 def test_a_small_gap_in_widening_is_no_finding():
     level = (0.5, 0.02)
     close, far = ({"a": 0.4, "b": 0.4, "c": c} for c in (0.44, 0.46))
-    assert "do not clearly differ" in findings(heads(level, level, level, widening=close))[-1].lead
-    assert "filtering reaches more" in findings(heads(level, level, level, widening=far))[-1].lead
+    assert "No gap holds" in findings(heads(level, level, level, widening=close))[0].lead
+    assert "filtering reaches more" in findings(heads(level, level, level, widening=far))[0].lead
 
 
 def test_a_small_catalogue_needs_a_wider_gap_in_widening():
-    for c, lead in (0.49, "do not clearly differ"), (0.51, "filtering reaches more"):
+    for c, lead in (0.49, "No gap holds"), (0.51, "filtering reaches more"):
         data = data_of(popularity_influence={"a": 0.5}, widening={"a": 0.4, "b": 0.4, "c": c})
-        assert lead in findings(replace(data, graph={"nodes": 100}))[-1].lead
+        assert lead in findings(replace(data, graph={"nodes": 100}))[0].lead
 
 
 def test_a_difference_turns_round_with_its_engines():
     row = Difference("a", "b", 1, "mrr", 0.2, 0.1, 0.4)
     data = replace(
-        data_of(), accuracy=Accuracy(split="", learning_events=0, test_transitions=0, differences=[row])
+        data_of(),
+        accuracy=Accuracy(split="", until="", learning_events=0, test_transitions=0, differences=[row]),
     )
-    assert difference(data, "a", "b", 1, "mrr") == Score(0.2, 0.1, 0.4)
-    assert difference(data, "b", "a", 1, "mrr") == Score(-0.2, -0.4, -0.1)
+    assert Scores(data).gap("a", "b", 1, "mrr") == Score(0.2, 0.1, 0.4)
+    assert Scores(data).gap("b", "a", 1, "mrr") == Score(-0.2, -0.4, -0.1)
 
 
-def test_an_engine_keeps_people_only_if_it_is_clear_of_its_own_shuffled_lists():
+def test_an_engine_follows_categories_only_if_it_is_clear_of_its_own_shuffled_lists():
     data = data_of(
         popularity_influence={"a": 0.5},
         confirmation={"a": 0.3, "b": 0.22, "shuffled": 0.2},
@@ -135,7 +126,7 @@ def test_an_engine_keeps_people_only_if_it_is_clear_of_its_own_shuffled_lists():
         confirmation_lift={"a": (1.5, 0.25), "b": 1.1},
     )
     assert str(Scores(data).cell("a", 1, "confirmation_lift")) == "1.50\n1.25\N{EN DASH}1.75"
-    assert findings(data)[0].lead == "A keeps people in a category beyond what popularity explains."
+    assert findings(data)[0].lead == "A follows the page's category."
 
 
 def test_lists_that_ignore_categories_are_seldom_accused(make_clicks):
@@ -144,9 +135,11 @@ def test_lists_that_ignore_categories_are_seldom_accused(make_clicks):
         f"blind {n}": pd.DataFrame({"source": graph.ids, "target": random.choice(graph.ids[:30], len(graph))})
         for n in range(100)
     }
-    found = engine_by_engine(ig.audit(graph, engine="cosine", lists=lists, k=1).record)
-    accused = [one.lead for one in found if " times the " in one.text]
-    assert accused[0] == "Cosine"
+    scores = Scores(ig.audit(graph, engine="cosine", lists=lists, k=1).record, by_views=True)
+    accused = [
+        one for one in scores.engines if scores.against(one, "shuffled", 1, "confirmation") == Verdict.MORE
+    ]
+    assert accused[0] == "cosine"
     assert len(accused[1:]) <= 6  # 2.5 are to be expected at most.
 
 
@@ -161,29 +154,36 @@ def test_lists_that_ignore_categories_are_seldom_accused(make_clicks):
     ],
 )
 def test_a_weak_number_is_pointed_out(metric, weak, sound, lead):
-    assert all_cautions(data_of(**{metric: {"a": weak, "random": weak}})) == [lead]
-    assert all_cautions(data_of(**{metric: {"a": sound, "random": sound}})) == []
+    assert all_cautions(
+        data_of(popularity_influence={"a": 0.5}, **{metric: {"a": weak, "random": weak}})
+    ) == [lead]
+    assert (
+        all_cautions(data_of(popularity_influence={"a": 0.5}, **{metric: {"a": sound, "random": sound}}))
+        == []
+    )
 
 
 def test_an_audit_of_some_sources_says_so_and_claims_no_reach(audited):
     sampled = ig.audit(audited("4 categories").graph, sources=50)
     found = findings(sampled.record)
     assert "Only a sample of the items got lists." in all_cautions(sampled.record)
-    assert not any("reach" in str(one) for one in found + engine_by_engine(sampled.record))
+    assert not any("reach" in str(one) for one in found)
     captions = {chart.name: chart.caption for chart in sampled.document().charts()}
     assert "sample of 50" in captions["exposure"] and "sample of 50" in captions["deciles"]
 
 
 def test_a_log_with_one_link_still_gets_a_report():
-    result = ig.audit(pd.DataFrame({"user": 1, "item": ["a", "b"], "time": [1, 2], "category": "x"}))
+    result = ig.audit(
+        pd.DataFrame({"user": 1, "item": ["a", "b"], "time": [1, 2], "category": "x"}), engine="cosine"
+    )
     assert "No engine has anything to recommend." in result._repr_html_()
 
 
 def test_many_engines_are_counted_and_not_named():
     families = dict.fromkeys("abcdefghijklmn", "own lists")
     shares = dict.fromkeys("abcdefghi", 0.9) | dict.fromkeys("jklmn", 0.1) | {"readers": 0.5}
-    found = findings(data_of(families=families, popularity_influence=shares))
-    assert leads(found) == ["9 of the 14 engines push popular items harder than readers do."]
+    scores = Scores(data_of(families=families, popularity_influence=shares))
+    assert scores.who(list("abcdefghi"), "push") == "9 of the 14 engines push"
 
 
 def test_undefined_and_estimated_figures_are_marked_in_tables():

@@ -1,13 +1,15 @@
-"""The audit's tables of single categories and items."""
+"""The audit's tables of categories, items, communities, and of how far the engines' lists overlap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from itemgraph.common.words import listed
 from itemgraph.evaluation.details.results import ExampleTarget
+from itemgraph.evaluation.result_rows import Overlap
 from itemgraph.evaluation.results import Audit
-from itemgraph.report.document import Cell, Paragraph, Section, Table
+from itemgraph.graph.community_profiles import CommunityProfile
+from itemgraph.report.document import Block, Cell, Paragraph, Section, Table
 from itemgraph.report.scores import Scores
-from itemgraph.report.text import MISSING, counted, percent, shorten
+from itemgraph.report.text import MISSING, counted, percent, short_names, shorten
 
 ENGINES_ACROSS = 7
 NAME_WIDTH = 110
@@ -20,6 +22,8 @@ _BY_CATEGORY = {
     ),
     "received": ("Exposure", "Of all that is recommended, the share that goes to a category's items."),
 }
+
+NEARLY_THE_SAME = 0.8
 
 
 def category_tables(audit: Audit) -> Iterator[Table]:
@@ -105,3 +109,67 @@ def _traits(target: ExampleTarget) -> str:
 
 def _share(value: float | None) -> str:
     return MISSING if value is None else f"{value:.3f}"
+
+
+def communities_table(profiles: Sequence[CommunityProfile], count: int) -> Table:
+    """`count` is the number of all communities, of which `profiles` are the most viewed."""
+    categories = list(dict.fromkeys(name for profile in profiles for name in profile.categories))
+    short = dict(zip(categories, short_names(categories, 32), strict=True))
+    rows: list[list[str | Cell]] = []
+    for profile in profiles:
+        leading = ", ".join(f"{short[name]} ({percent(share)})" for name, share in profile.categories.items())
+        rows.append(
+            [
+                Cell(profile.name, f"community {profile.community}"),
+                ", ".join(shorten(item, 40) for item in profile.top_items),
+                *([leading] if categories else []),
+                f"{profile.items:,}",
+                percent(profile.views_share),
+            ]
+        )
+    words = ["Community", "Most viewed items", *(["Leading categories"] if categories else [])]
+    note = "Groups of items between which people move more than their traffic explains."
+    if categories:
+        note += " A category's share is of the community's views."
+    if count > len(profiles):
+        rest = max(1 - sum(profile.views_share for profile in profiles), 1e-6)
+        note += f" The rest of the {count:,} communities have {percent(rest)} of the views."
+    note += " The items command gives each item's community."
+    return Table("The largest communities", [*words, "Items", "Views"], rows, left=len(words), note=note)
+
+
+def overlap_section(audit: Audit) -> Section:
+    scores = Scores(audit)
+    closest = max(audit.overlaps, key=lambda pair: pair.as_seen)
+    furthest = min(audit.overlaps, key=lambda pair: pair.as_seen)
+    said = [
+        f"Of the items that either of two engines shows on a page, how many do both show? For "
+        f"{_pair(scores, closest)} it is {percent(closest.as_seen)}"
+        + (", so it matters little which of them you take." if closest.as_seen >= NEARLY_THE_SAME else ".")
+    ]
+    if furthest is not closest:
+        said.append(f"{_pair(scores, furthest)} have least in common: {percent(furthest.as_seen)}.")
+    blocks: list[Block] = [Paragraph(" ".join(said)), *_overlap_tables(audit, scores)]
+    return Section("Overlap", blocks, "How far the engines recommend the same items")
+
+
+def _pair(scores: Scores, pair: Overlap) -> str:
+    return scores.names([pair.engine, pair.versus])
+
+
+def _overlap_tables(audit: Audit, scores: Scores) -> Iterator[Table]:
+    shares = {frozenset([pair.engine, pair.versus]): percent(pair.as_seen) for pair in audit.overlaps}
+    k = audit.overlaps[0].k
+    engines = [engine for engine in scores.engines if any(engine in pair for pair in shares)]
+    for start in range(0, len(engines), ENGINES_ACROSS):
+        across = engines[start : start + ENGINES_ACROSS]
+        rows = [
+            [scores.name(engine), *(shares.get(frozenset([engine, other]), "") for other in across)]
+            for engine in engines
+        ]
+        yield Table(
+            "Items in common" + (", continued" if start else ""),
+            ["Engine", *map(scores.name, across)],
+            rows,
+            note=f"The Jaccard index of two lists of {k}, averaged over page views.",
+        )

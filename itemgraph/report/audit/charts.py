@@ -20,9 +20,7 @@ from itemgraph.report.drawing import style
 from itemgraph.report.scores import Scores
 from itemgraph.report.tables import depth, table_metrics
 from itemgraph.report.text import percent, short_names, visible
-from itemgraph.similarity.engines import BASELINE, FILTERING, LINKS, OWN, SEQUENCE
 
-_FAMILIES = (LINKS, FILTERING, SEQUENCE, BASELINE, OWN)
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", "#7fb6d9", "#003f66"])
 
 
@@ -57,7 +55,7 @@ def results(audit: Audit) -> Chart:
         axes.grid(axis="x", visible=False)
         axes.set_xlabel(f"{METRICS[name].gist}\n{key}")
 
-    shown = [name for name in table_metrics() if METRICS[name].gist and scores.of_engines(first, name)]
+    shown = [name for name in table_metrics() if METRICS[name].gist and scores.values(first, name)]
     return Chart(
         "results",
         "Engines beside readers and random picks",
@@ -206,12 +204,8 @@ def flows(audit: Audit) -> Chart:
     )
 
 
-def family_colour(family: str | None) -> str:
-    return style.COLOURS[_FAMILIES.index(family)] if family in _FAMILIES else style.GREY
-
-
 def _colour(scores: Scores, engine: str) -> str:
-    return family_colour(scores.families.get(engine))
+    return style.family_colour(scores.families.get(engine))
 
 
 def _by_family(scores: Scores) -> Iterator[tuple[str, list[str]]]:

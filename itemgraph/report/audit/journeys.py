@@ -1,17 +1,26 @@
-"""Journeys in the audit's report: a figure, where readers end, and the loops that keep them."""
+"""Journeys in the audit's report: a sentence for its answer, a figure, where readers end, and the loops."""
 
 from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
+from itemgraph.common.words import listed
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.journeys import STEPS
 from itemgraph.evaluation.results import Audit
-from itemgraph.report.audit.findings.journeys import Journeys
-from itemgraph.report.document import Block, Chart, Panel, Section, Table
+from itemgraph.report.document import Block, Chart, Panel, Paragraph, Section, Table
 from itemgraph.report.drawing import style
-from itemgraph.report.text import MISSING, percent, shorten
+from itemgraph.report.scores import Scores
+from itemgraph.report.text import MISSING, percent, shorten, span
+from itemgraph.similarity.engines import BASELINE
+
+# An engine funnels if it leaves readers on at most this share of the items that they reach on their own.
+FUNNEL = 0.5
+# A loop is a trap if it ends with this share of the readers, and this many times those who began in it.
+TRAP_SHARE = 0.05
+TRAP_GAIN = 1.5
+MANY_STUCK = 0.2
 
 MOST_LINES = 6
 
@@ -22,9 +31,87 @@ _PANELS = {
 }
 
 
+class Journeys:
+    """An audit's `journeys`, by engine and metric. `engines` are those that have any list."""
+
+    def __init__(self, audit: Audit) -> None:
+        self.scores = Scores(audit)
+        self.k = self.scores.k
+        self.list_graphs = audit.list_graphs or {}
+        with_lists = self.scores.values(self.k, "popularity_influence")
+        self.engines = [engine for engine in with_lists if engine in self.list_graphs]
+        self._rows = audit.journeys or []
+
+    def series(self, engine: str, metric: str) -> list[float]:
+        """The value after each step, or nothing if it is undefined."""
+        values = (row.value for row in self._rows if (row.engine, row.metric) == (engine, metric))
+        return [value for value in values if value is not None]
+
+    def at_end(self, engine: str, metric: str) -> float | None:
+        series = self.series(engine, metric)
+        return series[-1] if series else None
+
+    def spread(self, engine: str) -> float:
+        """The effective items after the last step."""
+        return self.series(engine, "effective_items")[-1]
+
+
+def funnels_in_words(audit: Audit) -> Paragraph | None:
+    """None unless an engine funnels readers. One list on every page always does, and is left out."""
+    journeys = Journeys(audit)
+    scores = journeys.scores
+    if not audit.journeys or not journeys.engines:
+        return None
+    own = journeys.spread(READERS)
+    by_page = [engine for engine in journeys.engines if scores.families[engine] != BASELINE]
+    funnels = [engine for engine in by_page if journeys.spread(engine) <= FUNNEL * own]
+    if not funnels:
+        return None
+    ends = span(map(journeys.spread, funnels), "{:,.0f}".format)
+    said = (
+        f"Whoever follows {STEPS} of their picks ends among {ends} items. On their own, readers spread over "
+        f"{own:,.0f}."
+    )
+    return Paragraph(said, f"{scores.who(funnels, 'funnel')} readers.")
+
+
+def _dead_ends(journeys: Journeys) -> list[str]:
+    """Readers who cannot move stay spread out, which would flatter an engine with few lists."""
+    stuck = {engine: journeys.list_graphs[engine].dead_end_share for engine in [*journeys.engines, READERS]}
+    engine = max(stuck, key=stuck.__getitem__)
+    if stuck[engine] < MANY_STUCK:
+        return []
+    where = "On their own" if engine == READERS else f"Under {journeys.scores.name(engine)}"
+    return [
+        f"{where}, {percent(stuck[engine])} end on an item that leads nowhere, and count as staying there."
+    ]
+
+
+def _worst_trap(journeys: Journeys) -> list[str]:
+    """Of the traps, the one with most readers on each item."""
+    traps = [
+        (loop, engine)
+        for engine in journeys.engines
+        for loop in journeys.list_graphs[engine].loops
+        if loop.share_at_end >= max(TRAP_SHARE, TRAP_GAIN * loop.share_at_start)
+    ]
+    if not traps:
+        return []
+    loop, engine = max(traps, key=lambda trap: trap[0].share_at_end / trap[0].items)
+    examples = listed([shorten(item, 40) for item in loop.top_items[:2]])
+    return [
+        f"{journeys.scores.name(engine)} leads {percent(loop.share_at_end)} of them into a loop of "
+        f"{loop.items:,} items that recommend only each other, around {examples}."
+    ]
+
+
 def journeys_section(audit: Audit) -> Section:
     journeys = Journeys(audit)
-    blocks: list[Block] = [_chart(journeys), _ends(journeys)]
+    blocks: list[Block] = [
+        _chart(journeys),
+        *map(Paragraph, [*_worst_trap(journeys), *_dead_ends(journeys)]),
+        _ends(journeys),
+    ]
     loops = _loops(journeys)
     if loops.rows:
         blocks.append(loops)

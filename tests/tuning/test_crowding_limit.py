@@ -1,0 +1,106 @@
+"""The limit on crowding, and the default aim."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from clicks import clicks_of, news, shop
+from graphs import values
+
+import itemgraph as ig
+
+SHOP = shop(users=4000)
+OPTIONS = {"k": 4, "max_age": "never"}
+
+
+@pytest.fixture(scope="module")
+def tuned():
+    return ig.tune(SHOP, max_crowding=0.9, **OPTIONS)
+
+
+def crowding_on(log, lists):
+    clicks = clicks_of(log)
+    shown = clicks[["source"]].merge(lists)["target"].value_counts(normalize=True)
+    return np.square(shown).sum() / np.square(clicks["target"].value_counts(normalize=True)).sum()
+
+
+def test_the_limit_holds_on_other_readers_clicks_with_full_lists(tuned):
+    free = ig.recommend(SHOP, "learned", 4, fill=True)
+    other = shop(1, users=20_000)
+    assert 0.8 < crowding_on(other, tuned.lists) < 0.93 < 1.2 < crowding_on(other, free)
+    assert tuned.met and tuned.chosen["max_crowding"] == 0.9 and len(tuned.lists) == len(free) == 4 * 120
+    pd.testing.assert_frame_equal(ig.recommend(SHOP, **tuned.chosen), tuned.lists)
+
+
+def test_its_cost_is_taken_on_the_test_span_against_the_same_setting_without_it(tuned):
+    limited, free = (values(tuned.metrics, name, 4)["hit_rate"] for name in ("chosen", "unlimited"))
+    moment = SHOP["time"][int(0.8 * len(SHOP))]
+    clicks = clicks_of(SHOP).query("time >= @moment")
+    assert free == pytest.approx(
+        len(clicks.merge(ig.recommend(SHOP[SHOP["time"] < moment], "learned", 4, fill=True))) / len(clicks)
+    )
+    cost = tuned.record.cost
+    assert 0 < cost.low < cost.value == pytest.approx(1 - limited / free) and cost.value < cost.high
+
+
+def test_its_frontier_trades_hits_for_spread(tuned):
+    frontier = tuned.trials.iloc[tuned.data["validation"]["frontiers"]["crowding"]].sort_values(
+        "crowding_price"
+    )
+    assert frontier["crowding"].is_monotonic_decreasing and frontier["crowding"].iloc[-1] < 0.6
+    assert frontier["hit_rate"].iloc[-1] < frontier["hit_rate"].iloc[0]
+
+
+def test_explain_gives_the_charge_that_moved_a_target(tuned):
+    free = ig.recommend(SHOP, "learned", 4, fill=True)
+    dropped = free.merge(tuned.lists, on=["source", "target"], how="left", indicator=True).query(
+        "_merge == 'left_only'"
+    )
+    explained = ig.explain(SHOP, dropped["source"].iloc[0], dropped["target"].iloc[0], **tuned.chosen)
+    (pick,) = explained.picks
+    assert pick.causes == ["limits"] and pick.price.crowding > 0 and "--max-crowding takes" in repr(explained)
+
+
+@pytest.mark.parametrize("engine", ["learned", "adamic_adar"])
+def test_all_limits_hold_together(engine):
+    limits = {"max_crowding": 0.7, "max_popularity": 0.3, "max_confirmation": 0.6, "min_widening": 1}
+    lists = ig.recommend(SHOP, engine, 4, pin=[(50, 0, 1)], **limits)
+    rows = ig.evaluate(SHOP, lists, k=4).set_index("metric")[["value", "as_seen"]].max(axis=1)
+    assert rows["popularity_influence"] <= 0.3 and rows["confirmation"] <= 0.6 and rows["widening"] == 1
+    assert crowding_on(shop(1, users=20_000), lists) < 0.73 and len(lists) == 4 * 120
+
+
+def test_a_limit_out_of_reach_is_missed_openly():
+    result = ig.tune(SHOP, engine="markov", max_crowding=0.05, **OPTIONS)
+    assert not result.met and len(result.lists) == 4 * 120
+    assert result.document().sections[0].title.startswith("The aim cannot be met")
+
+
+def test_the_default_aim_is_to_crowd_as_readers_do_within_a_twentieth_of_the_hits():
+    cheap = ig.tune(SHOP, **OPTIONS)
+    assert cheap.met and cheap.chosen["max_crowding"] == 1 and "max_popularity" not in cheap.chosen
+    dear = ig.tune(SHOP, engine="most_popular", **OPTIONS)
+    trial = dear.trials.iloc[dear.data["validation"]["chosen"]]
+    assert dear.met and dear.chosen.get("max_crowding", np.inf) > 2
+    assert trial["hit_rate"] >= 0.95 * dear.data["validation"]["best_hit_rate"]
+    pd.testing.assert_frame_equal(ig.recommend(SHOP, **dear.chosen), dear.lists)
+
+
+def test_a_few_hits_are_not_spent_and_give_no_cost():
+    log = shop(users=120)
+    assert ig.tune(log, engine="most_popular", **OPTIONS).chosen.get("max_crowding") is None
+    result = ig.tune(log, engine="markov", k=1, max_popularity=0.5, max_age="never")
+    assert result.record.cost is None and set(result.record.validation.costs["popularity_influence"]) == {
+        None
+    }
+    assert "too few to tell what keeping to it costs" in str(result.document()) and "0.0%" not in str(
+        result.document()
+    )
+
+
+def test_stale_lists_are_named_where_they_are_why_lists_crowd():
+    log = news(users=6000, days=30)
+    stale, fresh = (
+        str(ig.tune(log, engine="trending", k=14, refit=refit).document().sections[0])
+        for refit in ("3d", "12h")
+    )
+    assert "Stale lists are why" in stale and "Stale lists are why" not in fresh
