@@ -7,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from itemgraph.similarity.counts import NEVER_VIEWED, Events, Faded, fading
+from itemgraph.similarity.counts import FORGOTTEN, NEVER_VIEWED, Events, Faded, fading
 from itemgraph.similarity.history import Timeline
 
 LEVELS = 7  # Half-lives, from a quarter of the log's events down, each a quarter of the one before.
 LASTING_LEVELS = 2  # Where items stay, only the longest tell what is to come.
-FORGOTTEN = 64  # Half-lives, after which a view no longer counts.
 STRAGGLERS = 0.001  # The share of the events that may have stray dates, long after the rest.
 THIN_TRAFFIC = 0.1  # Of the usual.
 NEW = 0.2  # An item is new if it was first viewed within this last share of the log.

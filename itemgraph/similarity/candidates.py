@@ -69,12 +69,12 @@ def joined(parts: Sequence[CandidatePairs]) -> CandidatePairs:
 
 @dataclass(frozen=True, eq=False)
 class CandidateFinder:
-    """Makes shortlists from which k targets can be chosen.
+    """Finds the candidates from which k targets can be chosen.
 
     Attributes:
-        trend: orders the items that fill a shortlist where too few are related to its source.
+        trend: orders the items that fill the gaps where too few are related to its source.
         allowed: the mask of the items that may be listed.
-        blocked, wanted: items x items. A wanted pair is on the shortlist, unless blocked or not allowed.
+        blocked, wanted: items x items. A wanted pair is a candidate, unless blocked or not allowed.
     """
 
     inventory: Inventory
@@ -93,26 +93,27 @@ class CandidateFinder:
         always: Sequence[int] | np.ndarray = (),
     ) -> CandidatePairs:
         """The best `depth` targets by the weighted sum of the relations, the best k of each kind, and the
-        items that are `always` on it. Each relation has a row for each of the sources.
+        items that are `always` among them. Each relation has a row for each of the sources.
         """
         size = len(self.inventory)
-        empty = sparse.csr_array((len(sources), size), dtype=np.float32)
-        blocked = empty if self.blocked is None else self.blocked[sources]
-        wanted = empty if self.wanted is None else self.wanted[sources]
-        layers = [*relations, self._fill(sources, blocked), wanted, blocked]
-        stacked = sparse.vstack(layers, format="csr", dtype=np.float32)
-        most = len(sources) * min(depth + KINDS * self.k + len(always), size) + wanted.nnz
+        none = Rows(np.zeros(len(sources) + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32))
+        wanted, blocked = (
+            rows_of(pairs[sources]) if pairs is not None and pairs.nnz else none
+            for pairs in (self.wanted, self.blocked)
+        )
+        layers = [*(Rows(rows.indptr, rows.indices, rows.data) for rows in relations), wanted, blocked]
+        most = len(sources) * min(depth + KINDS * self.k + len(always), size) + len(wanted.column)
         start = np.zeros(len(sources) + 1, np.int64)
         target = np.empty(most, np.int32)
         same = np.empty(most, bool)
         values = np.empty((len(relations), most), np.float32)
         room = np.array([self.k] * KINDS + [depth])
         _find_candidates(
-            Rows(stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False), stacked.data),
-            np.array([*weights, FILL_WEIGHT]),
+            _stacked(layers),
+            np.array(weights),
             np.asarray(always, np.int64),
             self._items,
-            Met.empty(size, len(layers), self._items.categories),
+            Met.empty(size, len(layers), self.inventory.member.shape[1]),
             Best.empty(room),
             CandidatePairs(sources.astype(np.int64), start, target, same, values),
         )
@@ -121,64 +122,58 @@ class CandidateFinder:
 
     @cached_property
     def _items(self) -> Items:
-        allowed = self.allowed & (np.arange(len(self.allowed)) < self.inventory.unknown)
+        standing = np.zeros(len(self.allowed))
+        standing[self.by_trend] = FILL_WEIGHT / np.arange(1, len(self.by_trend) + 1)
         member = self.inventory.member
-        return Items(allowed, self.inventory.popular, rows_of(member), member.shape[1])
+        return Items(standing, self.inventory.popular, rows_of(member), self._pools, self.by_trend)
 
     @cached_property
     def by_trend(self) -> np.ndarray:
         """The allowed items, the most trending first."""
-        order = np.argsort(-self.trend, kind="stable")
-        return order[self._items.allowed[order]]
+        allowed = np.flatnonzero(self.allowed[: self.inventory.unknown])
+        return allowed[np.argsort(-self.trend[allowed], kind="stable")]
 
     @cached_property
-    def _pools(self) -> sparse.csr_array:
+    def _pools(self) -> Rows:
         """The trending items of the head and of the tail: a row for each category, and a last for all.
 
         The last row also has some outside the category that trends most, for the sources within it.
         """
         member = self.inventory.member
-        rows = []
+        pools = []
         for is_head in (True, False):
-            ranked = self.by_trend[self._items.head[self.by_trend] == is_head]
-            holders = member[ranked].T.tocsr()
-            lengths = np.diff(holders.indptr)
-            place = places_in_runs(lengths)
-            category = np.repeat(np.arange(len(lengths)), lengths)
-            rows.append((category[place <= self.k], ranked[holders.indices[place <= self.k]]))
+            ranked = self.by_trend[self.inventory.popular[self.by_trend] == is_head]
             overall = ranked[: 2 * self.k + 1]
-            if holders.nnz:
+            if member.nnz and len(ranked):
+                holders = member[ranked].T.tocsr()
+                lengths = np.diff(holders.indptr)
+                is_first = places_in_runs(lengths) <= self.k
+                pools.append(
+                    (np.repeat(np.arange(len(lengths)), lengths)[is_first], ranked[holders.indices[is_first]])
+                )
                 leading = member[overall].sum(axis=0).argmax()
                 outside = np.ones(len(ranked), bool)
                 outside[holders[[leading]].indices] = False
                 overall = np.union1d(overall, ranked[outside][: self.k + 1])
-            rows.append((np.full(len(overall), len(lengths)), overall))
-        pool, item = map(np.concatenate, zip(*rows, strict=True))
-        return sparse.csr_array((self._standing[item], (pool, item)), (member.shape[1] + 1, member.shape[0]))
+            pools.append((np.full(len(overall), member.shape[1]), overall))
+        pool, item = map(np.concatenate, zip(*pools, strict=True))
+        order = np.argsort(pool, kind="stable")
+        start = np.searchsorted(pool[order], np.arange(member.shape[1] + 2))
+        return Rows(start, item[order].astype(np.uint32), np.zeros(0, np.int32))
 
-    @cached_property
-    def _standing(self) -> np.ndarray:
-        """Positive, and the higher the more an item trends."""
-        standing = np.zeros(len(self.allowed), np.float32)
-        standing[self.by_trend] = 1 / np.arange(1, len(self.by_trend) + 1)
-        return standing
 
-    def _fill(self, sources: np.ndarray, blocked: sparse.csr_array) -> sparse.csr_array:
-        """What trends in each source's categories and overall, with one more for each blocked target."""
-        everyone = sparse.csr_array(np.ones((len(sources), 1), np.float32))
-        pools = sparse.hstack([self.inventory.member[sources], everyone], format="csr", dtype=np.float32)
-        fill = pools @ self._pools
-        if not blocked.nnz:
-            return fill
-        blocks = np.diff(blocked.indptr)
-        lengths = np.minimum(np.where(blocks > 0, blocks + self.k + 1, 0), len(self.by_trend))
-        start = np.append(0, np.cumsum(lengths))
-        items = self.by_trend[places_in_runs(lengths)]
-        return fill.maximum(sparse.csr_array((self._standing[items], items, start), fill.shape))
+def _stacked(layers: Sequence[Rows]) -> Rows:
+    """The rows of one layer after those of another."""
+    lengths = np.concatenate([np.diff(layer.start) for layer in layers])
+    return Rows(
+        np.append(0, np.cumsum(lengths, dtype=np.int64)),
+        np.concatenate([layer.column for layer in layers], dtype=np.int32, casting="unsafe"),
+        np.concatenate([layer.value for layer in layers], dtype=np.float32, casting="unsafe"),
+    )
 
 
 def candidate_bytes(sources: int, items: int, k: int) -> int:
-    """About what the shortlists of so many sources take."""
+    """About what the candidates of so many sources take."""
     return BYTES_PER_PAIR * sources * min((KINDS + 2) * k, items)
 
 
@@ -188,7 +183,7 @@ def in_blocks(
     finder: CandidateFinder,
     workers: Workers,
 ) -> CandidatePairs:
-    """Make the shortlists of a few sources at a time, and join them."""
+    """Find the candidates of a few sources at a time, and join them."""
     needed = candidate_bytes(len(sources), len(finder.inventory), finder.k)
     if needed > max(workers.memory, 2**28):
         raise ItemgraphError(
@@ -207,10 +202,13 @@ def in_blocks(
 
 
 class Items(NamedTuple):
-    allowed: np.ndarray
+    """`standing` is 0 for an item that is not allowed, else a score that only orders equals."""
+
+    standing: np.ndarray
     head: np.ndarray
     member: Rows
-    categories: int
+    pools: Rows
+    by_trend: np.ndarray
 
 
 class Met(NamedTuple):
@@ -270,31 +268,36 @@ def _find_candidates(
         source = out.sources[row]
         count = 0
         for item in always:
-            slot_of[item] = count
-            met.item[count] = item
             values[count, wanted] = 1
-            count += 1
+            count = _meet(met, item, count)
         for turn in range(blocked + 1):
             layer = (wanted + turn) % (blocked + 1)  # The wanted pairs get the first slots.
             at = layer * len(out.sources) + row
             for position in range(layers.start[at], layers.start[at + 1]):
                 item = np.uint32(layers.column[position])
-                if slot_of[item] < 0:
-                    slot_of[item] = count
-                    met.item[count] = item
-                    count += 1
+                count = _meet(met, item, count)
                 values[np.uint32(slot_of[item]), layer] += layers.value[position]
             if layer == wanted:
                 sought = count
+
+        # What trends overall and in the source's categories, with one more for each blocked target.
+        count = _meet_pool(items.pools, len(of_source), met, count)
+        for position in range(items.member.start[source], items.member.start[source + 1]):
+            count = _meet_pool(items.pools, np.int64(items.member.column[position]), met, count)
+        at = blocked * len(out.sources) + row
+        blocks = layers.start[at + 1] - layers.start[at]
+        if blocks > 0:
+            for trending in items.by_trend[: blocks + best.room[0] + 1]:
+                count = _meet(met, trending, count)
 
         _mark_categories(items.member, source, of_source, True)
         for slot in range(count):
             item = met.item[slot]
             same[slot] = _has_marked_category(items.member, item, of_source)
-            if item == source or not items.allowed[item] or values[slot, blocked] > 0:
+            if item == source or not items.standing[item] or values[slot, blocked] > 0:
                 values[slot, wanted] = 0
                 continue
-            score = 0.0
+            score = items.standing[item]
             for layer in range(wanted):
                 score += weights[layer] * values[slot, layer]
             kind = 2 * items.head[item] + same[slot]
@@ -318,6 +321,23 @@ def _find_candidates(
             for layer in range(blocked + 1):
                 values[slot, layer] = 0
         out.start[row + 1] = pairs
+
+
+@inline
+def _meet(met: Met, item: int, count: int) -> int:
+    """Give an item a slot if it has none, and return how many are taken."""
+    if met.slot_of[item] >= 0:
+        return count
+    met.slot_of[item] = count
+    met.item[count] = item
+    return count + 1
+
+
+@inline
+def _meet_pool(pools: Rows, pool: int, met: Met, count: int) -> int:
+    for position in range(pools.start[pool], pools.start[pool + 1]):
+        count = _meet(met, pools.column[position], count)
+    return count
 
 
 @inline

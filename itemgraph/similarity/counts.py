@@ -18,6 +18,7 @@ from itemgraph.logs.store.trails import Trails
 NO_ITEM_BEFORE = -1
 NEVER_VIEWED = np.iinfo(np.int64).min
 MOST_HALF_LIVES = 200  # Of age. A power that underflows takes many times longer.
+FORGOTTEN = 40  # Half-lives, after which an event no longer shows in a float32 beside a new one.
 SMALL_PART = 2**15  # Pairs. Smaller parts cost more to keep apart than to add.
 
 
@@ -170,8 +171,7 @@ class PairCounts:
         parts = list(self.parts)
         for part in other.parts:
             while parts and parts[-1].counts.nnz <= 2 * part.counts.nnz + SMALL_PART:
-                merged = parts.pop() + part
-                part = _Part(merged.counts, merged.now, merged.half_life)
+                part = _merged(parts.pop(), part)
             parts.append(part)
         return PairCounts(tuple(parts))
 
@@ -180,13 +180,24 @@ class PairCounts:
 
     def rows(self, rows: np.ndarray, now: int) -> sparse.csr_array:
         """`now` matters only to counts that fade."""
-        of_parts = [Faded(part.counts[rows], part.now, part.half_life) for part in reversed(self.parts)]
-        total = reduce(add, of_parts)
-        return total.counts if total.half_life == math.inf else total.at(now)
+        of_parts = [part.counts[rows] for part in self.parts]
+        for part, found in zip(self.parts, of_parts, strict=True):
+            if part.half_life < math.inf:
+                found.data *= fading(now - part.now, part.half_life)
+        return reduce(add, reversed(of_parts))
 
     def matrix(self) -> sparse.csr_array:
         """Of counts that do not fade."""
         return reduce(add, [part.counts for part in reversed(self.parts)])
+
+
+def _merged(one: _Part, other: _Part) -> _Part:
+    """Pairs that have faded away are dropped, so that counts which fade do not grow with the past."""
+    both = one + other
+    if both.half_life < math.inf:
+        both.counts.data[both.counts.data < 2.0**-FORGOTTEN] = 0
+        both.counts.eliminate_zeros()
+    return _Part(both.counts, both.now, both.half_life)
 
 
 def are_entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

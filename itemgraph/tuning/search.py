@@ -109,15 +109,14 @@ class Search:
 
     def shortest_age(self, setting: Setting, ages: list[str]) -> str | None:
         """The shortest that costs under AGE_LOSS of the hits, and still meets the aim."""
-        setting = self.trials.priced(setting)
-        least_hit_rate = (1 - AGE_LOSS) * self._trial(setting).hit_rate
-        shortest = None
-        for age in ages:
+        least_hit_rate = (1 - AGE_LOSS) * self._trial(self.trials.priced(setting)).hit_rate
+
+        def is_too_short(age: str) -> bool:
             aged = self.trials.priced(replace(setting, max_age=age))
-            if self._trial(aged).hit_rate <= least_hit_rate or not self.meets_aim(aged):
-                break
-            shortest = age
-        return shortest
+            return self._trial(aged).hit_rate <= least_hit_rate or not self.meets_aim(aged)
+
+        too_short = bisect_left(ages, True, key=is_too_short)
+        return ages[too_short - 1] if too_short else None
 
     def tightened(self, setting: Setting) -> Setting:
         """The setting with the tightest limit on the aim's bias that still meets the aim."""

@@ -25,8 +25,8 @@ MOST_EVENTS = 40_000  # Beyond this, the clicks of a sample of the users are tri
 # Each window keeps what it knows of its items. There are as many as hold about so many, within these bounds.
 ITEMS_IN_ALL = 1_000_000
 FEWEST_WINDOWS = 4
-MOST_WINDOWS = 24
-OTHER_SOURCES = 6000  # In all windows together. They stand for the sources that no click asks about.
+MOST_WINDOWS = 16
+OTHER_SOURCES = 3000  # In all windows together. They stand for the sources that no click asks about.
 PRICES = (2.0 ** (np.arange(-36, 37) / 6)).tolist()
 NEARLY = 1.05  # Where a limit on crowding is out of reach, hits are not spent on this last factor.
 

@@ -59,7 +59,9 @@ def markdown_texts(source):
 
 def test_odd_text_stays_text_in_markdown_svg_csv_and_json(saved, odd):
     folder = saved("odd text")
-    assert names_in(folder) == FILES | {f"report-{name}.svg" for name in {*ig.figures.__all__} - {"freshness"}}
+    assert names_in(folder) == FILES | {
+        f"report-{name}.svg" for name in {*ig.figures.__all__} - {"freshness"}
+    }
     texts = markdown_texts((folder / "report.md").read_text("utf-8"))
     assert {*odd, f"Data: {' '.join(odd)}", "After “On <script>x</script>”"} <= set(texts)
     assert [text for text in texts if "<markup>" in text] == ["<markup>"] * len(ig.figures.__all__)

@@ -45,7 +45,8 @@ def why_not(account: Account, pick: Pick, cause: Cause) -> str:
         no_score = f"{account.scored_by} gives it no score above 0."
         if account.scored_by == "learned":
             no_score = (
-                "It is not on the shortlist that learned scores: others have stronger links or trend more."
+                "It is not among the candidates that learned scores: others have stronger links or trend "
+                "more."
             )
         has_fill = account.candidates < account.k and account.is_full
         return no_score + (" The places that are left go to items that trend more." if has_fill else "")

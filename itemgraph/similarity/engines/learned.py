@@ -24,11 +24,11 @@ def _fit(evidence: Evidence, lifetime: float | None) -> dict[str, Any]:
 def learned(evidence: Evidence, *, model: LearnedModel | None = None) -> Candidates | Scorer:
     """The chance of being the next click, by a model that is fitted to this log's own earlier clicks.
 
-    score(i, j) = exp(w . x(i, j)) / (1 + the sum of exp(w . x(i, z)) over the shortlist of i)
+    score(i, j) = exp(w . x(i, j)) / (1 + the sum of exp(w . x(i, z)) over the candidates z of i)
 
-    The 1 stands for a click that leaves the shortlist. The features x are logarithms of counts, walks, views,
+    The 1 stands for a click on none of them. The features x are logarithms of counts, walks, views,
     trends and ages. The weights w are those under which the log's latest clicks were likeliest, given what
-    came before them. A pair that is not on the shortlist scores 0.
+    came before them. A target that is no candidate scores 0.
 
     A log with too few clicks to fit to gets the scores of `blend`:
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from itemgraph.graph.rows import blocks_of
 from itemgraph.similarity.activity import LEVELS, Activity, half_lives
@@ -115,10 +116,11 @@ class Signals:
             if name in SIDE_EVIDENCE:
                 yield Feature(f"{name} x clicked_before", topic, values * of_pairs["clicked_before"].values)
 
-        for name, topic, values in self._of_targets:
-            yield Feature(name, topic, values[target])
+        place, targets = pd.factorize(target)
+        for name, topic, values in self._of_targets(targets):
+            yield Feature(name, topic, values.astype(np.float32)[place])
         if self.turns_over:
-            yield from self._clicks_to_come(pairs, target)
+            yield from self._clicks_to_come(pairs, targets, place)
 
     def _of_pairs(self, pairs: CandidatePairs, target: np.ndarray) -> Iterator[Feature]:
         related = dict(zip(self.relations, pairs.values, strict=True))
@@ -136,20 +138,18 @@ class Signals:
         yield Feature("same_category", CATEGORY, pairs.same.astype(np.float32))
         yield Feature("target_views", POPULARITY, self._log_views[target])
 
-    def _clicks_to_come(self, pairs: CandidatePairs, target: np.ndarray) -> Iterator[Feature]:
+    def _clicks_to_come(
+        self, pairs: CandidatePairs, targets: np.ndarray, place: np.ndarray
+    ) -> Iterator[Feature]:
         """A pair's recent clicks, scaled by how far its target has risen or fallen since they were made."""
         clicks = pairs.values[list(self.relations).index("recent_moves")]
-        for level, (share, rise) in self._rises.items():
-            expected = clicks * rise[target] + PRIOR_CLICKS * share[target]
+        shares = self.activity.shares[:, targets]
+        for level in LATEST_LEVELS:
+            rise = (
+                (shares[level] + SMALL_SHARE / 10) / (shares[RECENT_LEVEL] + SMALL_SHARE / 10)
+            ) ** RISE_POWER
+            expected = clicks * rise[place] + PRIOR_CLICKS * shares[level][place]
             yield Feature(f"clicks_to_come_{level}", FRESHNESS, np.log(expected + SMALL_SHARE))
-
-    @cached_property
-    def _rises(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        """For each of the latest half-lives: each item's share of the views, and how far that has risen."""
-        shares = self.activity.shares
-        smoothed = shares[[RECENT_LEVEL, *LATEST_LEVELS]] + SMALL_SHARE / 10
-        rises = (smoothed[1:] / smoothed[0]) ** RISE_POWER
-        return {level: (shares[level], rise) for level, rise in zip(LATEST_LEVELS, rises, strict=True)}
 
     @cached_property
     def _newest(self) -> np.ndarray:
@@ -174,17 +174,13 @@ class Signals:
             values["source_trend"] = np.log1p(recent[RECENT_LEVEL + 1])
         return {name: one.astype(np.float32) for name, one in values.items()}
 
-    @cached_property
-    def _of_targets(self) -> list[Feature]:
+    def _of_targets(self, targets: np.ndarray) -> Iterator[Feature]:
         activity = self.activity
         levels = LEVELS if self.turns_over else LASTING_TRENDS
         shortest = half_lives(self.scale)[levels - 1]
-        features = [
-            Feature("target_clicks", POPULARITY, np.log1p(self.inventory.padded(self.counts.clicks_to))),
-            Feature(UNVIEWED_TARGET, POPULARITY, self.inventory.views == 0),
-            Feature("target_age", FRESHNESS, np.log1p(activity.events_since(activity.first) / shortest)),
-            Feature("target_idle", FRESHNESS, np.log1p(activity.events_since(activity.last) / shortest)),
-        ]
+        yield Feature("target_clicks", POPULARITY, np.log1p(self.counts.clicks_to.take(targets, mode="clip")))
+        yield Feature(UNVIEWED_TARGET, POPULARITY, self.inventory.views[targets] == 0)
+        for name, ticks in ("target_age", activity.first), ("target_idle", activity.last):
+            yield Feature(name, FRESHNESS, np.log1p(activity.events_since(ticks[targets]) / shortest))
         for level, recent in enumerate(activity.recent[:levels]):
-            features.append(Feature(f"target_trend_{level}", FRESHNESS, np.log(recent + 0.3)))
-        return [one._replace(values=one.values.astype(np.float32)) for one in features]
+            yield Feature(f"target_trend_{level}", FRESHNESS, np.log(recent[targets] + 0.3))

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from itemgraph.common.jit import kernel
-from itemgraph.similarity.activity import FORGOTTEN, half_lives
-from itemgraph.similarity.counts import Events, PairCounts, fading
+from itemgraph.similarity.activity import half_lives
+from itemgraph.similarity.counts import FORGOTTEN, Events, PairCounts, fading
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.history import STEPS_BACK, Timeline
 from itemgraph.similarity.inventory import Inventory

@@ -1,4 +1,4 @@
-"""A softmax over each source's shortlist and "none of these", fitted by Newton's method."""
+"""A softmax over each source's candidates and "none of these", fitted by Newton's method."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ TOLERANCE = 1e-5  # Of the loss of one click.
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """CandidatePairs, and the clicks that followed.
+    """Candidates, and the clicks that followed.
 
     Attributes:
         features: pairs x features, one source's pairs after another's.
         lengths: how many pairs each source has.
         clicks: how often each pair was clicked.
-        totals: each source's clicks, with those that left its shortlist.
+        totals: each source's clicks, with those on none of its candidates.
     """
 
     features: np.ndarray
