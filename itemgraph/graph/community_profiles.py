@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from itemgraph.graph.base import BaseGraph
-from itemgraph.graph.titles import labels_of
+from itemgraph.graph.titles import labels_of, readable, short_labels_of
 
 MOST_LARGE = 15
 LARGE_SHARE = 0.01
@@ -44,8 +44,6 @@ def profile_communities(
     count = min(count, int(community.max()) + 1)
     by_community = np.argsort(community, kind="stable")
     members = np.split(by_community, np.cumsum(np.bincount(community))[:count])[:count]
-    firsts = np.concatenate([nodes[:TOP_ITEMS] for nodes in members])
-    labels = dict(zip(firsts.tolist(), labels_of(graph.ids[firsts], titles), strict=True))
     categories = graph.categories
     usual_share = graph.views @ categories.member / graph.views.sum()
 
@@ -55,38 +53,25 @@ def profile_communities(
         share = views @ categories.member[nodes] / max(views.sum(), 1)
         leading = [one for one in np.argsort(-share, kind="stable")[:TOP_CATEGORIES] if share[one]]
         telling = [one for one in leading if share[one] >= max(NAMING_SHARE, NAMING_LIFT * usual_share[one])]
-        top_items = [labels[node] for node in nodes[:TOP_ITEMS]]
+        category = readable(categories.names[telling[0]]) if telling else ""
+        top_ids = graph.ids[nodes[:TOP_ITEMS]]
         profiles.append(
             CommunityProfile(
                 community=number,
-                name=_name(categories.names[telling[0]] if telling else "", top_items),
+                name=_name(category, short_labels_of(top_ids, titles)),
                 items=len(nodes),
                 views_share=round(float(views.sum() / graph.views.sum()), 6),
                 categories={categories.names[one]: round(float(share[one]), 6) for one in leading},
-                top_items=top_items,
+                top_items=labels_of(top_ids, titles),
             )
         )
     return _told_apart(profiles)
-
-
-def brief(label: str) -> str:
-    """The end of a URL or path, since a site's pages all start alike. Any other label stays whole.
-
-    >>> [brief(one) for one in ("https://a.example/news/big-story/", "/product/17", "/", "AC/DC")]
-    ['big-story', 'product/17', '/', 'AC/DC']
-    """
-    if not re.match("/|https?://", label):
-        return label
-    steps = re.sub("^https?://", "", label).strip("/").split("/")
-    says_little = re.fullmatch(r"\d+|index\.\w+", steps[-1])
-    return "/".join(steps[-2:] if says_little else steps[-1:]) or label
 
 
 def _name(category: str, top_items: list[str]) -> str:
     """The category with the top item, since a category may span communities; or else the top items."""
     if category.endswith(top_items[0]):
         return _shortened(category)
-    top_items = [brief(item) for item in top_items]
     if len(category) > NAME_LETTERS // 2:  # The last level of a hierarchy says most.
         category = re.split(r"(?<=\w\w)[./](?=\w\w)", category)[-1]
     if category:

@@ -9,6 +9,7 @@ from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import stage
 from itemgraph.graph.base import BaseGraph
 from itemgraph.graph.communities import why_no_communities
+from itemgraph.graph.titles import readable
 from itemgraph.logs.ids import as_text
 from itemgraph.logs.urls import BARE_HOST
 
@@ -41,7 +42,10 @@ def _by_community(graph: BaseGraph, items: pd.Series, seed: int, memory: int) ->
     with stage("Finding communities"):
         community = graph.communities(seed)
     most_viewed = np.unique(community, return_index=True)[1]
-    return "around " + items.take(most_viewed[community]).reset_index(drop=True)
+    ids = items.take(most_viewed)
+    names = ids.map(readable)
+    names = names.mask(names.duplicated(keep=False), ids)  # Two ids may read alike.
+    return "around " + names.take(community).reset_index(drop=True)
 
 
 def _by_path(items: pd.Series) -> pd.Series:
@@ -59,4 +63,4 @@ def _by_path(items: pd.Series) -> pd.Series:
             f"{option} would give nearly every page a category of its own. "
             f"Give a table of categories, or {named('categories', 'communities')}."
         )
-    return parts
+    return parts.map(readable, na_action="ignore")

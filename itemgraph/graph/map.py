@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from itemgraph.graph.community_profiles import brief, profile_communities
+from itemgraph.graph.community_profiles import profile_communities
 from itemgraph.graph.disc_placement import arrange, strongest_links
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.graph.titles import labels_of
+from itemgraph.graph.titles import short_labels_of
 
 ASPECT = 1.6
 MOST_ISLANDS = 40
@@ -76,7 +76,7 @@ class GraphMap:
 def map_of(graph: ItemGraph, most_items: int, titles: pd.DataFrame | None = None, seed: int = 0) -> GraphMap:
     """Lay out the most viewed nodes. A table of `item` and `title` gives them their names."""
     count = min(most_items, len(graph))
-    names = [brief(label) for label in labels_of(graph.ids[:count], titles)]
+    names = short_labels_of(graph.ids[:count], titles)
     community = graph.communities(seed)
     shown = np.unique(community[:count])[:MOST_ISLANDS]  # Any others share an island.
     profiles = profile_communities(graph, community, int(shown[-1]) + 1, titles)
