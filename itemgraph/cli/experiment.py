@@ -35,10 +35,8 @@ def command(name: str, out: str | None, as_json: bool, **options: Any) -> None:
 
 def _show(experiment: Experiment) -> None:
     from itemgraph.cli import printing, terminal
-    from itemgraph.report.experiment.tables import claims_table, outcome_tables, summary
+    from itemgraph.report.experiment.tables import main_table, summary
 
-    claims = [claims_table(experiment, study) for study in experiment.studies]
-    for table in [*outcome_tables(experiment), *claims]:
-        printing.table(table)
-    for paragraph in summary(experiment):
-        terminal.say(paragraph)
+    printing.paragraphs(summary(experiment))
+    printing.table(main_table(experiment))
+    terminal.say("Every claim and curve is in the report of --out, and in --json.")

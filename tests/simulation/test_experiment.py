@@ -159,8 +159,18 @@ def test_the_command_writes_the_figures_of_the_paper(run, everything, tmp_path):
     )
 
 
-def test_the_terminal_shows_verdicts(run):
-    assert "Weighting raises utility" in run("experiment", "weighting", *WORDS).stdout
+@pytest.mark.parametrize(
+    ("study", "answer", "table"),
+    [
+        ("weighting", "Propensity weighting. Of 8 cases", "Weighting raises utility"),
+        ("feedback", "Link prediction amplifies more", "What following adds"),
+    ],
+)
+def test_the_terminal_shows_the_answer_and_one_table(run, study, answer, table):
+    printed = run("experiment", study, *WORDS).stdout
+    assert printed.startswith(answer)
+    assert table in printed
+    assert len([line for line in printed.splitlines() if line.startswith("──")]) == 1
 
 
 @pytest.mark.parametrize("study", ["all", "feedback"])

@@ -21,17 +21,28 @@ SIDES = {"lists": "The lists", "amplified": "What following adds to the lists", 
 BIASES = {name: METRICS[name].label for name in feedback.BIASES}
 
 
+def main_table(experiment: Experiment) -> Table:
+    """The one table that best supports the `summary`."""
+    if "feedback" in experiment.studies:
+        return _bias_table(experiment, "amplified")
+    if len(experiment.studies) == 1:
+        return claims_table(experiment, experiment.studies[0])
+    return outcome_tables(experiment)[0]
+
+
 def outcome_tables(experiment: Experiment) -> list[Table]:
     """Where each recommender stands at the last step."""
     columns = {"utility": "Utility", "global_homogenization": "Global homogenisation"}
-    if "feedback" not in experiment.studies:
-        columns["neighbor_homogenization"] = "Neighbour homogenisation"
-        return [_at_the_end(experiment, "Retrained recommenders", columns)]
-    tables = [
-        _at_the_end(experiment, title, {f"{side}_{metric}": label for metric, label in BIASES.items()})
-        for side, title in SIDES.items()
-    ]
-    return [*tables, _at_the_end(experiment, "The people", columns)]
+    if "feedback" in experiment.studies:
+        biases = [_bias_table(experiment, side) for side in SIDES]
+        return [*biases, _at_the_end(experiment, "The people", columns)]
+    columns["neighbor_homogenization"] = "Neighbour homogenisation"
+    return [_at_the_end(experiment, "Retrained recommenders", columns)]
+
+
+def _bias_table(experiment: Experiment, side: str) -> Table:
+    columns = {f"{side}_{metric}": label for metric, label in BIASES.items()}
+    return _at_the_end(experiment, SIDES[side], columns)
 
 
 def _at_the_end(experiment: Experiment, title: str, columns: Mapping[str, str]) -> Table:
