@@ -21,7 +21,7 @@ from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.map import map_of
 from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.side_tables.titles import read_titles
-from itemgraph.report.explorer.data import ExplainedLists, page_data
+from itemgraph.report.explorer.data import ExplainedLists, mitigation_in_words, page_data
 from itemgraph.report.explorer.options import ExploreOptions
 from itemgraph.report.explorer.page import framed, page
 from itemgraph.report.method import title
@@ -101,7 +101,8 @@ def explore(source: Any, **options: Any) -> Explorer:
                 rows, places = np.nonzero(one.targets >= 0)
                 overlap = overlap_of(fitted.get(name), evidence, mapped[rows], one.targets[rows, places])
                 description = fitted[name].description if name in fitted else "Lists made elsewhere."
-                explained.append(ExplainedLists(name, description, one, overlap))
+                mitigation = mitigation_in_words(shaping) if name in fitted else ""
+                explained.append(ExplainedLists(name, description, mitigation, one, overlap))
                 advance(1)
         with stage("Drawing the map"):
             graph_map = map_of(graph, most_items, titles, seed)

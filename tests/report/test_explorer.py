@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import re
+from dataclasses import fields
 from urllib.parse import quote
 
 import networkx as nx
@@ -12,9 +13,11 @@ import pytest
 from graphs import graph_of, visits
 
 import itemgraph as ig
+from itemgraph.report.explorer.data import mitigation_in_words
 from itemgraph.report.explorer.options import ExploreOptions
+from itemgraph.similarity.options import ListOptions
 
-PHONE = 360
+PHONE = 320
 DESKTOP = 1280
 
 LABELS = """() => {
@@ -26,6 +29,26 @@ LABELS = """() => {
         overlapping: boxes.filter(one => boxes.some(other => one !== other && meet(one, other))).length,
         outside: boxes.filter(one => one.left < map.left || one.right > map.right).length,
     };
+}"""
+
+
+BROKEN_WORDS = """() => {
+    const broken = [];
+    const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+        for (const word of texts.currentNode.data.matchAll(/[A-Za-z]+/g)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, word.index);
+            range.setEnd(texts.currentNode, word.index + word[0].length);
+            if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(word[0]);
+        }
+    }
+    return broken;
+}"""
+
+FOCUS_IS_ON_SCREEN = """() => {
+    const box = document.activeElement.getBoundingClientRect();
+    return document.activeElement !== document.body && box.top >= 0 && box.bottom <= innerHeight;
 }"""
 
 
@@ -46,12 +69,17 @@ def explorer(log):
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def has_touch():
+    return False
+
+
+@pytest.fixture
+def visit(browser, tmp_path, has_touch):
     """Opens a page under its own policy, and in the end checks that it asked for nothing and said nothing."""
     requests = []
     complaints = []
     file = tmp_path / "map.html"
-    with browser.new_context(offline=True, reduced_motion="reduce") as context:
+    with browser.new_context(offline=True, reduced_motion="reduce", has_touch=has_touch) as context:
         page = context.new_page()
         page.set_default_timeout(20_000)
         page.on("request", lambda request: requests.append(request.url))
@@ -60,7 +88,7 @@ def visit(browser, tmp_path):
 
         def visit(html, width=DESKTOP, address=""):
             file.write_text(html, "utf-8")
-            page.set_viewport_size({"width": width, "height": 800})
+            page.set_viewport_size({"width": width, "height": 800 if width == DESKTOP else 720})
             page.goto(file.as_uri() + address)
             return page
 
@@ -71,6 +99,23 @@ def visit(browser, tmp_path):
 
 def wait_for_heading(page, text):
     page.locator("#side h2").and_(page.get_by_text(text, exact=True)).wait_for()
+
+
+def found(page, query):
+    page.locator("#search").fill(query)
+    return page.locator("#matches bdi").all_inner_texts()
+
+
+def label_places(page):
+    """Once the map has been drawn."""
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    return page.locator("#labels").inner_html()
+
+
+def graph_by_views(ids):
+    """A star, whose items have fewer views the later they come."""
+    edges = pd.DataFrame({"source": ids[0], "target": ids[1:], "weight": 1})
+    return ig.build_graph(edges, views=dict(zip(ids, range(100, 0, -1), strict=False)))
 
 
 def test_the_page_holds_the_lists_of_recommend_and_no_user(log, explorer):
@@ -122,6 +167,7 @@ def test_the_command_writes_the_same_page_for_any_threads_and_only_as_html(run, 
 def test_a_walk_by_mouse(visit, log, explorer, width):
     page = visit(explorer.html, width)
     wait_for_heading(page, "Communities")
+    label_places(page)
     labels = page.evaluate(LABELS)
     assert (labels["count"] >= 8, labels["overlapping"], labels["outside"]) == (True, 0, 0)
 
@@ -140,8 +186,11 @@ def test_a_walk_by_mouse(visit, log, explorer, width):
     picked = pick.inner_text()
     pick.click()
     wait_for_heading(page, picked)
+    assert page.locator(":focus").inner_text() == picked
+    assert page.evaluate(FOCUS_IS_ON_SCREEN)
     page.go_back()
     wait_for_heading(page, item)
+    assert page.evaluate(FOCUS_IS_ON_SCREEN)
     page.go_back()
     wait_for_heading(page, "Communities")
     page.locator("select").select_option("category")
@@ -166,14 +215,18 @@ def test_a_walk_by_keyboard(visit, explorer, width):
     wait_for_heading(page, focused)
     page.keyboard.press("Escape")
     wait_for_heading(page, "Communities")
+    before = label_places(page)
     page.locator("#map").press("+")
-    page.locator("#map.zoomed").wait_for()
+    assert label_places(page) != before
 
 
 def test_a_click_on_a_dot_opens_it_and_a_drag_does_not(visit):
     page = visit(ig.explore(graph_of("a b a c; b c d; d e")).html)
     label = page.locator("#labels [data-item='0']")
-    box = label.bounding_box()
+    drawn = label.element_handle()
+    page.locator("#zoom-fit").click()
+    label_places(page)
+    box = drawn.bounding_box()  # Drawing the same view again has kept the label.
     x = box["x"] + box["width"] / 2
     y = box["y"] - 8  # A label hangs under its dot.
     page.mouse.move(x, y)
@@ -185,6 +238,157 @@ def test_a_click_on_a_dot_opens_it_and_a_drag_does_not(visit):
     assert "#item" not in page.url
     page.mouse.click(x, y)
     wait_for_heading(page, "a")
+
+
+def test_search_puts_the_best_match_first_in_any_language(visit):
+    names = ["Seward", "World_War_II", "Washington,_D.C.", "Warsaw", "Zürich", "C++", "Москва", "北京市"]
+    names += ["Spider-Man:_Homecoming", "Ocean's_Eleven", "Łódź", "War_of_1812"]
+    page = visit(
+        ig.explore(graph_by_views([*map(quote, names)]), engine="cosine").html, address="#item=Zürich"
+    )
+    wait_for_heading(page, "Zürich")
+    assert "%C3" not in page.locator("main").inner_text()
+    assert found(page, "war") == ["World_War_II", "War_of_1812", "Warsaw", "Seward"]
+    best = {
+        "zurich": "Zürich",
+        "Z%C3%BCrich": "Zürich",
+        "c++": "C++",
+        "моск": "Москва",
+        "北京": "北京市",
+        "lodz": "Łódź",
+        "washington dc": "Washington,_D.C.",
+        "spiderman homecoming": "Spider-Man:_Homecoming",
+        "oceans eleven!": "Ocean's_Eleven",
+    }
+    assert {query: found(page, query)[0] for query in best} == best
+    assert page.locator("#match-count").inner_text() == ""
+    assert found(page, "?") == []
+    assert page.locator("#match-count").inner_text() == "No match."
+    page.keyboard.press("Escape")
+    assert (page.locator("#search").input_value(), page.locator("#menu").is_visible()) == ("", False)
+    assert "#item" in page.url
+
+
+def test_search_puts_titles_before_ids_and_says_where_it_stops(visit):
+    ids = [f"21{digit}" for digit in range(10)] + ["21", "7"]
+    titles = dict.fromkeys(ids, "A film") | {"21": "Heat", "7": "21 (2008)"}
+    page = visit(ig.explore(graph_by_views(ids), engine="cosine", titles=titles).html)
+    wait_for_heading(page, "Communities")
+    assert found(page, "21") == ["21 (2008)", "Heat", *8 * ["A film"]]
+    assert page.locator("#match-count").inner_text().startswith("10 of 12 matches")
+
+
+def test_a_communitys_name_picks_it_out_and_escape_clears_it(visit, explorer):
+    page = visit(explorer.html)
+    second = page.locator("#labels [data-island='1']")
+    second.wait_for()
+    whole_map = label_places(page)
+    second.click()
+    page.locator(".legend li:nth-child(2) [aria-current]").wait_for()
+    assert label_places(page) != whole_map
+    page.keyboard.press("Escape")
+    page.locator("[aria-current]").wait_for(state="detached")
+    assert label_places(page) == whole_map
+
+
+def test_a_double_click_or_a_click_on_empty_map_keeps_the_item(visit, explorer):
+    page = visit(explorer.html)
+    for link in (page.locator("#labels [data-item]").first, page.locator("#departures a").first):
+        item = link.inner_text()
+        link.dblclick(delay=100)
+        page.locator("#zoom-fit").click()  # Now the corner is empty.
+        page.locator("#map").click(position={"x": 8, "y": 8})
+        label_places(page)
+        assert page.url.endswith(f"#item={item}")
+
+
+def test_a_reload_keeps_the_walk_and_the_colouring(visit, explorer):
+    page = visit(explorer.html)
+    page.locator("select").select_option("category")
+    wait_for_heading(page, "Categories")
+    for item in ("p1", "p2", "p3"):
+        found(page, item)
+        page.keyboard.press("Enter")
+        wait_for_heading(page, item)
+    page.reload()
+    for *steps, item in (["Map", "p1", "p2", "p3"], ["Map", "p1", "p2"], ["Map", "p1"]):
+        wait_for_heading(page, item)
+        assert page.locator("nav a").all_inner_texts() == steps
+        page.go_back()
+    wait_for_heading(page, "Categories")
+    assert page.locator("select").input_value() == "category"
+    page.go_back()
+    wait_for_heading(page, "Communities")
+    assert page.locator("select").input_value() == "community"
+
+
+def test_mitigation_is_said_of_the_engines_that_it_changes(visit, explorer):
+    own = {"own": pd.DataFrame({"source": ["a"], "target": ["b"]})}
+    changed = ig.explore(graph_of("a b a c; b c d"), engine="cosine", lists=own, popularity_discount=0.5)
+    page = visit(changed.html, address="#item=a")
+    wait_for_heading(page, "a")
+    engine, lists = page.locator(".engine").all_inner_texts()
+    assert "divided by the item's views to the power 0.5" in engine
+    assert "Adjusted" not in lists
+    assert [engine["mitigation"] for engine in data_of(explorer)["engines"]] == ["", "", ""]
+
+
+def test_every_mitigation_has_words_of_its_own():
+    mitigations = [option.name for option in fields(ListOptions) if option.name != "ties"]
+    said = {mitigation_in_words(ListOptions(**{name: name == "new_links_only" or 1})) for name in mitigations}
+    assert len(said - {""}) == len(mitigations)
+    assert "at most 0 picks" in mitigation_in_words(ListOptions(max_same_category=0))
+
+
+def test_tab_goes_from_list_to_list_and_the_arrows_within_one(visit):
+    engines = ["adamic_adar", "cosine", "jaccard"]
+    page = visit(ig.explore(nx.complete_graph("abcdefgh"), engine=engines).html, address="#item=a")
+    wait_for_heading(page, "a")
+    page.locator("#departures a").first.focus()
+    for _ in range(3):
+        page.keyboard.press("Tab")
+        assert page.evaluate(FOCUS_IS_ON_SCREEN)
+    assert page.locator(".engine").last.locator(":focus").count() == 1
+    for key in ("Shift+Tab", "Shift+Tab", "ArrowDown", "ArrowDown", "ArrowUp"):
+        page.keyboard.press(key)
+    second_pick = page.locator(".engine").first.locator("li").nth(1)
+    assert second_pick.locator(".row :focus").count() == 1
+    page.keyboard.press("ArrowRight")
+    assert second_pick.locator(".note :focus").count() == 1
+
+
+def test_on_a_phone_names_break_between_their_words(visit):
+    ids = ["List_of_countries_by_system_of_government", "/international/telecommunications/regulation"]
+    ids += ["Electroencephalography", "x" * 5 + "9" * 80]
+    graph = graph_of(" ".join([*ids, *ids[::2], *ids[1::2]]), raw_urls=True)
+    page = visit(ig.explore(graph, engine=["preferential_attachment", "cosine", "markov"]).html, PHONE)
+    for item in ids:
+        page.evaluate("address => location.hash = address", f"item={item}")
+        wait_for_heading(page, item)
+        assert page.evaluate(BROKEN_WORDS) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+
+
+@pytest.mark.parametrize("has_touch", [True])
+def test_one_finger_scrolls_the_page_and_two_move_the_map(visit, explorer):
+    page = visit(explorer.html, PHONE, "#item=p1")
+    wait_for_heading(page, "p1")
+    assert page.locator("#side h2").bounding_box()["y"] < page.locator("#map").bounding_box()["y"] < 360
+    page.locator("#zoom-in").tap()
+    screen = page.context.new_cdp_session(page)
+
+    def swipe_up(*fingers):
+        for step, kind in enumerate(["touchStart", *5 * ["touchMove"]]):
+            points = [{"x": x, "y": 400 - 20 * step} for x in fingers]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        return label_places(page)
+
+    before = label_places(page)
+    moved = swipe_up(100, 200)
+    assert (moved != before, page.evaluate("scrollY")) == (True, 0)
+    assert swipe_up(150) == moved
+    page.wait_for_function("() => scrollY > 0")
 
 
 def test_odd_ids_stay_text_and_can_be_linked_to(visit, odd):

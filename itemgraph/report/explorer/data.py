@@ -13,11 +13,12 @@ from itemgraph.explanation.overlap import Overlap
 from itemgraph.graph.disc_placement import heaviest_in_rows
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.map import GraphMap
-from itemgraph.graph.titles import labels_of
+from itemgraph.graph.titles import labels_of, readable
 from itemgraph.logs.ids import as_text
 from itemgraph.report.drawing.palette import GROUP_COLOURS, OTHER_GROUPS
-from itemgraph.report.text import visible
+from itemgraph.report.text import counted, visible
 from itemgraph.similarity.lists import Lists
+from itemgraph.similarity.options import ListOptions
 
 FLOWS_SHOWN = 7
 
@@ -28,6 +29,7 @@ class ExplainedLists:
 
     name: str
     description: str
+    mitigation: str
     lists: Lists
     overlap: Overlap
 
@@ -58,6 +60,7 @@ class Picks:
 
     name: str
     description: str
+    mitigation: str
     basis: str
     starts: list[int]
     targets: list[int]
@@ -72,10 +75,14 @@ class Picks:
 
 @dataclass(frozen=True)
 class PageData:
-    """Only the map's items have `ids`. Those that are no nodes come last, with no views and no degree."""
+    """Items that are no nodes come last, with no views and no degree.
+
+    Only the map's items have `ids`, and `hidden_ids`: the readable id where a title takes its place.
+    """
 
     map: GraphMap
     ids: list[str]
+    hidden_ids: list[str | None]
     names: list[str]
     views: list[int]
     degrees: list[int]
@@ -108,6 +115,7 @@ def page_data(
     mentioned = mentioned[mentioned >= 0]
     nodes = mentioned[mentioned < len(graph)]
     ids = _as_text(graph.ids.take(nodes)) + outsiders[mentioned[len(nodes) :] - len(graph)].tolist()
+    names = labels_of(pd.Index(ids, dtype="str"), titles)
 
     categories, item_categories = _categories(graph, mapped)
     islands = [replace(island, name=visible(island.name)) for island in graph_map.islands]
@@ -115,7 +123,8 @@ def page_data(
     return PageData(
         replace(graph_map, islands=islands, places=places),
         ids=[visible(one) for one in ids[:mapped]],
-        names=[visible(one) for one in labels_of(pd.Index(ids, dtype="str"), titles)],
+        hidden_ids=[_hidden_id(ids[item], names[item]) for item in range(mapped)],
+        names=[visible(name) for name in names],
         views=graph.views[nodes].tolist(),
         degrees=graph.degrees[nodes].tolist(),
         categories=categories,
@@ -126,6 +135,28 @@ def page_data(
         departures=_flows(departures, top_departures, mentioned),
         engines=[_picks(engine, found, mentioned) for engine, found in zip(engines, targets, strict=True)],
     )
+
+
+def mitigation_in_words(options: ListOptions) -> str:
+    """How the lists differ from what an engine's description says, or nothing if they do not."""
+    changes = []
+    if options.popularity_discount:
+        changes.append(
+            f"each score is divided by the item's views to the power {options.popularity_discount:g}"
+        )
+    if options.new_links_only:
+        changes.append("linked items are left out")
+    if options.max_same_category is not None:
+        changes.append(
+            f"at most {counted(options.max_same_category, 'pick')} may be of this item's categories"
+        )
+    if options.max_exposure:
+        changes.append(f"no item is in more than {counted(options.max_exposure, 'list')}")
+    return f"Adjusted: {'; '.join(changes)}." if changes else ""
+
+
+def _hidden_id(item: str, name: str) -> str | None:
+    return None if name == readable(item) else visible(readable(item))
 
 
 def _as_text(ids: pd.Index) -> list[str]:
@@ -155,6 +186,7 @@ def _picks(engine: ExplainedLists, targets: np.ndarray, mentioned: np.ndarray) -
     return Picks(
         visible(engine.name),
         visible(engine.description),
+        engine.mitigation,
         overlap.basis.value,
         starts=[0, *np.cumsum(filled.sum(axis=1)).tolist()],
         targets=_on_page(targets, mentioned),
@@ -189,8 +221,9 @@ def _categories(graph: ItemGraph, mapped: int) -> tuple[list[Category], list[lis
     used = np.unique(member[:mapped].indices)
     used = used[np.argsort(-views[used], kind="stable")]
     all_views = graph.views.sum()
+    names = graph.categories.names
     categories = [
-        Category(visible(graph.categories.names[one]), int(items[one]), round(views[one] / all_views, 6))
+        Category(visible(readable(names[one])), int(items[one]), round(views[one] / all_views, 6))
         for one in used
     ]
     ranked = member[:mapped][:, used].sorted_indices()

@@ -9,9 +9,10 @@ async function unpack(base64) {
 const data = await unpack(document.getElementById("data").textContent);
 const { places, islands } = data.map;
 
+const MAPPED = [...places.keys()];
+
 const isOnMap = (item) => item < places.length;
 const nameOf = (item) => data.names[item];
-const addressOf = (item) => `#item=${encodeURIComponent(data.ids[item])}`;
 const colourOf = (group) => data.colours[group] ?? data.grey;
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -24,10 +25,11 @@ function percent(share) {
   return `${Math.round(100 * share)}%`;
 }
 
-// Paths and URLs differ at their ends, so a long name loses its middle.
+// A long title loses its end. Paths and URLs differ at their ends, so a long id loses its middle.
 function shorten(text, most) {
   const letters = [...text];
   if (letters.length <= most) return text;
+  if (text.includes(" ")) return `${letters.slice(0, most - 1).join("").trim()}…`;
   const start = Math.floor(most / 2);
   return `${letters.slice(0, start).join("")}…${letters.slice(start + 1 - most).join("")}`;
 }
@@ -41,13 +43,27 @@ function element(tag, attributes, ...children) {
 }
 
 // The two ways to colour items. An item takes the colour of its first group.
-const colourings = {
-  community: { title: "Communities", groups: islands, groupsOf: (item) => [places[item].island] },
-  category: { title: "Categories", groups: data.categories, groupsOf: (item) => data.item_categories[item] },
-};
+const BY_COMMUNITY = { name: "community", title: "Communities", groups: islands, groupsOf: (item) => [places[item].island] };
+const BY_CATEGORY = { name: "category", title: "Categories", groups: data.categories, groupsOf: (item) => data.item_categories[item] };
 
-// What the page shows: the open item, the group that is picked out, and the items opened so far.
-const state = { item: null, group: null, colouring: colourings.community, walk: [] };
+// What the page shows: the open item or the group that is picked out, and the items opened so far.
+// Only `followAddress` changes it.
+const state = { item: null, group: null, colouring: BY_COMMUNITY, walk: [] };
+
+function addressOf({ item = null, group = null, colour = state.colouring.name }) {
+  const address = new URLSearchParams();
+  if (item !== null) address.set("item", data.ids[item]);
+  if (colour !== BY_COMMUNITY.name) address.set("colour", colour);
+  if (group !== null) address.set("group", group);
+  return `#${address}`;
+}
+
+function goTo(shown) {
+  location.hash = addressOf(shown);
+}
+
+// By the second click of a double click, something else lies under the pointer.
+const isSecondClick = (event) => event.detail > 1;
 
 const colourOfItem = (item) => (isOnMap(item) ? colourOf(state.colouring.groupsOf(item)[0]) : "transparent");
 

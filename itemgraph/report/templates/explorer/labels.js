@@ -2,6 +2,7 @@
 
 const MOST_LABELS = 150;
 const ROOM_PER_LABEL = 1100; // Of an island's squared radius, in pixels.
+const SMALLEST_NAMED_ISLAND = 6; // Its radius. The name of a speck would seem to be its neighbour's.
 
 const fontFamily = getComputedStyle(frame).fontFamily;
 const boxAt = (left, top, width, height) => ({ left, top, right: left + width, bottom: top + height });
@@ -55,7 +56,7 @@ class Labels {
   addIsland(island, { x, y, radius }, most) {
     const letters = [...islands[island].name];
     const text = letters.length > most ? `${letters.slice(0, most - 1).join("").trim()}…` : letters.join("");
-    const label = element("span", { class: "island" }, text);
+    const label = element("span", { "data-island": island }, text);
     label.style.background = `color-mix(in srgb, ${islandColour(island)} 72%, #000)`;
     return this.add(label, "600 11px", 7, 18, (width) => {
       const left = clamp(x - width / 2, 3, view.width - width - 3);
@@ -70,7 +71,7 @@ function placeLabels(discs, shores, lit) {
   const labels = new Labels();
   const labelled = [];
   const first = state.item === null ? [] : lit;
-  const others = HAS_FEW_ITEMS || !lit ? [...places.keys()] : lit;
+  const others = HAS_FEW_ITEMS || !lit ? MAPPED : lit;
 
   function label(item) {
     const fits = !labelled.includes(item) && isInView(discs[item]) && labels.addItem(item, discs[item]);
@@ -80,6 +81,7 @@ function placeLabels(discs, shores, lit) {
 
   first.forEach(label);
   shores.forEach((shore, island) => {
+    if (shore.radius < SMALLEST_NAMED_ISLAND) return;
     const letters = Math.round(clamp(shore.radius / 2.2, 14, 40));
     if (!labels.addIsland(island, shore, letters)) labels.addIsland(island, shore, 10);
   });
@@ -92,6 +94,9 @@ function placeLabels(discs, shores, lit) {
     const size = clamp(places[item].name.length / 12, 1, 2);
     allowance[island] -= label(item) ? size : 0.25; // Or minor items would fill the gaps that failures leave.
   }
-  document.getElementById("labels").replaceChildren(...labels.elements);
+  // Labels that have not changed stay, since one may be under a finger.
+  const layer = element("div", { id: "labels", "aria-hidden": true }, labels.elements);
+  const shown = document.getElementById("labels");
+  if (!layer.isEqualNode(shown)) shown.replaceWith(layer);
   return labelled;
 }

@@ -1,73 +1,63 @@
-// Joins the parts. The address says which item is open, so links and the back button work.
+// Joins the parts. The address says what is shown, so links, a reload and the back button all work.
 
-const itemOfId = new Map(places.map((_, item) => [data.ids[item], item]));
+// An address that is typed by hand may name an item as it is shown. Ids come last, and so win.
+const itemOfText = new Map([data.names, data.ids].flatMap((texts) => MAPPED.map((item) => [texts[item], item])));
 const pageTitle = document.title;
-
-function open(item) {
-  if (item !== state.item) location.hash = item === null ? "" : addressOf(item);
-}
-
-const idInAddress = () => new URLSearchParams(location.hash.slice(1)).get("item");
-
-function showPanels() {
-  if (state.item === null) showOverview(idInAddress());
-  else showItem(state.item);
-}
+const colouringChoice = document.querySelector("#colouring select");
 
 function followAddress() {
-  const item = itemOfId.get(idInAddress()) ?? null;
-  const seenAt = state.walk.indexOf(item);
-  state.walk = item === null ? [] : seenAt < 0 ? [...state.walk, item] : state.walk.slice(0, seenAt + 1);
-  state.item = item;
-  state.group = null;
-  document.title = item === null ? pageTitle : `${nameOf(item)} · ${pageTitle}`;
-  showPanels();
-  if (item === null) showAll();
-  else showDiscs(litItems().map((one) => places[one]), Math.max(1, Math.sqrt(places.length) / 12));
+  const asked = new URLSearchParams(location.hash.slice(1));
+  state.item = itemOfText.get(asked.get("item")) ?? null;
+  state.colouring = asked.get("colour") === "category" && data.categories.length ? BY_CATEGORY : BY_COMMUNITY;
+  const group = Number.parseInt(asked.get("group"));
+  state.group = state.item === null && state.colouring.groups[group] ? group : null;
+  recordWalk();
+
+  colouringChoice.value = state.colouring.name;
+  document.title = state.item === null ? pageTitle : `${nameOf(state.item)} · ${pageTitle}`;
+  document.body.classList.toggle("item-open", state.item !== null);
+  if (state.item === null) showOverview(asked.get("item"));
+  else showItem(state.item);
+  document.querySelectorAll("main :is(ol, ul)").forEach(makeOneTabStop);
+  measureFrame();
+  showPicked();
 }
 
-function pickOutGroup(group) {
-  state.group = group === state.group ? null : group;
-  for (const button of side.querySelectorAll("[data-group]")) {
-    button.setAttribute("aria-pressed", Number(button.dataset.group) === state.group);
-  }
-  if (state.group !== null && state.colouring === colourings.community) showDiscs([islands[group]], MOST_ZOOM);
-  else showAll();
-  frame.scrollIntoView({ block: "nearest" });
+// Each entry of the history keeps the walk that led to it. It holds ids, since the page may be made anew.
+function recordWalk() {
+  const seenAt = state.walk.indexOf(state.item);
+  const before = seenAt < 0 ? state.walk : state.walk.slice(0, seenAt);
+  const recorded = history.state?.map((id) => itemOfText.get(id)).filter(isOnMap);
+  state.walk = state.item === null ? [] : (recorded ?? [...before, state.item]);
+  history.replaceState(state.walk.map((item) => data.ids[item]), "");
 }
 
+// What changed is at the top of the page, and the link that had the focus is gone.
+history.scrollRestoration = "manual";
 addEventListener("hashchange", () => {
   followAddress();
-  // The link that had the focus is gone. On a narrow page, this also scrolls to the item.
-  const besideTheMap = side.offsetTop === frame.parentElement.offsetTop;
-  side.querySelector("h2").focus({ preventScroll: besideTheMap || state.item === null });
+  scrollTo(0, 0);
+  if (document.activeElement === colouringChoice) return;
+  if (state.item !== null) side.querySelector("h2").focus();
+  else (side.querySelector("[aria-current]") ?? side.querySelector("h2")).focus({ preventScroll: true });
 });
 
 document.addEventListener("click", (event) => {
-  const button = event.target.closest("[data-group]");
-  if (button) pickOutGroup(Number(button.dataset.group));
-  // In a notebook's frame, a plain link would lead to the notebook's own address.
   const link = event.target.closest("a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
-  location.hash = link.getAttribute("href");
+  event.preventDefault(); // In a notebook's frame, a plain link would lead to the notebook's own address.
+  if (!isSecondClick(event)) location.hash = link.getAttribute("href");
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && event.target.id !== "search") open(null);
+  if (event.key === "Escape" && !event.defaultPrevented) goTo({});
 });
 
-const colouringChoice = document.getElementById("colouring");
-colouringChoice.hidden = data.categories.length === 0;
-colouringChoice.addEventListener("change", (event) => {
-  state.colouring = colourings[event.target.value];
-  state.group = null;
-  showPanels();
-  redraw();
-});
-
+colouringChoice.parentElement.hidden = data.categories.length === 0;
+colouringChoice.addEventListener("change", () => goTo({ item: state.item, colour: colouringChoice.value }));
+document.querySelector("main").addEventListener("keydown", moveWithinList);
 lists.addEventListener("pointerover", markSamePicks);
 lists.addEventListener("focusin", markSamePicks);
-steerMap(open);
-offerSearch(open);
+steerMap();
+offerSearch();
 followAddress();

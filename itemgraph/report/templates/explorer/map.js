@@ -13,8 +13,8 @@ const HAS_FEW_ITEMS = places.length <= 40;
 // The point of the map that is in the middle of the frame, and the zoom: 1 shows all of it.
 const view = { x: data.map.width / 2, y: data.map.height / 2, zoom: 1, width: 0, height: 0 };
 
-// A tall frame shows the wide map on its side.
-const isTurned = () => view.height > view.width;
+// A tall window shows the wide map on its side.
+const isTurned = () => innerHeight > innerWidth;
 
 function pixelsPerUnit() {
   const room = [view.width, view.height - TOOLS_HEIGHT];
@@ -37,6 +37,12 @@ function isInView({ x, y }, margin = 0) {
   return x > -margin && y > -margin && x < view.width + margin && y < view.height + margin;
 }
 
+// A frame that a notebook has hidden has no size.
+function measureFrame() {
+  view.width = Math.max(frame.clientWidth, 200);
+  view.height = Math.max(frame.clientHeight, 200);
+}
+
 let drawingIsDue = false;
 
 function redraw() {
@@ -53,7 +59,6 @@ function drawMap() {
   canvas.height = view.height * devicePixelRatio;
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.lineCap = "round";
-  frame.classList.toggle("zoomed", view.zoom > 1);
 
   const discs = places.map(onScreen);
   const shores = islands.map(onScreen);
@@ -84,7 +89,7 @@ function litItems() {
     return [...new Set([state.item, ...flows.map((flow) => flow.item)])].filter(isOnMap);
   }
   if (state.group === null) return null;
-  return [...places.keys()].filter((item) => state.colouring.groupsOf(item).includes(state.group));
+  return MAPPED.filter((item) => state.colouring.groupsOf(item).includes(state.group));
 }
 
 function fill({ x, y, radius }, colour) {
@@ -101,7 +106,7 @@ function drawRing(disc) {
   fill({ ...disc, radius }, colourOfItem(state.item));
 }
 
-const islandColour = (island) => (state.colouring === colourings.community ? colourOf(island) : data.grey);
+const islandColour = (island) => (state.colouring === BY_COMMUNITY ? colourOf(island) : data.grey);
 
 function drawIslands(shores) {
   shores.forEach((shore, island) => {

@@ -43,6 +43,14 @@ function showDiscs(discs, mostZoom) {
   flyTo(x.middle, y.middle, clamp(view.zoom * growth, 1, mostZoom));
 }
 
+// Brings the open item with its flows, or the community that is picked out, into view.
+function showPicked() {
+  const closest = Math.max(1, (45 * Math.sqrt(places.length)) / view.height); // More dots, or less room, need more zoom.
+  if (state.item !== null) showDiscs(litItems().map((item) => places[item]), closest);
+  else if (state.group !== null && state.colouring === BY_COMMUNITY) showDiscs([islands[state.group]], MOST_ZOOM);
+  else showAll();
+}
+
 function moveBy(right, down) {
   const [x, y] = isTurned() ? [down, right] : [right, down];
   lookAt(view.x - x / pixelsPerUnit(), view.y - y / pixelsPerUnit(), view.zoom);
@@ -62,12 +70,15 @@ function pointOf(event) {
   return { x: event.clientX - box.left, y: event.clientY - box.top };
 }
 
+const labelAt = (event) => document.elementFromPoint(event.clientX, event.clientY)?.dataset ?? {};
+
 function itemAt(event) {
-  const labelled = document.elementFromPoint(event.clientX, event.clientY)?.dataset.item;
-  if (labelled) return Number(labelled);
+  const label = labelAt(event);
+  if (label.island) return null;
+  if (label.item) return Number(label.item);
   const point = pointOf(event);
   let nearest = null;
-  let least = event.pointerType === "touch" ? 16 : 6;
+  let least = matchMedia("(pointer: coarse)").matches ? 16 : 6;
   places.map(onScreen).forEach((disc, item) => {
     const distance = Math.hypot(disc.x - point.x, disc.y - point.y) - disc.radius;
     if (distance < least) {
@@ -89,7 +100,22 @@ function showTip(event) {
   tip.style.top = `${Math.max(y - 36, 0)}px`;
 }
 
-function steerMap(open) {
+// A click on empty map does nothing, as it is mostly a dot that was missed.
+function openClicked(event) {
+  const { island } = labelAt(event);
+  const item = itemAt(event);
+  if (island) goTo({ group: island, colour: BY_COMMUNITY.name });
+  else if (item !== null) goTo({ item });
+}
+
+// One finger of two has moved. The map follows their middle, and grows with the distance between them.
+function pinch(from, to, other) {
+  const spread = (point) => Math.max(Math.hypot(point.x - other.x, point.y - other.y), 1);
+  moveBy((to.x - from.x) / 2, (to.y - from.y) / 2);
+  zoomBy(spread(to) / spread(from), { x: (to.x + other.x) / 2, y: (to.y + other.y) / 2 });
+}
+
+function steerMap() {
   const pressed = new Map();
   let travelled = 0;
 
@@ -104,15 +130,16 @@ function steerMap(open) {
     if (!last) return showTip(event);
     const now = pointOf(event);
     const other = [...pressed.values()].find((point) => point !== last);
-    const distance = (from) => Math.max(Math.hypot(now.x - from.x, now.y - from.y), 0.01);
     pressed.set(event.pointerId, now);
-    travelled += distance(last);
-    if (other) zoomBy(distance(other) / Math.max(Math.hypot(last.x - other.x, last.y - other.y), 1), other);
-    else moveBy(now.x - last.x, now.y - last.y);
+    travelled += Math.hypot(now.x - last.x, now.y - last.y);
+    if (other) pinch(last, now, other);
+    else if (event.pointerType !== "touch") moveBy(now.x - last.x, now.y - last.y); // One finger scrolls the page.
   });
-  frame.addEventListener("pointerup", (event) => {
-    if (pressed.delete(event.pointerId) && travelled < 6) open(itemAt(event));
+  frame.addEventListener("click", (event) => {
+    const wasDragged = travelled > (event.pointerType === "touch" ? 16 : 6);
+    if (!wasDragged && !isSecondClick(event)) openClicked(event);
   });
+  frame.addEventListener("pointerup", (event) => pressed.delete(event.pointerId));
   frame.addEventListener("pointercancel", (event) => pressed.delete(event.pointerId));
   frame.addEventListener("pointerleave", () => (tip.hidden = true));
 
@@ -143,12 +170,8 @@ function steerMap(open) {
   document.getElementById("zoom-out").addEventListener("click", keys["-"]);
   document.getElementById("zoom-fit").addEventListener("click", showAll);
 
-  function measure() {
-    // A frame that a notebook has hidden has no size.
-    view.width = Math.max(frame.clientWidth, 200);
-    view.height = Math.max(frame.clientHeight, 200);
-    drawMap();
-  }
-  measure();
-  new ResizeObserver(measure).observe(frame);
+  new ResizeObserver(() => {
+    measureFrame();
+    redraw();
+  }).observe(frame);
 }
