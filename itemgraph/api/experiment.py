@@ -19,10 +19,9 @@ from itemgraph.report.document import Document
 from itemgraph.report.options import SaveOptions
 from itemgraph.simulation import registry
 from itemgraph.simulation.claims import estimate, feedback_claims, paper_claims
-from itemgraph.simulation.feedback import feedback_world
 from itemgraph.simulation.options import EXPERIMENT_OPTIONS, PAPER_STUDIES, STUDIES, ExperimentOptions, Model
 from itemgraph.simulation.results import CurvePoint, Experiment, Samples
-from itemgraph.simulation.studies import Key, StudyPlan, WorldOutcome, study_world
+from itemgraph.simulation.studies import Key, StudyPlan, WorldOutcome, feedback_world, study_world
 
 PLOTTED_USERS = 300
 
@@ -47,7 +46,7 @@ class ExperimentResult(Result):
         return [self.metrics, self.claims]
 
     def document(self) -> Document:
-        from itemgraph.report.experiment.sections import experiment_document
+        from itemgraph.report.experiment import experiment_document
 
         return experiment_document(self.record)
 

@@ -21,9 +21,8 @@ from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.map import map_of
 from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.side_tables.titles import read_titles
-from itemgraph.report.explorer.data import ExplainedLists, mitigation_in_words, page_data
 from itemgraph.report.explorer.options import ExploreOptions
-from itemgraph.report.explorer.page import framed, page
+from itemgraph.report.explorer.page import ExplainedLists, framed, mitigation_in_words, page, page_data
 from itemgraph.report.method import title
 from itemgraph.similarity.engines import PAPER
 from itemgraph.similarity.options import ListOptions

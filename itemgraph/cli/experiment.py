@@ -35,7 +35,7 @@ def command(name: str, out: str | None, as_json: bool, **options: Any) -> None:
 
 def _show(experiment: Experiment) -> None:
     from itemgraph.cli import printing, terminal
-    from itemgraph.report.experiment.tables import main_table, summary
+    from itemgraph.report.experiment_tables import main_table, summary
 
     printing.paragraphs(summary(experiment))
     printing.table(main_table(experiment))

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from itemgraph.common.jit import bare_kernel, inline
 from itemgraph.common.progress import stage
 from itemgraph.common.sampling import even_sample
 from itemgraph.common.workers import Workers
-from itemgraph.graph import traversal
+from itemgraph.graph.categories import share_a_category
 from itemgraph.graph.category_graph import TOO_LARGE
 from itemgraph.graph.communities import find_communities, modularity, why_no_communities
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.graph.rows import blocks_of, rows_of
+from itemgraph.graph.rows import Rows, blocks_of, rows_of
 from itemgraph.graph.triangles import Neighbours, triangles
 
 EXACT_PATH_NODES = 20_000
@@ -95,7 +96,7 @@ def _structure(
     figures.mean("average_path_length", hops, reached, nodes, "no two nodes are connected")
 
     rows = rows_of(weights)
-    sizes = traversal.component_sizes(rows.start, rows.column)
+    sizes = component_sizes(rows.start, rows.column)
     figures.values["components"] = len(sizes)
     figures.values["largest_component"] = int(sizes.max())
 
@@ -144,16 +145,16 @@ def _add_confirmation(figures: _Figures, graph: ItemGraph) -> None:
     if len(categories.names):
         reason = "no edge has a category at both ends"
         member = rows_of(categories.member)
-        traversal.count_confirming_edges(rows_of(graph.weights), member, categories.known, totals)
+        count_confirming_edges(rows_of(graph.weights), member, categories.known, totals)
     for key, (apart, shared) in zip(("confirmation", "weighted_confirmation"), totals, strict=True):
         figures.ratio(key, shared, apart + shared, reason)
 
 
 def path_totals(weights: sparse.csr_array, sources: np.ndarray, workers: Workers) -> np.ndarray:
     """How many other nodes each source reaches, and the hops to them all."""
-    blocks = np.split(sources, range(traversal.SOURCES_AT_ONCE, len(sources), traversal.SOURCES_AT_ONCE))
+    blocks = np.split(sources, range(SOURCES_AT_ONCE, len(sources), SOURCES_AT_ONCE))
     start, column, _ = rows_of(weights)
-    return _joined_results("Path lengths", traversal.distances, blocks, workers, start, column)
+    return _joined_results("Path lengths", distances, blocks, workers, start, column)
 
 
 def _joined_results(
@@ -165,3 +166,103 @@ def _joined_results(
             results.append(result)
             advance(1)
     return np.concatenate(results, axis=-1)
+
+
+SOURCES_AT_ONCE = 64
+
+
+def component_sizes(start: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """By union-find. scipy's `connected_components` takes over three times as long."""
+    root = np.arange(len(start) - 1)
+    _join(start, column, root)
+    sizes = np.bincount(root)
+    return sizes[sizes > 0]
+
+
+@bare_kernel
+def _join(start: np.ndarray, column: np.ndarray, root: np.ndarray) -> None:
+    for node in range(len(root)):
+        for neighbour in column[start[node] : start[node + 1]]:
+            if neighbour > node:
+                break
+            one = _find(root, node)
+            other = _find(root, np.int64(neighbour))
+            root[max(one, other)] = min(one, other)
+    for node in range(len(root)):
+        root[node] = root[root[node]]
+
+
+@inline
+def _find(root: np.ndarray, node: int) -> int:
+    while root[node] != node:
+        root[node] = root[root[node]]
+        node = root[node]
+    return node
+
+
+def distances(sources: np.ndarray, start: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """For up to 64 sources: how many other nodes each reaches, and the hops to them all."""
+    nodes = len(start) - 1
+    bits = np.zeros((3, nodes), np.uint64)
+    queues = np.empty((2, nodes + 1), np.uint32)
+    totals = np.zeros((2, SOURCES_AT_ONCE), np.int64)
+    _breadth_first(sources, start, column, bits, queues, totals)
+    return totals[:, : len(sources)]
+
+
+@bare_kernel
+def _breadth_first(
+    sources: np.ndarray,
+    start: np.ndarray,
+    column: np.ndarray,
+    bits: np.ndarray,
+    queues: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Breadth-first search from all the sources at once, a bit each."""
+    seen = bits[0]  # For each node, the sources that have reached it,
+    fresh = bits[1]  # those that reached it at the last hop,
+    arriving = bits[2]  # and those that come to it at this one.
+    frontier = queues[0]
+    reached = queues[1]
+    size = len(sources)
+    hops = 0
+    for at, source in enumerate(sources):
+        frontier[at] = source
+        seen[source] = fresh[source] = np.uint64(1) << np.uint64(at)
+    while size:
+        hops += 1
+        found = np.uint64(0)
+        for node in frontier[:size]:
+            news = fresh[node]
+            for neighbour in column[start[node] : start[node + 1]]:
+                reached[found] = neighbour
+                found += np.uint64(arriving[neighbour] == 0)
+                arriving[neighbour] |= news
+        size = 0
+        for node in reached[:found]:
+            news = arriving[node] & ~seen[node]
+            arriving[node] = 0
+            if news:
+                seen[node] |= news
+                fresh[node] = news
+                frontier[size] = node
+                size += 1
+                for at in range(SOURCES_AT_ONCE):
+                    arrived = np.int64((news >> np.uint64(at)) & np.uint64(1))
+                    totals[0, at] += arrived
+                    totals[1, at] += arrived * hops
+
+
+@bare_kernel
+def count_confirming_edges(weights: Rows, member: Rows, known: np.ndarray, totals: np.ndarray) -> None:
+    """Add up edges (row 0) and weight (row 1) with both ends categorised: apart, and sharing a category."""
+    for node in range(len(known)):
+        for position in range(weights.start[node], weights.start[node + 1]):
+            neighbour = np.int64(weights.column[position])
+            if neighbour > node:
+                break
+            if known[node] and known[neighbour]:
+                shared = int(share_a_category(member, node, neighbour))
+                totals[0, shared] += 1
+                totals[1, shared] += weights.value[position]

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from itemgraph.simulation.algebra import product
-from itemgraph.simulation.base import Recommender
-from itemgraph.simulation.clicks import Clicks
+from itemgraph.simulation.recommenders import Clicks, Recommender
 
 HELD_OUT = 0.2
 

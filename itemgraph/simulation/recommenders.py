@@ -1,8 +1,14 @@
-"""The paper's recommenders (appendix A), but for `social`, which has a file of its own."""
+"""What a recommender is given and asked for, and those of the paper (appendix A) but `social`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from itemgraph.common.workers import Workers
 from itemgraph.simulation.algebra import (
     add_transposed,
     nonnegative_solve,
@@ -11,9 +17,109 @@ from itemgraph.simulation.algebra import (
     solve,
     sparse_product,
 )
-from itemgraph.simulation.base import Recommender, over_blocks, row_blocks
-from itemgraph.simulation.clicks import ATTENTION_DECAY, Clicks
 from itemgraph.simulation.options import Model
+from itemgraph.simulation.world import World
+
+ATTENTION_DECAY = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Clicks:
+    """All clicks so far. Users and items are numbered from 0.
+
+    Attributes:
+        items: users x steps, the item clicked, or -1 where there was no click.
+        positions: users x steps, where in its list that item stood, from 1.
+        categories: the category of each item that can be recommended, clicked or not.
+        weighted: whether a click counts for more the further down it stood.
+    """
+
+    items: np.ndarray
+    positions: np.ndarray
+    categories: np.ndarray
+    weighted: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Users, and items to score."""
+        return len(self.items), len(self.categories)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """Users x items: 1 for a click, or its inverse propensity. Each row is in the order of the clicks."""
+        clicked = self.items >= 0
+        items = self.items[clicked]
+        starts = np.concatenate([[0], clicked.sum(axis=1).cumsum()])
+        weights = self.positions[clicked] ** ATTENTION_DECAY if self.weighted else np.ones(len(items))
+        index = sparse.get_index_dtype(maxval=len(items))
+        return sparse.csr_array((weights, items, starts.astype(index)), shape=self.shape)
+
+    def latest(self, count: int) -> sparse.csr_array:
+        """Users x items: 1 for each of a user's last `count` clicks."""
+        clicked = self.items >= 0
+        recent = clicked & (clicked[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1] <= count)
+        return Clicks(np.where(recent, self.items, -1), self.positions, self.categories).matrix
+
+    def moves(self, since: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """Each click from step `since` on, after the same user's click before it: (sources, targets)."""
+        clicked = self.items >= 0
+        items = self.items[clicked]
+        follows = clicked.cumsum(axis=1, dtype=np.int32) > 1
+        follows[:, :since] = False
+        ends = follows[clicked][1:]
+        return items[:-1][ends], items[1:][ends]
+
+
+R = TypeVar("R")
+
+BLOCK_CELLS = 2**20
+
+
+class Recommender:
+    """A recommender in the loop. One is made afresh for each run in each world.
+
+    Attributes:
+        options: the settings that it heeds and other recommenders may not.
+        personal: whether users have scores of their own.
+        click_bytes: the memory that a fit takes for each click.
+    """
+
+    options: ClassVar[tuple[str, ...]] = ()
+    personal = True
+    click_bytes = 0
+
+    def __init__(self, world: World, model: Model, workers: Workers) -> None:
+        self.world = world
+        self.model = model
+        self.workers = workers
+
+    @classmethod
+    def memory_needed(cls, model: Model) -> int:
+        return cls.click_bytes * model.world.users * model.world.steps
+
+    def fit(self, clicks: Clicks) -> None:
+        """Learn from all clicks so far."""
+        raise NotImplementedError
+
+    def scores(self, users: slice) -> np.ndarray:
+        """These users' scores for every item of the last fit, or one row that serves them all."""
+        raise NotImplementedError
+
+    def preferences(self) -> np.ndarray | None:
+        """How the recommender sees each user (the paper's theta), if it does."""
+        return None
+
+
+def row_blocks(rows: int, width: int) -> list[slice]:
+    """Slices of `rows`, each short enough to hold `width` numbers a row."""
+    size = max(1, BLOCK_CELLS // max(1, width))
+    return [slice(first, min(first + size, rows)) for first in range(0, rows, size)]
+
+
+def over_blocks(workers: Workers, function: Callable[[slice], R], rows: int, width: int) -> Iterator[R]:
+    blocks = row_blocks(rows, width)
+    alone = len(blocks) == 1 or workers.threads == 1
+    return map(function, blocks) if alone else workers.map(function, blocks)
 
 
 class Random(Recommender):

@@ -7,9 +7,8 @@ from scipy import sparse
 
 from itemgraph.common.jit import kernel
 from itemgraph.simulation.algebra import product
-from itemgraph.simulation.base import Recommender, over_blocks
-from itemgraph.simulation.clicks import Clicks
 from itemgraph.simulation.options import Model
+from itemgraph.simulation.recommenders import Clicks, Recommender, over_blocks
 from itemgraph.simulation.world import affinity
 
 TRUST_PRIOR = 0.3

@@ -10,8 +10,8 @@ import pyarrow.parquet
 
 from itemgraph.common.progress import stage
 from itemgraph.logs.schema.layouts import GROUND_TRUTH, SHOWN
-from itemgraph.simulation.base import over_blocks
 from itemgraph.simulation.loop import Audience
+from itemgraph.simulation.recommenders import over_blocks
 
 PAGE_VIEWS = "page_views.csv"
 CATEGORIES = "documents_categories.csv"

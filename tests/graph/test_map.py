@@ -12,8 +12,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 import itemgraph as ig
-from itemgraph.graph.disc_placement import arrange
-from itemgraph.graph.map import MOST_ISLANDS, OTHERS, map_of
+from itemgraph.graph.map import MOST_ISLANDS, OTHERS, arrange, map_of
 
 
 def as_arrays(discs):

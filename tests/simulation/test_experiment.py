@@ -11,11 +11,10 @@ import itemgraph as ig
 from itemgraph.common.workers import local_workers
 from itemgraph.simulation import measures
 from itemgraph.simulation.claims import ABOVE, BELOW, Claim, estimate
-from itemgraph.simulation.feedback import Judge
 from itemgraph.simulation.loop import Audience
 from itemgraph.simulation.options import PAPER_STUDIES, Model
 from itemgraph.simulation.registry import recipe_for
-from itemgraph.simulation.studies import ALONE, StudyPlan, WorldOutcome, WorldRun, measure, study_world
+from itemgraph.simulation.studies import ALONE, Judge, StudyPlan, WorldOutcome, WorldRun, measure, study_world
 from itemgraph.simulation.world import World
 
 SMALL = {"users": 20, "steps": 12, "new_items": 4, "worlds": 2}

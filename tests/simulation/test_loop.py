@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from itemgraph.simulation import base, choice
-from itemgraph.simulation.engines import GRAPH_ENGINES
-from itemgraph.simulation.keyed_draws import noisy
+from itemgraph.simulation import recommenders
+from itemgraph.simulation.loop import LANES
 from itemgraph.simulation.options import PAPER_RECOMMENDERS
+from itemgraph.simulation.registry import GRAPH_ENGINES
+from itemgraph.simulation.world import noisy
 
 EVERY = [*PAPER_RECOMMENDERS, "adamic_adar", "pearson"]
 
@@ -110,7 +111,7 @@ def test_one_click_a_step_no_repeats_and_the_same_start_up(audience, name):
 @pytest.mark.parametrize("name", EVERY)
 def test_pauses_blocks_and_threads_change_nothing(audience, monkeypatch, name):
     whole = audience(name, retrain_every=5).advance()
-    monkeypatch.setattr(base, "BLOCK_CELLS", 300)
+    monkeypatch.setattr(recommenders, "BLOCK_CELLS", 300)
     split = audience(name, retrain_every=5, threads=2).advance(3).advance(13).advance()
     assert (whole.items == split.items).all() and (whole.positions == split.positions).all()
 
@@ -122,7 +123,7 @@ def test_every_graph_engine_can_be_followed(audience, name):
 
 
 def test_ties_fall_evenly_and_afresh_for_each_user_and_training(audience):
-    tied = [1, 2, 5, choice.LANES + 1, choice.LANES + 2]
+    tied = [1, 2, 5, LANES + 1, LANES + 2]
     people = audience(
         lambda clicks: np.isin(np.arange(clicks.shape[1]), tied), users=4000, new_items=20, start_up=2
     )

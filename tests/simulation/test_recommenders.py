@@ -6,7 +6,7 @@ from scipy import optimize, sparse
 
 import itemgraph as ig
 from itemgraph.simulation.algebra import nonnegative_solve
-from itemgraph.simulation.clicks import Clicks
+from itemgraph.simulation.recommenders import Clicks
 from itemgraph.simulation.registry import recipe_for
 from itemgraph.simulation.social import network
 

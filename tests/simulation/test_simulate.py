@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import itemgraph as ig
-from itemgraph.simulation import base
+from itemgraph.simulation import recommenders
 
 SMALL = {"users": 30, "steps": 24, "new_items": 5, "start_up": 6}
 FILES = ["page_views.csv", "documents_categories.csv", "ground_truth.parquet", "simulation.json"]
@@ -17,7 +17,7 @@ def contents(folder):
 
 
 def test_the_files_tell_what_happened(audience, tmp_path, monkeypatch):
-    monkeypatch.setattr(base, "BLOCK_CELLS", 700)
+    monkeypatch.setattr(recommenders, "BLOCK_CELLS", 700)
     log = ig.simulate("content", out=tmp_path, activity_threshold=0.05, **SMALL)
     people = audience("content", activity_threshold=0.05).advance()
     views = pd.read_csv(tmp_path / FILES[0], dtype={"uuid": str})

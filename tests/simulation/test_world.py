@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from itemgraph.simulation.keyed_draws import DEVIATION, NOISE_BOUND, noisy
 from itemgraph.simulation.options import WorldOptions
 from itemgraph.simulation.social import network
-from itemgraph.simulation.world import World, _dirichlet
+from itemgraph.simulation.world import DEVIATION, NOISE_BOUND, World, _dirichlet, noisy
 
 
 @pytest.fixture(scope="module")

@@ -1,16 +1,105 @@
-"""From the records of some users to showings: each item's place, its source, and what it weighs."""
+"""From the records of some users to showings: each shown item's place, its source, and its weight."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from itemgraph.common.arrays import first_of_equals
-from itemgraph.evaluation.shown.histories import Histories
-from itemgraph.evaluation.shown.numbering import Numbering
+from itemgraph.graph.categories import Categories
+from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.logs.ids import as_text, locate, plain_spelling
+from itemgraph.logs.log import Log
+from itemgraph.logs.shown.reading import Impressions
 from itemgraph.logs.shown.records import NO_PAGE
 from itemgraph.logs.time.clock import LATEST
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """The nodes keep their numbers, and the other items follow in text order.
+
+    Attributes:
+        head: how far each item belongs to the graph's head.
+        of_shown, of_pages, of_viewed: the number of each entry in the records. A page that is no node has -1.
+    """
+
+    nodes: int
+    ids: pd.Index
+    categories: Categories
+    head: np.ndarray
+    of_shown: np.ndarray
+    of_pages: np.ndarray
+    of_viewed: np.ndarray
+
+    @classmethod
+    def of(cls, graph: ItemGraph, log: Log | None, impressions: Impressions) -> Self:
+        shown = as_text(graph.respelled(impressions.items))
+        viewed = as_text([] if log is None else log.ids)
+        items = pa.concat_arrays([shown, viewed])
+        numbers = locate(graph.ids, items)
+        is_outside = numbers < 0
+        spellings = plain_spelling(items.filter(is_outside)).to_pandas()
+        codes, outsiders = pd.factorize(spellings, sort=True)
+        numbers[is_outside] = len(graph) + codes
+        return cls(
+            nodes=len(graph),
+            ids=graph.ids.append(outsiders) if len(outsiders) else graph.ids,
+            categories=graph.categories.with_outsiders(outsiders, graph.item_categories),
+            head=np.pad(graph.head, (0, len(outsiders))),
+            of_shown=numbers[: len(shown)],
+            of_pages=locate(graph.ids, graph.respelled(impressions.pages)),
+            of_viewed=numbers[len(shown) :],
+        )
+
+
+class Histories:
+    """Views, user by user and in time order. Users are numbered from 0, and a view is known by its position.
+
+    Attributes:
+        user, item, time: of each view.
+        starts: each user's first view.
+    """
+
+    def __init__(self, hashes: np.ndarray, item: np.ndarray, time: np.ndarray) -> None:
+        is_first = first_of_equals(hashes)
+        self.starts = np.flatnonzero(is_first)
+        self.user = np.cumsum(is_first) - 1
+        self.item = item
+        self.time = time
+        self._hashes = pd.Index(hashes[is_first])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def users_of(self, hashes: np.ndarray) -> np.ndarray:
+        """Each hash's user, or -1."""
+        return self._hashes.get_indexer(hashes)
+
+    def ends(self, users: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The position after each user's last view at that time or earlier."""
+        ticks, keys = self._time_keys
+        return np.searchsorted(keys, users << 32 | np.searchsorted(ticks, times, side="right"))
+
+    def first_views(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The position of each user's first view of that item, or one beyond all views."""
+        pairs, firsts = self._pairs
+        return firsts[pairs.get_indexer(users << 32 | items)]
+
+    @cached_property
+    def _time_keys(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct times, and for each view one rising number that holds its user and its time."""
+        ticks, ranks = np.unique(self.time, return_inverse=True)
+        return ticks, self.user << 32 | ranks
+
+    @cached_property
+    def _pairs(self) -> tuple[pd.Index, np.ndarray]:
+        pairs, firsts = np.unique(self.user << 32 | self.item, return_index=True)
+        return pd.Index(pairs), np.append(firsts, len(self.item))
+
 
 # What a showing weighs. Every length up to 22 divides it, and whole numbers add up alike in any order.
 WHOLE = 16 * 232_792_560

@@ -7,7 +7,7 @@ from itemgraph.common.words import listed
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.report.document import Cell, Paragraph, Table
 from itemgraph.report.text import MISSING
-from itemgraph.simulation import feedback
+from itemgraph.simulation import studies
 from itemgraph.simulation.results import CurvePoint, Experiment, JudgedClaim
 
 TITLES = {
@@ -18,7 +18,7 @@ TITLES = {
     "feedback": "Item-graph engines in the loop",
 }
 SIDES = {"lists": "The lists", "amplified": "What following adds to the lists", "clicks": "The clicks"}
-BIASES = {name: METRICS[name].label for name in feedback.BIASES}
+BIASES = {name: METRICS[name].label for name in studies.BIASES}
 
 
 def main_table(experiment: Experiment) -> Table:

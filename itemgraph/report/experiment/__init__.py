@@ -1,1 +1,0 @@
-"""The report of a simulated experiment. Start at `sections.py`."""
