@@ -61,7 +61,7 @@ def simulate(recommender: Any = None, *, out: AnyPath, **options: Any) -> Simula
     workers = local_workers(run)
     for name in sorted({"scheduler", "temp_dir"} & run.changed().keys()):
         raise ItemgraphError(f"{named(name)} does not apply: one world runs in one machine's memory.")
-    registry.refuse_idle_options(model, [recipe])
+    registry.refuse_unused_options(model, [recipe])
     turns = model.world.users * model.world.steps
     places = SHOWN_PLACES if asked.shown else 0
     shown_bytes = turns * places * BYTES_A_SHOWN_ITEM

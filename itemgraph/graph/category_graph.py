@@ -8,7 +8,7 @@ from scipy import sparse
 
 from itemgraph.common.jit import inline
 from itemgraph.graph.categories import Categories, share_a_category
-from itemgraph.graph.rows import Rows, blocks_of, entry, rows_of
+from itemgraph.graph.rows import Rows, blocks_of, entry, rows_of, sum_of_matrices
 
 # How close two items' categories are.
 UNKNOWN = -1
@@ -67,12 +67,12 @@ def build_category_graph(
     for rows in blocks:
         pieces.append(sparse.csr_array(categories.split[rows].T @ (moves[rows] @ categories.split)))
         if sum(piece.nnz for piece in pieces) > one_way.nnz // 2:
-            one_way += _sum_of(pieces)
+            one_way += sum_of_matrices(pieces)
             pieces.clear()
         if one_way.nnz > most_entries:
             return None
     if pieces:
-        one_way += _sum_of(pieces)
+        one_way += sum_of_matrices(pieces)
     graph = CategoryGraph(sparse.csr_array(one_way + one_way.T).sorted_indices())
     return graph if fits(graph, memory) else None
 
@@ -105,12 +105,6 @@ def level_rows(graph: CategoryGraph | None, categories: Categories) -> Rows:
 
 def _same(count: int) -> sparse.csr_array:
     return SAME * sparse.eye_array(count, dtype=np.int32, format="csr")
-
-
-def _sum_of(pieces: list[sparse.csr_array]) -> sparse.csr_array:
-    """In halves, so that no entry is copied once for every piece."""
-    half = len(pieces) // 2
-    return _sum_of(pieces[:half]) + _sum_of(pieces[half:]) if half else pieces[0]
 
 
 @inline

@@ -1,7 +1,7 @@
 """Who is in each community: its size, leading categories and top items, and a name made of them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -47,50 +47,42 @@ def profile_communities(
     categories = graph.categories
     usual_share = graph.views @ categories.member / graph.views.sum()
 
-    profiles = []
+    profiles: list[CommunityProfile] = []
     for number, nodes in enumerate(members):
         views = graph.views[nodes]
         share = views @ categories.member[nodes] / max(views.sum(), 1)
         leading = [one for one in np.argsort(-share, kind="stable")[:TOP_CATEGORIES] if share[one]]
-        telling = [one for one in leading if share[one] >= max(NAMING_SHARE, NAMING_LIFT * usual_share[one])]
-        category = readable(categories.names[telling[0]]) if telling else ""
+        typical = [one for one in leading if share[one] >= max(NAMING_SHARE, NAMING_LIFT * usual_share[one])]
+        category = readable(categories.names[typical[0]]) if typical else ""
         top_ids = graph.ids[nodes[:TOP_ITEMS]]
+        name = _name(category, short_labels_of(top_ids, titles))
+        if any(name == earlier.name for earlier in profiles):  # As shortened names may be.
+            name = f"{name} ({number})"
         profiles.append(
             CommunityProfile(
                 community=number,
-                name=_name(category, short_labels_of(top_ids, titles)),
+                name=name,
                 items=len(nodes),
                 views_share=round(float(views.sum() / graph.views.sum()), 6),
                 categories={categories.names[one]: round(float(share[one]), 6) for one in leading},
                 top_items=labels_of(top_ids, titles),
             )
         )
-    return _told_apart(profiles)
+    return profiles
 
 
 def _name(category: str, top_items: list[str]) -> str:
     """The category with the top item, since a category may span communities; or else the top items."""
     if category.endswith(top_items[0]):
-        return _shortened(category)
+        return shortened(category)
     if len(category) > NAME_LETTERS // 2:  # The last level of a hierarchy says most.
         category = re.split(r"(?<=\w\w)[./](?=\w\w)", category)[-1]
     if category:
         category = f"Category {category}" if category.isdecimal() else category
-        return f"{_shortened(category, NAME_LETTERS // 2)}: {_shortened(top_items[0], NAME_LETTERS // 2)}"
+        return f"{shortened(category, NAME_LETTERS // 2)}: {shortened(top_items[0], NAME_LETTERS // 2)}"
     two = ", ".join(top_items[:2])
-    return two if len(two) <= NAME_LETTERS else _shortened(top_items[0])
+    return two if len(two) <= NAME_LETTERS else shortened(top_items[0])
 
 
-def _shortened(text: str, letters: int = NAME_LETTERS) -> str:
+def shortened(text: str, letters: int = NAME_LETTERS) -> str:
     return text if len(text) <= letters else text[: letters - 1].rstrip() + "…"
-
-
-def _told_apart(profiles: list[CommunityProfile]) -> list[CommunityProfile]:
-    """A name that is taken, as shortened ones may be, gains the community's number."""
-    taken: set[str] = set()
-    named = []
-    for profile in profiles:
-        name = f"{profile.name} ({profile.community})" if profile.name in taken else profile.name
-        taken.add(name)
-        named.append(replace(profile, name=name))
-    return named

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from itemgraph.graph.community_profiles import profile_communities
 from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.graph.rows import strongest
 from itemgraph.graph.titles import short_labels_of
 
 ASPECT = 1.6
@@ -22,6 +23,14 @@ FEW_ISLANDS = 12  # Beyond this, a second bridge for each would clutter the map.
 FEW_ITEMS = 40  # Up to here, links between islands are drawn one by one.
 SMALLEST_RADIUS = 0.1  # Of the largest.
 OTHERS = "Smaller communities"
+
+# Of `arrange`.
+PIVOTS = 40
+STEPS = 30
+FEW_DISCS = 60
+MOST_PUSHES = 100
+FILL = 0.8  # Of the area that the discs start in.
+ALLOWED_OVERLAP = 0.04  # Of the distance at which two discs touch.
 
 
 @dataclass(frozen=True)
@@ -96,11 +105,11 @@ def map_of(graph: ItemGraph, most_items: int, titles: pd.DataFrame | None = None
     traffic = sparse.csr_array(member.T @ weights @ member)
     traffic -= sparse.diags_array(traffic.diagonal())
     radii = np.maximum(np.sqrt(graph.views[:count] / graph.views[0]), SMALLEST_RADIUS)
-    points, centres, reach = _lay_out(weights, traffic, island, radii, np.random.default_rng(seed))
+    points, centres, island_radii = _lay_out(weights, traffic, island, radii, np.random.default_rng(seed))
 
-    margin = 0.04 * (np.abs(centres) + reach[:, None]).max()
-    corner = (centres - reach[:, None]).min(axis=0) - margin
-    size = (centres + reach[:, None]).max(axis=0) + margin - corner
+    margin = 0.04 * (np.abs(centres) + island_radii[:, None]).max()
+    corner = (centres - island_radii[:, None]).min(axis=0) - margin
+    size = (centres + island_radii[:, None]).max(axis=0) + margin - corner
     scale = 1000 / size.max()
 
     def disc(point: np.ndarray, radius: float) -> tuple[float, float, float]:
@@ -119,11 +128,11 @@ def map_of(graph: ItemGraph, most_items: int, titles: pd.DataFrame | None = None
             for node, name in enumerate(names)
         ],
         islands=[
-            Island(*disc(centres[one], reach[one]), name, items[one], view_shares[one])
+            Island(*disc(centres[one], island_radii[one]), name, items[one], view_shares[one])
             for one, name in enumerate(island_names)
         ],
         links=_links(weights, 3) if few else _links(_within_islands(weights, island), 1),
-        bridges=[] if few else _links(traffic, 2 if len(reach) <= FEW_ISLANDS else 1),
+        bridges=[] if few else _links(traffic, 2 if len(island_radii) <= FEW_ISLANDS else 1),
         nodes=len(graph),
         view_share=round(float(graph.views[:count].sum() / graph.views.sum()), 6),
     )
@@ -140,14 +149,14 @@ def _lay_out(
     # The fewer the items, the more room each gets for its label and links.
     room = radii + radii.mean() * (0.3 + 9 / np.sqrt(len(radii)))
     points = np.zeros((len(radii), 2))
-    reach = np.zeros(traffic.shape[0])
-    for one in range(len(reach)):
+    island_radii = np.zeros(traffic.shape[0])
+    for one in range(len(island_radii)):
         members = np.flatnonzero(island == one)
         points[members] = arrange(weights[members][:, members], room[members], random)
-        reach[one] = (np.hypot(*points[members].T) + room[members]).max()
-    strait = 0.045 * np.linalg.norm(reach)
-    centres = arrange(traffic, reach + strait, random, ASPECT)
-    return points + centres[island], centres, reach
+        island_radii[one] = (np.hypot(*points[members].T) + room[members]).max()
+    gap = 0.045 * np.linalg.norm(island_radii)
+    centres = arrange(traffic, island_radii + gap, random, ASPECT)
+    return points + centres[island], centres, island_radii
 
 
 def _within_islands(weights: sparse.csr_array, island: np.ndarray) -> sparse.csr_array:
@@ -157,16 +166,8 @@ def _within_islands(weights: sparse.csr_array, island: np.ndarray) -> sparse.csr
 
 
 def _links(weights: sparse.csr_array, each: int) -> list[Link]:
-    edges = sparse.triu(strongest_links(weights, each), format="coo")
+    edges = sparse.triu(_strongest_links(weights, each), format="coo")
     return list(map(Link, edges.row.tolist(), edges.col.tolist(), edges.data.tolist()))
-
-
-PIVOTS = 40
-STEPS = 30
-FEW_DISCS = 60
-MOST_PUSHES = 100
-FILL = 0.8  # Of the area that the discs start in.
-ALLOWED_OVERLAP = 0.04  # Of the distance at which two discs touch.
 
 
 def arrange(
@@ -175,16 +176,16 @@ def arrange(
     """The x and y of each disc, in a cluster around 0 that is `aspect` times as wide as it is high."""
     if len(radii) == 1:
         return np.zeros((1, 2))
-    links = strongest_links(weights, 3)
+    links = _strongest_links(weights, 3)
     points = _by_path_lengths(links)
     points += random.normal(scale=0.02 * points.std() + 1e-6, size=points.shape)  # No two may coincide.
     stretch = np.array([aspect**0.5, aspect**-0.5])
     points = _spread_evenly(points, radii) * stretch
 
     to_neighbours = sparse.diags_array(1 / np.maximum(links.sum(axis=1), 1e-12)) @ links
-    has_links = to_neighbours.sum(axis=1)[:, None]
+    is_linked = to_neighbours.sum(axis=1)[:, None]
     for _ in range(STEPS):
-        points += 0.3 * (to_neighbours @ points - has_links * points)
+        points += 0.3 * (to_neighbours @ points - is_linked * points)
         points = _spread_evenly(points / stretch, radii) * stretch
         _push_apart(points, radii)
     squeeze = min(0.05, 0.2 / np.sqrt(len(radii)))  # More would crush the middle of a large cluster.
@@ -199,19 +200,10 @@ def arrange(
     return points - _middle(points, radii)
 
 
-def strongest_links(weights: sparse.csr_array, each: int) -> sparse.csr_array:
+def _strongest_links(weights: sparse.csr_array, each: int) -> sparse.csr_array:
     """The links that are among the heaviest few of either end."""
-    chosen = heaviest_in_rows(weights, each)
+    chosen = strongest(weights, each)
     return chosen.maximum(chosen.T)
-
-
-def heaviest_in_rows(matrix: sparse.csr_array, each: int) -> sparse.csr_array:
-    """The largest few entries of each row. Among equals, those of the first columns."""
-    entries = matrix.tocoo()
-    order = np.lexsort((entries.col, -entries.data, entries.row))
-    rank = np.arange(len(order)) - matrix.indptr[entries.row[order]]
-    kept = order[rank < each]
-    return sparse.csr_array((entries.data[kept], (entries.row[kept], entries.col[kept])), matrix.shape)
 
 
 def _by_path_lengths(links: sparse.csr_array) -> np.ndarray:

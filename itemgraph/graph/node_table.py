@@ -10,6 +10,10 @@ from itemgraph.graph.category_text import joined
 from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.rows import BLOCK_EDGES, blocks_of, row_sums
 
+DAMPING = 0.85
+# The sum of all the ranks' changes in a round. Their errors add up to less than six times this.
+TOLERANCE = 1e-11
+
 
 def node_table(graph: BaseGraph, seed: int, memory: int) -> pd.DataFrame:
     """The columns that `items` describes. Those on communities are missing if they do not fit in memory."""
@@ -27,11 +31,6 @@ def node_table(graph: BaseGraph, seed: int, memory: int) -> pd.DataFrame:
         table["community"] = community
         table["participation"] = participation(graph.weights, community)
     return table
-
-
-DAMPING = 0.85
-# The sum of all the ranks' changes in a round. Their errors add up to less than six times this.
-TOLERANCE = 1e-11
 
 
 def pagerank(moves: sparse.csr_array) -> np.ndarray:

@@ -5,7 +5,6 @@ has room for, and reads the rest when it is needed.
 """
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -15,9 +14,7 @@ from scipy import sparse
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.graph.base import BaseGraph
-from itemgraph.graph.counting import INT32_MAX
-from itemgraph.graph.mirror import weight_type_for
-from itemgraph.graph.rows import blocks_of, edge_blocks
+from itemgraph.graph.mirror import Mirror
 from itemgraph.logs.store.spill_folder import spilling
 
 BYTES_PER_PAIR = 24  # Once in `moves`, and twice in `weights`.
@@ -30,7 +27,7 @@ def keep_within_memory(graph: BaseGraph, workers: Workers) -> None:
     moves = graph.moves
     if BYTES_PER_PAIR * moves.nnz <= max(workers.memory, LEAST_BYTES) or "weights" in vars(graph):
         return
-    if 2 * moves.nnz > INT32_MAX:  # scipy would copy the files into wider arrays.
+    if 2 * moves.nnz >= 2**31:  # scipy would copy the files into wider arrays.
         return
     folder = Path(workers.temp_dir or tempfile.gettempdir()).expanduser()
     with spilling(folder):
@@ -46,29 +43,23 @@ def _in_a_file(array: np.ndarray, folder: Path) -> np.ndarray:
 
 
 def _weights_in_files(moves: sparse.csr_array, folder: Path) -> sparse.csr_array:
-    """What `mirrored` gives. That writes all over its result, which is slow on a disk; this goes in order."""
-    weight_type = weight_type_for(moves)
-    degrees = []
-    with tempfile.TemporaryFile(dir=folder) as columns, tempfile.TemporaryFile(dir=folder) as values:
-        for block in _blocks_of_weights(moves, weight_type):
-            degrees.append(np.diff(block.indptr))
-            columns.write(block.indices.astype(np.int32, copy=False).data)
-            values.write(block.data.data)
-        starts = np.append(0, np.cumsum(np.concatenate(degrees))).astype(np.int32)
-        arrays = _mapped(values, weight_type), _mapped(columns, np.dtype(np.int32)), starts
-    return sparse.csr_array(arrays, moves.shape)
-
-
-def _blocks_of_weights(moves: sparse.csr_array, weight_type: np.dtype) -> Iterator[sparse.csr_array]:
-    entries = np.diff(moves.indptr).astype(np.int64)
-    for _, target, _ in edge_blocks(moves, directed=True):
-        np.add.at(entries, target, 1)
-    blocks = list(blocks_of(entries, entries.sum() / BLOCKS))
-    with stage("Writing the graph to disk", len(blocks)) as advance:
+    """Each block is filled in memory, since writing all over a file is slow."""
+    mirror = Mirror(moves)
+    blocks = mirror.blocks(BLOCKS)
+    with (
+        tempfile.TemporaryFile(dir=folder) as columns,
+        tempfile.TemporaryFile(dir=folder) as weights,
+        stage("Writing the graph to disk", len(blocks)) as advance,
+    ):
         for rows in blocks:
-            incoming = moves[:, rows].T.tocsr().astype(weight_type, copy=False)
-            yield incoming + moves[rows].astype(weight_type, copy=False)
+            room = mirror.room(rows)
+            column = np.empty(room.stop - room.start, np.int32)
+            weight = np.empty(len(column), mirror.weight_type)
+            size = mirror.fill(rows, column, weight)
+            columns.write(column[:size].data)
+            weights.write(weight[:size].data)
             advance(1)
+        return mirror.matrix(_mapped(columns, column.dtype), _mapped(weights, weight.dtype))
 
 
 def _mapped(file: IO[bytes], dtype: np.dtype) -> np.ndarray:

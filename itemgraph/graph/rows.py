@@ -1,12 +1,12 @@
-"""Sparse matrices as kernels take them, and a block of rows at a time."""
+"""Sparse matrices: as kernels take them, a block of rows at a time, summed, and cut to their largest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from itemgraph.common.jit import bare_kernel, inline
+from itemgraph.common.jit import bare_kernel, inline, kernel
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -46,6 +46,52 @@ def _add_rows(rows: Rows, squared: bool, sums: np.ndarray) -> None:
     for row in range(len(sums)):
         for value in rows.value[rows.start[row] : rows.start[row + 1]]:
             sums[row] += float(value) * value if squared else value
+
+
+def sum_of_matrices(matrices: Iterable[sparse.csr_array]) -> sparse.csr_array:
+    """Add matrices of like size to each other, so that no entry is copied more than log n times."""
+    stack: list[sparse.csr_array] = []
+    for matrix in matrices:
+        while stack and stack[-1].nnz <= 2 * matrix.nnz:
+            matrix = stack.pop() + matrix
+        stack.append(matrix)
+    return sum(stack[-2::-1], stack[-1])
+
+
+def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
+    """The largest entries of each row, compared as float32. Among equals, those of the first columns stay.
+
+    >>> strongest(sparse.csr_array([[1, 3, 2, 2], [0, 0, 1, 0]]), 2).toarray().tolist()
+    [[0, 3, 2, 0], [0, 0, 1, 0]]
+    """
+    matrix.sort_indices()
+    lengths = np.diff(matrix.indptr)
+    kept = np.ones(matrix.nnz, bool)
+    _drop_weakest(matrix.indptr.astype(np.int64), matrix.data.astype(np.float32, copy=False), most, kept)
+    start = np.append(0, np.cumsum(np.minimum(lengths, most))).astype(matrix.indptr.dtype)
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], start), matrix.shape)
+
+
+@kernel
+def _drop_weakest(start: np.ndarray, values: np.ndarray, most: int, kept: np.ndarray) -> None:
+    best = np.empty(most, np.int64)
+    for row in range(len(start) - 1):
+        if start[row + 1] - start[row] <= most:
+            continue
+        held = 0
+        for position in range(start[row], start[row + 1]):
+            if held == most:
+                if values[position] <= values[best[most - 1]]:
+                    kept[position] = False
+                    continue
+                held -= 1
+                kept[best[held]] = False
+            place = held
+            while place > 0 and values[position] > values[best[place - 1]]:
+                best[place] = best[place - 1]
+                place -= 1
+            best[place] = position
+            held += 1
 
 
 def blocks_of(costs: np.ndarray, most: float) -> Iterator[slice]:

@@ -25,10 +25,11 @@ EXACT_PATH_NODES = 20_000
 PATH_SOURCES = 256
 CLUSTERING_SAMPLE = 20_000
 BLOCK_NEIGHBOURS = 2**17
+SOURCES_AT_ONCE = 64
 
 
 @dataclass
-class _Figures:
+class _Statistics:
     """A graph's statistics, with why some have no value and how exact the estimated ones are."""
 
     values: dict[str, Any] = field(default_factory=dict)
@@ -61,69 +62,69 @@ class _Figures:
 def graph_statistics(graph: ItemGraph, workers: Workers, seed: int) -> dict[str, Any]:
     """`graph` and `category_graph`; the second is None without categories."""
     workers = workers.local()
-    figures = _structure(graph.weights, graph.communities, workers, seed)
-    _add_confirmation(figures, graph)
+    statistics = _structure(graph.weights, graph.communities, workers, seed)
+    _add_confirmation(statistics, graph)
     if not len(graph.categories.names):
-        return {"graph": figures.plain(), "category_graph": None}
+        return {"graph": statistics.plain(), "category_graph": None}
     if category_graph := graph.category_graph(workers.memory):
         weights = category_graph.weights
         between = _structure(weights, partial(find_communities, weights), workers, seed)
     else:
-        between = _Figures()
-        between.undefined(TOO_LARGE, *(key for key in figures.values if "confirmation" not in key))
+        between = _Statistics()
+        between.undefined(TOO_LARGE, *(key for key in statistics.values if "confirmation" not in key))
         between.values["nodes"] = len(graph.categories.names)
         del between.reasons["nodes"]
-    return {"graph": figures.plain(), "category_graph": between.plain()}
+    return {"graph": statistics.plain(), "category_graph": between.plain()}
 
 
 def _structure(
     weights: sparse.csr_array, communities_of: Callable[[int], np.ndarray], workers: Workers, seed: int
-) -> _Figures:
+) -> _Statistics:
     """The statistics that any weighted graph has."""
-    figures = _Figures()
-    _add_size(figures, weights)
+    statistics = _Statistics()
+    _add_size(statistics, weights)
 
     no_communities = why_no_communities(weights, workers.memory)
     # The search for communities uses one core, so the other statistics are worked out meanwhile.
     found = None if no_communities else workers.beside(communities_of, seed)
-    figures.values |= {"modularity": None, "communities": None}  # Keeps their place in the order.
+    statistics.values |= {"modularity": None, "communities": None}  # Keeps their place in the order.
 
-    _add_clustering(figures, weights, workers, seed, estimate=bool(no_communities))
+    _add_clustering(statistics, weights, workers, seed, estimate=bool(no_communities))
 
     nodes = weights.shape[0]
     sources = even_sample(np.arange(nodes), nodes if nodes <= EXACT_PATH_NODES else PATH_SOURCES, seed)
     reached, hops = path_totals(weights, sources, workers)
-    figures.mean("average_path_length", hops, reached, nodes, "no two nodes are connected")
+    statistics.mean("average_path_length", hops, reached, nodes, "no two nodes are connected")
 
     rows = rows_of(weights)
-    sizes = component_sizes(rows.start, rows.column)
-    figures.values["components"] = len(sizes)
-    figures.values["largest_component"] = int(sizes.max())
+    sizes = _component_sizes(rows.start, rows.column)
+    statistics.values["components"] = len(sizes)
+    statistics.values["largest_component"] = int(sizes.max())
 
     if found is None:
-        figures.undefined(no_communities, "modularity", "communities")
-        return figures
+        statistics.undefined(no_communities, "modularity", "communities")
+        return statistics
     with stage("Finding communities"):
         community = found()
-    figures.values["modularity"] = modularity(weights, community)
-    figures.values["communities"] = int(community.max()) + 1
-    return figures
+    statistics.values["modularity"] = modularity(weights, community)
+    statistics.values["communities"] = int(community.max()) + 1
+    return statistics
 
 
-def _add_size(figures: _Figures, weights: sparse.csr_array) -> None:
+def _add_size(statistics: _Statistics, weights: sparse.csr_array) -> None:
     nodes = weights.shape[0]
     edges = weights.nnz // 2
     total = float(weights.data.sum(dtype=float)) / 2
-    figures.values["nodes"] = nodes
-    figures.values["edges"] = edges
-    figures.values["total_weight"] = int(total) if total.is_integer() else total
-    figures.ratio("density", 2 * edges, nodes * (nodes - 1), "there is only one node")
-    figures.values["average_degree"] = 2 * edges / nodes
-    figures.values["average_weighted_degree"] = 2 * total / nodes
+    statistics.values["nodes"] = nodes
+    statistics.values["edges"] = edges
+    statistics.values["total_weight"] = int(total) if total.is_integer() else total
+    statistics.ratio("density", 2 * edges, nodes * (nodes - 1), "there is only one node")
+    statistics.values["average_degree"] = 2 * edges / nodes
+    statistics.values["average_weighted_degree"] = 2 * total / nodes
 
 
 def _add_clustering(
-    figures: _Figures, weights: sparse.csr_array, workers: Workers, seed: int, estimate: bool
+    statistics: _Statistics, weights: sparse.csr_array, workers: Workers, seed: int, estimate: bool
 ) -> None:
     start, column, _ = rows_of(weights)
     degrees = np.diff(start)
@@ -132,12 +133,12 @@ def _add_clustering(
     blocks = [nodes[rows] for rows in blocks_of(degrees[nodes], BLOCK_NEIGHBOURS)]
     closed = _joined_results("Clustering", triangles, blocks, workers, Neighbours.of(start, column))
     local = 2 * closed / (degrees[nodes] * (degrees[nodes] - 1))
-    figures.mean(
+    statistics.mean(
         "average_clustering", local, np.ones(len(local)), len(eligible), "no node has two neighbours"
     )
 
 
-def _add_confirmation(figures: _Figures, graph: ItemGraph) -> None:
+def _add_confirmation(statistics: _Statistics, graph: ItemGraph) -> None:
     """The share of edges, and of weight, whose two ends share a category."""
     categories = graph.categories
     totals = np.zeros((2, 2))
@@ -145,16 +146,16 @@ def _add_confirmation(figures: _Figures, graph: ItemGraph) -> None:
     if len(categories.names):
         reason = "no edge has a category at both ends"
         member = rows_of(categories.member)
-        count_confirming_edges(rows_of(graph.weights), member, categories.known, totals)
+        _count_confirming_edges(rows_of(graph.weights), member, categories.known, totals)
     for key, (apart, shared) in zip(("confirmation", "weighted_confirmation"), totals, strict=True):
-        figures.ratio(key, shared, apart + shared, reason)
+        statistics.ratio(key, shared, apart + shared, reason)
 
 
 def path_totals(weights: sparse.csr_array, sources: np.ndarray, workers: Workers) -> np.ndarray:
     """How many other nodes each source reaches, and the hops to them all."""
     blocks = np.split(sources, range(SOURCES_AT_ONCE, len(sources), SOURCES_AT_ONCE))
     start, column, _ = rows_of(weights)
-    return _joined_results("Path lengths", distances, blocks, workers, start, column)
+    return _joined_results("Path lengths", _distances, blocks, workers, start, column)
 
 
 def _joined_results(
@@ -168,39 +169,36 @@ def _joined_results(
     return np.concatenate(results, axis=-1)
 
 
-SOURCES_AT_ONCE = 64
-
-
-def component_sizes(start: np.ndarray, column: np.ndarray) -> np.ndarray:
+def _component_sizes(start: np.ndarray, column: np.ndarray) -> np.ndarray:
     """By union-find. scipy's `connected_components` takes over three times as long."""
     root = np.arange(len(start) - 1)
-    _join(start, column, root)
+    _join_components(start, column, root)
     sizes = np.bincount(root)
     return sizes[sizes > 0]
 
 
 @bare_kernel
-def _join(start: np.ndarray, column: np.ndarray, root: np.ndarray) -> None:
+def _join_components(start: np.ndarray, column: np.ndarray, root: np.ndarray) -> None:
     for node in range(len(root)):
         for neighbour in column[start[node] : start[node + 1]]:
             if neighbour > node:
                 break
-            one = _find(root, node)
-            other = _find(root, np.int64(neighbour))
+            one = _root_of(root, node)
+            other = _root_of(root, np.int64(neighbour))
             root[max(one, other)] = min(one, other)
     for node in range(len(root)):
         root[node] = root[root[node]]
 
 
 @inline
-def _find(root: np.ndarray, node: int) -> int:
+def _root_of(root: np.ndarray, node: int) -> int:
     while root[node] != node:
         root[node] = root[root[node]]
         node = root[node]
     return node
 
 
-def distances(sources: np.ndarray, start: np.ndarray, column: np.ndarray) -> np.ndarray:
+def _distances(sources: np.ndarray, start: np.ndarray, column: np.ndarray) -> np.ndarray:
     """For up to 64 sources: how many other nodes each reaches, and the hops to them all."""
     nodes = len(start) - 1
     bits = np.zeros((3, nodes), np.uint64)
@@ -234,28 +232,28 @@ def _breadth_first(
         hops += 1
         found = np.uint64(0)
         for node in frontier[:size]:
-            news = fresh[node]
+            new_sources = fresh[node]
             for neighbour in column[start[node] : start[node + 1]]:
                 reached[found] = neighbour
                 found += np.uint64(arriving[neighbour] == 0)
-                arriving[neighbour] |= news
+                arriving[neighbour] |= new_sources
         size = 0
         for node in reached[:found]:
-            news = arriving[node] & ~seen[node]
+            new_sources = arriving[node] & ~seen[node]
             arriving[node] = 0
-            if news:
-                seen[node] |= news
-                fresh[node] = news
+            if new_sources:
+                seen[node] |= new_sources
+                fresh[node] = new_sources
                 frontier[size] = node
                 size += 1
                 for at in range(SOURCES_AT_ONCE):
-                    arrived = np.int64((news >> np.uint64(at)) & np.uint64(1))
+                    arrived = np.int64((new_sources >> np.uint64(at)) & np.uint64(1))
                     totals[0, at] += arrived
                     totals[1, at] += arrived * hops
 
 
 @bare_kernel
-def count_confirming_edges(weights: Rows, member: Rows, known: np.ndarray, totals: np.ndarray) -> None:
+def _count_confirming_edges(weights: Rows, member: Rows, known: np.ndarray, totals: np.ndarray) -> None:
     """Add up edges (row 0) and weight (row 1) with both ends categorised: apart, and sharing a category."""
     for node in range(len(known)):
         for position in range(weights.start[node], weights.start[node + 1]):

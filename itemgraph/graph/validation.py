@@ -13,7 +13,7 @@ from itemgraph.logs.ingest.hashing import hashes_of
 LARGEST_COUNT = 2**53  # Beyond it, a float no longer tells whole numbers apart.
 MANY_IDS = 2**15
 
-_WAY_OUT = "`build_graph` takes any matrix or table of edges, and puts it in this form."
+_HINT = "`build_graph` takes any matrix or table of edges, and puts it in this form."
 
 
 def as_counts(values: Any, what: str) -> np.ndarray:
@@ -56,7 +56,7 @@ def checked_views(views: Any, nodes: int) -> np.ndarray:
     if views.shape != (nodes,):
         raise ItemgraphError(f"There are {nodes:,} ids, but the views have the shape {views.shape}.")
     if (np.diff(views) > 0).any():
-        raise ItemgraphError(f"The nodes must come in order of falling views. {_WAY_OUT}")
+        raise ItemgraphError(f"The nodes must come in order of falling views. {_HINT}")
     if not views.all():
         raise ItemgraphError("A node has no views, though it has a link.")
     return views
@@ -74,11 +74,11 @@ def checked_moves(moves: Any, nodes: int, directed: bool) -> sparse.csr_array:
         moves.sum_duplicates()
         moves.eliminate_zeros()
     if moves.diagonal().any():
-        raise ItemgraphError(f"A node is linked to itself. {_WAY_OUT}")
+        raise ItemgraphError(f"A node is linked to itself. {_HINT}")
     if not linked_nodes(moves).all():
-        raise ItemgraphError(f"A node has no link. {_WAY_OUT}")
+        raise ItemgraphError(f"A node has no link. {_HINT}")
     if not directed and not is_symmetric(moves):
-        raise ItemgraphError(f"The matrix of an undirected graph must be symmetric. {_WAY_OUT}")
+        raise ItemgraphError(f"The matrix of an undirected graph must be symmetric. {_HINT}")
     return moves
 
 

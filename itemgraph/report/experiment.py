@@ -42,6 +42,14 @@ _QUESTIONS = {
     "the second alone. Less widening counts as more bias.",
 }
 
+BANDS = "Bands and bars are 95% intervals over the worlds."
+EXCESS = "Jaccard index, less ideal's"
+
+_REFERENCES = {
+    "random": {"color": style.GREY, "linestyle": ":", "linewidth": 1.3},
+    "ideal": {"color": style.INK, "linestyle": "-", "linewidth": 1.0},
+}
+
 
 def experiment_document(experiment: Experiment) -> Document:
     settings = experiment.settings
@@ -90,45 +98,18 @@ def _method(experiment: Experiment) -> Section:
     )
 
 
-BANDS = "Bands and bars are 95% intervals over the worlds."
-EXCESS = "Jaccard index, less ideal's"
-
-_REFERENCES = {
-    "random": {"color": style.GREY, "linestyle": ":", "linewidth": 1.3},
-    "ideal": {"color": style.INK, "linestyle": "-", "linewidth": 1.0},
-}
-
-
 def utility(experiment: Experiment) -> list[Chart]:
+    matrix = Panel(
+        "Utility of each item to each user", partial(_matrix, experiment.samples.utility_matrix or [])
+    )
+    about_matrix = "The first users and items of the first world. Darker is more useful."
+    curves = {training: experiment.curves("utility", training) for training in TRAININGS}
+    totals = Panel("Cumulative utility", partial(_dots, curves, "utility a user"))
+    about_totals = f"A user's total at the last step, under each kind of training. {BANDS}"
     return [
-        Chart(
-            "figure-2",
-            "Figure 2: true utility",
-            "The first users and items of the first world. Darker is more useful.",
-            [
-                Panel(
-                    "Utility of each item to each user",
-                    partial(_matrix, experiment.samples.utility_matrix or []),
-                )
-            ],
-            height=3.2,
-            columns=1,
-        ),
+        Chart("figure-2", "Figure 2: true utility", about_matrix, [matrix], height=3.2, columns=1),
         _by_training(experiment, "Figure 3: utility a click", "step_utility", "utility a click"),
-        Chart(
-            "figure-4",
-            "Figure 4: cumulative utility",
-            f"A user's total at the last step, under each kind of training. {BANDS}",
-            [
-                Panel(
-                    "Cumulative utility",
-                    partial(
-                        _dots, {one: experiment.curves("utility", one) for one in TRAININGS}, "utility a user"
-                    ),
-                )
-            ],
-            columns=2,
-        ),
+        Chart("figure-4", "Figure 4: cumulative utility", about_totals, [totals], columns=2),
     ]
 
 
@@ -183,27 +164,17 @@ def feedback(experiment: Experiment) -> list[Chart]:
         "random lists.",
         "clicks": "Each click since the point before, set against the user's previous one.",
     }
-    charts = [
-        Chart(
-            side,
-            title,
-            f"{captions[side]} {BANDS}",
-            [
-                Panel(label, partial(_lines, experiment, f"{side}_{metric}", "repeated", ""))
-                for metric, label in BIASES.items()
-            ],
-            height=3.4,
-        )
-        for side, title in SIDES.items()
-    ]
-    panels = [
-        Panel("Utility", partial(_lines, experiment, "step_utility", "repeated", "utility a click")),
-        Panel(
-            "Homogenisation of all pairs",
-            partial(_lines, experiment, "global_homogenization", "repeated", EXCESS),
-        ),
-    ]
-    return [*charts, Chart("people", "The people", BANDS, panels, height=3.4, columns=2)]
+
+    def panel(title: str, metric: str, label: str = "") -> Panel:
+        return Panel(title, partial(_lines, experiment, metric, "repeated", label))
+
+    charts = []
+    for side, title in SIDES.items():
+        panels = [panel(bias, f"{side}_{metric}") for metric, bias in BIASES.items()]
+        charts.append(Chart(side, title, f"{captions[side]} {BANDS}", panels, height=3.4))
+    utility = panel("Utility", "step_utility", "utility a click")
+    homogenization = panel("Homogenisation of all pairs", "global_homogenization", EXCESS)
+    return [*charts, Chart("people", "The people", BANDS, [utility, homogenization], height=3.4, columns=2)]
 
 
 OF_STUDY = {study.__name__: study for study in (utility, evaluation, homogenization, weighting, feedback)}

@@ -69,8 +69,8 @@ def estimate(values: Sequence[float]) -> MeanOverWorlds:
         return MeanOverWorlds(None, None, None, None, reason="it is defined in fewer than two worlds")
     mean = float(known.mean())
     error = float(known.std(ddof=1) / np.sqrt(len(known)))
-    reach = float(stdtrit(len(known) - 1, 0.975)) * error
-    return MeanOverWorlds(mean, error, mean - reach, mean + reach)
+    margin = float(stdtrit(len(known) - 1, 0.975)) * error
+    return MeanOverWorlds(mean, error, mean - margin, mean + margin)
 
 
 def paper_claims(plan: StudyPlan) -> list[Claim]:
@@ -79,7 +79,7 @@ def paper_claims(plan: StudyPlan) -> list[Claim]:
 
 
 def feedback_claims(plan: StudyPlan) -> list[Claim]:
-    """Suspicions about the engines, put as claims so that they are judged like the paper's.
+    """Hypotheses about the engines, put as claims so that they are judged like the paper's.
 
     Those that compare the two families come first, and head the report.
     """

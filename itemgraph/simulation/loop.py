@@ -17,6 +17,11 @@ from itemgraph.simulation.recommenders import ATTENTION_DECAY, Clicks, over_bloc
 from itemgraph.simulation.registry import Recipe
 from itemgraph.simulation.world import NOISE_BOUND, World, affinity, branch, known_utility, uniform
 
+LANES = 32
+
+# Two affinities further apart than this keep their order whatever the noise, which then need not be drawn.
+NOISE_MARGIN = 5 * NOISE_BOUND
+
 
 class Audience:
     """The users of a world, following one recommender.
@@ -65,7 +70,7 @@ class Audience:
     def advance(
         self, until: int | None = None, report: Callable[[float], None] = lambda clicks: None
     ) -> "Audience":
-        """Live up to the start of step `until`, or to the end. Where one pauses changes nothing."""
+        """Run up to the start of step `until`, or to the end. Where one pauses changes nothing."""
         until = self.model.world.steps if until is None else until
         trainings = self.model.trainings
         while self.step < until:
@@ -93,7 +98,7 @@ class Audience:
         self.rules = self.rules._replace(tie_key=self.tie_keys.integers(2**64, dtype=np.uint64))
 
     def _click(self, stop: int, users: slice) -> int:
-        # Between two trainings users do not affect each other, so a block can live all those steps at once.
+        # Between two trainings users do not affect each other, so a block can run all those steps at once.
         items = self.items[users]
         world = self.world
         click(
@@ -110,12 +115,6 @@ class Audience:
             self.rules,
         )
         return len(items) * (stop - self.step)
-
-
-LANES = 32
-
-# Two affinities further apart than this keep their order whatever the noise, which then need not be drawn.
-DOUBT = 5 * NOISE_BOUND
 
 
 class ClickRules(NamedTuple):
@@ -161,10 +160,10 @@ def _rank_more(scores: np.ndarray, row: int, tops: np.ndarray, order: np.ndarray
 
 
 @inline
-def _deal(deck: np.ndarray, place: int, end: int, key: np.uint64) -> int:
-    """One step of a Fisher-Yates shuffle of deck[place:end]. Returns the place swapped with."""
+def _shuffle_step(candidates: np.ndarray, place: int, end: int, key: np.uint64) -> int:
+    """One step of a Fisher-Yates shuffle of candidates[place:end]. Returns the place swapped with."""
     other = place + int(uniform(key, place) * (end - place))
-    deck[place], deck[other] = deck[other], deck[place]
+    candidates[place], candidates[other] = candidates[other], candidates[place]
     return other
 
 
@@ -192,7 +191,7 @@ def click(
     order = np.empty(trained, np.int32)
     tie_ends = np.empty(trained, np.int32)
     swaps = np.empty(trained, np.int32)
-    deck = np.empty(rules.new_items, np.int32)
+    candidates = np.empty(rules.new_items, np.int32)
     clicked_by = np.full(len(topics), -1, np.int32)
     ranked = 0
 
@@ -205,7 +204,7 @@ def click(
         if score_row == row:
             _find_tops(scores, row, tops)
             ranked = 0
-        dealt = consumed = 0
+        shuffled = consumed = 0
         for step in range(first_step):
             if 0 <= items[row, step] < trained:
                 clicked_by[items[row, step]] = row
@@ -218,20 +217,20 @@ def click(
             shuffle_key = branch(user_shuffles, step)
             slot_key = branch(branch(rules.slot_key, user), step)
             for place in range(rules.new_items):
-                deck[place] = step * rules.new_items + place
+                candidates[place] = step * rules.new_items + place
             new_left = rules.new_items
             old_left = trained if rules.keep_slots else trained - consumed
             best = np.int64(-1)
             best_slot = -1
             best_mean = 0.0
             best_value = -1.0
-            doubt = 0.0
+            margin = 0.0
             cursor = 0
             recommended = 0
 
             for slot in range(new_left + old_left):
                 all_shown = recommended >= shown.shape[2]
-                if all_shown and attention[slot] * ceiling < best_value - doubt:
+                if all_shown and attention[slot] * ceiling < best_value - margin:
                     break
                 if new_left == 0 or old_left == 0:
                     is_new = old_left == 0
@@ -242,8 +241,8 @@ def click(
 
                 if is_new:
                     place = rules.new_items - new_left
-                    _deal(deck, place, rules.new_items, shuffle_key)
-                    item = np.int64(deck[place])
+                    _shuffle_step(candidates, place, rules.new_items, shuffle_key)
+                    item = np.int64(candidates[place])
                     new_left -= 1
                 else:
                     while True:
@@ -251,12 +250,12 @@ def click(
                             ranked = _rank_more(scores, score_row, tops, order, ranked)
                             for place in range(cursor, ranked):
                                 tie_ends[place] = ranked
-                        if cursor == dealt:
+                        if cursor == shuffled:
                             alone = tie_ends[cursor] == cursor + 1
                             swaps[cursor] = (
-                                cursor if alone else _deal(order, cursor, tie_ends[cursor], tie_key)
+                                cursor if alone else _shuffle_step(order, cursor, tie_ends[cursor], tie_key)
                             )
-                            dealt += 1
+                            shuffled += 1
                         item = np.int64(order[cursor])
                         cursor += 1
                         if rules.keep_slots or clicked_by[item] != row:
@@ -270,7 +269,7 @@ def click(
 
                 mean = affinity(tastes, row, topics, item)
                 lead = attention[slot] * mean - best_value
-                if abs(lead) <= doubt:
+                if abs(lead) <= margin:
                     lead = attention[slot] * known_utility(mean, utility_key, item)
                     lead -= attention[best_slot] * known_utility(best_mean, utility_key, best)
                 if lead > 0:
@@ -278,7 +277,7 @@ def click(
                     best_slot = slot
                     best_mean = mean
                     best_value = attention[slot] * mean
-                    doubt = attention[slot] * DOUBT
+                    margin = attention[slot] * NOISE_MARGIN
 
             if (
                 rules.threshold
@@ -293,5 +292,5 @@ def click(
                 consumed += 1
 
         # The next user may share this order, and breaks its ties afresh.
-        for place in range(dealt - 1, -1, -1):
+        for place in range(shuffled - 1, -1, -1):
             order[place], order[swaps[place]] = order[swaps[place]], order[place]

@@ -30,15 +30,15 @@ def mean_over_pairs(values: np.ndarray) -> float:
     return (values.sum() - values.trace()) / (values.size - len(values))
 
 
-def partners(preferences: np.ndarray | None, strangers: np.ndarray) -> np.ndarray:
-    """For each user, the other whose preferences have the highest cosine; a stranger where there are none."""
+def partners(preferences: np.ndarray | None, random_partners: np.ndarray) -> np.ndarray:
+    """For each user, the other whose preferences have the highest cosine, or without any a random one."""
     if preferences is None:
-        return strangers
+        return random_partners
     lengths = np.sqrt((preferences**2).sum(axis=1))
     directions = preferences / np.where(lengths, lengths, 1)[:, None]
     cosines = product(directions, np.ascontiguousarray(directions.T))
     np.fill_diagonal(cosines, -np.inf)
-    return np.where(lengths, cosines.argmax(axis=1), strangers)
+    return np.where(lengths, cosines.argmax(axis=1), random_partners)
 
 
 def best_first(recommender: Recommender, seen: np.ndarray, stream: np.random.Generator) -> np.ndarray:

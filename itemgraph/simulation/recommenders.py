@@ -22,6 +22,10 @@ from itemgraph.simulation.world import World
 
 ATTENTION_DECAY = 0.8
 
+R = TypeVar("R")
+
+BLOCK_CELLS = 2**20
+
 
 @dataclass(frozen=True, eq=False)
 class Clicks:
@@ -70,16 +74,11 @@ class Clicks:
         return items[:-1][ends], items[1:][ends]
 
 
-R = TypeVar("R")
-
-BLOCK_CELLS = 2**20
-
-
 class Recommender:
     """A recommender in the loop. One is made afresh for each run in each world.
 
     Attributes:
-        options: the settings that it heeds and other recommenders may not.
+        options: the settings that it uses and other recommenders may not.
         personal: whether users have scores of their own.
         click_bytes: the memory that a fit takes for each click.
     """
@@ -140,29 +139,29 @@ class Ideal(Recommender):
 
     click_bytes = 12
     SPARE = 10
-    judged = 0
+    known_items = 0
 
     def fit(self, clicks: Clicks) -> None:
         users, items = clicks.shape
         length = self.model.world.steps + self.SPARE
-        if not self.judged:
+        if not self.known_items:
             self.best = np.full((users, length), -1, np.int32)
             self.values = np.full((users, length), -1, np.float32)
-        fresh = np.arange(self.judged, items, dtype=np.int32)[None]
+        fresh = np.arange(self.known_items, items, dtype=np.int32)[None]
 
         def update(block: slice) -> None:
             values = np.hstack([self.values[block], self.world.utility(fresh, block)], dtype=np.float32)
             kept = values.argpartition(-length)[:, -length:]
             known = np.take_along_axis(self.best[block], np.minimum(kept, length - 1), axis=1)
-            self.best[block] = np.where(kept < length, known, kept - length + self.judged)
+            self.best[block] = np.where(kept < length, known, kept - length + self.known_items)
             self.values[block] = np.take_along_axis(values, kept, axis=1)
 
         list(over_blocks(self.workers, update, users, length + fresh.size))
-        self.judged = items
+        self.known_items = items
 
     def scores(self, users: slice) -> np.ndarray:
         # The extra last column takes the shortlist's empty places.
-        scores = np.full((users.stop - users.start, self.judged + 1), -1, np.float32)
+        scores = np.full((users.stop - users.start, self.known_items + 1), -1, np.float32)
         np.put_along_axis(scores, self.best[users], self.values[users], axis=1)
         return scores[:, :-1]
 

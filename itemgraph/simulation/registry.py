@@ -34,6 +34,9 @@ from itemgraph.simulation.recommenders import (
 from itemgraph.simulation.social import Social
 from itemgraph.simulation.world import World
 
+GRAPH_ENGINES = [name for name, engine in ENGINES.items() if not engine.needs_log]
+HISTORY = 5
+
 BUILT_IN: dict[str, type[Recommender]] = {
     "popularity": Popularity,
     "mf": Factorization,
@@ -59,12 +62,12 @@ class Recipe:
 def recipe_for(recommender: Any) -> Recipe:
     """From a name, FILE.py:NAME, or a user's function, class or object."""
     if not isinstance(recommender, str):
-        check(recommender)
-        return Recipe(name_of(recommender), Own, (recommender,))
+        _check_own(recommender)
+        return Recipe(name_of(recommender), OwnRecommender, (recommender,))
     if recommender in BUILT_IN:
         return Recipe(recommender, BUILT_IN[recommender])
     if ":" in recommender:
-        return recipe_for(load(recommender))
+        return recipe_for(_load_own(recommender))
     if recommender not in ENGINES:
         raise unknown(named("recommender"), recommender, [*BUILT_IN, *GRAPH_ENGINES])
     if recommender not in GRAPH_ENGINES:
@@ -75,19 +78,19 @@ def recipe_for(recommender: Any) -> Recipe:
     return Recipe(recommender, GraphEngine, (recommender,))
 
 
-def refuse_idle_options(model: Model, recipes: Iterable[Recipe]) -> None:
-    """Stop at an option that none of these recommenders would heed."""
-    heeded = {"training"}.union(*(recipe.kind.options for recipe in recipes))
+def refuse_unused_options(model: Model, recipes: Iterable[Recipe]) -> None:
+    """Stop at an option that none of these recommenders would use."""
+    used = {"training"}.union(*(recipe.kind.options for recipe in recipes))
     for name in model.recommenders.changed() | model.protocol.changed():
-        if name not in heeded:
-            takers = ", ".join(taker for taker, kind in BUILT_IN.items() if name in kind.options)
-            raise ItemgraphError(f"{named(name)} would change nothing here: it applies to {takers}.")
+        if name not in used:
+            applies_to = ", ".join(one for one, kind in BUILT_IN.items() if name in kind.options)
+            raise ItemgraphError(f"{named(name)} would change nothing here: it applies to {applies_to}.")
     if model.protocol.training == "single" and model.loop.retrain_every > 1:
         raise ItemgraphError(f"{named('retrain_every')} needs {named('training', 'repeated')}.")
 
 
 def memory_needed(model: Model, recipes: Iterable[Recipe]) -> int:
-    """Roughly the bytes of one run with the hungriest of these recommenders."""
+    """Roughly the bytes of one run with whichever of these recommenders needs most."""
     size = model.world
     world = 8 * size.topics * (size.users + size.items) + 64 * size.items
     return world + 8 * size.users * size.steps + max(recipe.kind.memory_needed(model) for recipe in recipes)
@@ -100,10 +103,6 @@ def refuse_too_large(needed: int, workers: Workers) -> None:
             f"and {named('memory')} is {in_units(workers.memory)}. "
             f"Give more, or fewer {named('users')}, {named('steps')} or {named('new_items')}."
         )
-
-
-GRAPH_ENGINES = [name for name, engine in ENGINES.items() if not engine.needs_log]
-HISTORY = 5
 
 
 def graph_of(clicks: Clicks, item_categories: pd.DataFrame | None = None) -> ItemGraph:
@@ -133,16 +132,16 @@ class GraphEngine(Recommender):
         used = np.flatnonzero(np.bincount(latest.indices, minlength=clicks.shape[1])[items])
         self.histories = latest[:, items[used]]
         self.similarity = np.zeros((len(used), clicks.shape[1]))
-        alone = sparse.eye_array(len(graph), format="csr")[used]
+        one_hot = sparse.eye_array(len(graph), format="csr")[used]
         for block in row_blocks(len(used), len(graph)):
-            rows = summed_scores(graph, self.engine, alone[block]).tocoo()
+            rows = summed_scores(graph, self.engine, one_hot[block]).tocoo()
             self.similarity[block][rows.row, items[rows.col]] = rows.data
 
     def scores(self, users: slice) -> np.ndarray:
         return sparse_product(self.histories, self.similarity, users)
 
 
-class Own(Recommender):
+class OwnRecommender(Recommender):
     options = ("propensity_weighting",)
     click_bytes = 24
 
@@ -189,7 +188,7 @@ class Own(Recommender):
         return table.reshape(1, -1) if table.ndim == 1 else table
 
 
-def load(reference: str) -> Any:
+def _load_own(reference: str) -> Any:
     """What FILE.py:NAME names."""
     file, _, name = reference.rpartition(":")
     if not (path := Path(file).expanduser()).is_file():
@@ -200,7 +199,7 @@ def load(reference: str) -> Any:
     return defined[name]
 
 
-def check(source: Any) -> None:
+def _check_own(source: Any) -> None:
     if not (_is_model(source) or (callable(source) and not isinstance(source, type))):
         raise ItemgraphError(
             "A recommender is a name, a function from clicks to scores, or a class with fit(clicks) and "

@@ -1,15 +1,15 @@
 """The social network, and the recommender that follows it."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
 from itemgraph.common.jit import kernel
+from itemgraph.common.workers import Workers
+from itemgraph.graph.rows import Rows, rows_of
 from itemgraph.simulation.algebra import product
 from itemgraph.simulation.options import Model
 from itemgraph.simulation.recommenders import Clicks, Recommender, over_blocks
-from itemgraph.simulation.world import affinity
+from itemgraph.simulation.world import World, affinity
 
 TRUST_PRIOR = 0.3
 TRUST_ROUNDS = 10
@@ -63,89 +63,67 @@ class Social(Recommender):
 
     options = ("propensity_weighting", "network", "friends", "trust")
 
+    def __init__(self, world: World, model: Model, workers: Workers) -> None:
+        super().__init__(world, model, workers)
+        self.trust = network(world.tastes, model.friends)
+        self.friends = rows_of(self.trust)  # The two share their values.
+
     @classmethod
     def memory_needed(cls, model: Model) -> int:
         size = model.world
         return size.users * (36 * size.steps + 16 * size.topics + 28 * (model.friends or size.users))
 
-    @cached_property
-    def trust(self) -> sparse.csr_array:
-        return network(self.world.tastes, self.model.friends)
-
     def fit(self, clicks: Clicks) -> None:
-        self.clicks = clicks.matrix
+        self.clicks = rows_of(clicks.matrix)
+        self.catalogue = clicks.shape[1]
         if self.model.recommenders.trust == "learned":
-            self.trust.data = np.concatenate(
-                list(over_blocks(self.workers, self._learn, *clicks.items.shape))
-            )
+            list(over_blocks(self.workers, self._learn, *clicks.items.shape))
 
-    def _learn(self, users: slice) -> np.ndarray:
-        starts = self.trust.indptr[users.start : users.stop + 1]
-        clicks = self.clicks
-        return _learn_trust(
-            users.start,
-            starts,
-            self.trust.indices,
-            clicks.indptr,
-            clicks.indices,
-            clicks.data,
-            clicks.shape[1],
-        )
+    def _learn(self, users: slice) -> None:
+        _learn_trust(users.start, users.stop, self.friends, self.clicks, self.catalogue)
 
     def scores(self, users: slice) -> np.ndarray:
-        starts = self.trust.indptr[users.start : users.stop + 1]
-        trust = self.trust
-        clicks = self.clicks
-        return _votes(
-            starts, trust.indices, trust.data, clicks.indptr, clicks.indices, clicks.data, clicks.shape[1]
-        )
+        return _votes(users.start, users.stop, self.friends, self.clicks, self.catalogue)
 
     def preferences(self) -> np.ndarray:
         return self.trust.toarray()
 
 
 @kernel
-def _learn_trust(
-    first_user: int,
-    friend_starts: np.ndarray,
-    friends: np.ndarray,
-    starts: np.ndarray,
-    items: np.ndarray,
-    weights: np.ndarray,
-    catalogue: int,
-) -> np.ndarray:
+def _learn_trust(first_user: int, last_user: int, friends: Rows, clicks: Rows, catalogue: int) -> None:
     """Poisson factorisation's update: each click is credited to the friends who share it, by their trust."""
-    trust = np.ones(friend_starts[-1] - friend_starts[0])
+    starts, items, weights = clicks
     own_click = np.full(catalogue, -1, np.int64)
-    for row in range(len(friend_starts) - 1):
-        first = starts[first_user + row]
-        last = starts[first_user + row + 1]
-        circle = friends[friend_starts[row] : friend_starts[row + 1]]
-        own_trust = trust[friend_starts[row] - friend_starts[0] :]
+    for user in range(first_user, last_user):
+        first = starts[user]
+        last = starts[user + 1]
+        followed = friends.column[friends.start[user] : friends.start[user + 1]]
+        own_trust = friends.value[friends.start[user] : friends.start[user + 1]]
+        own_trust[:] = 1
         for entry in range(first, last):
             own_click[items[entry]] = entry - first
 
         # Who shares which click, both ways round so that both sums run along rows. Index -1 is a spare.
-        clicks_of = np.zeros((len(circle), last - first + 1))
-        friends_of = np.zeros((last - first + 1, len(circle)))
-        for place, friend in enumerate(circle):
+        clicks_of = np.zeros((len(followed), last - first + 1))
+        friends_of = np.zeros((last - first + 1, len(followed)))
+        for place, friend in enumerate(followed):
             for item in items[starts[friend] : starts[friend + 1]]:
                 clicks_of[place, own_click[item]] = friends_of[own_click[item], place] = 1
 
         rates = np.empty(last - first)
-        credits = np.empty(len(circle))
+        credits = np.empty(len(followed))
         for _ in range(TRUST_ROUNDS):
             rates[:] = 1e-12
             credits[:] = 0
-            for place in range(len(circle)):
+            for place in range(len(followed)):
                 share = own_trust[place]
                 for own in range(len(rates)):
                     rates[own] += share * clicks_of[place, own]
             for own in range(len(rates)):
                 share = weights[first + own] / rates[own]
-                for place in range(len(circle)):
+                for place in range(len(followed)):
                     credits[place] += share * friends_of[own, place]
-            for place, friend in enumerate(circle):
+            for place, friend in enumerate(followed):
                 activity = starts[friend + 1] - starts[friend]
                 own_trust[place] = (TRUST_PRIOR + own_trust[place] * credits[place]) / (
                     TRUST_PRIOR + activity
@@ -153,22 +131,15 @@ def _learn_trust(
 
         for entry in range(first, last):
             own_click[items[entry]] = -1
-    return trust
 
 
 @kernel
-def _votes(
-    friend_starts: np.ndarray,
-    friends: np.ndarray,
-    trust: np.ndarray,
-    starts: np.ndarray,
-    items: np.ndarray,
-    weights: np.ndarray,
-    catalogue: int,
-) -> np.ndarray:
-    votes = np.zeros((len(friend_starts) - 1, catalogue))
-    for row in range(len(votes)):
-        for link in range(friend_starts[row], friend_starts[row + 1]):
-            for entry in range(starts[friends[link]], starts[friends[link] + 1]):
-                votes[row, items[entry]] += trust[link] * weights[entry]
+def _votes(first_user: int, last_user: int, friends: Rows, clicks: Rows, catalogue: int) -> np.ndarray:
+    """`friends @ clicks` for these users, straight into the dense rows that scipy would first make sparse."""
+    votes = np.zeros((last_user - first_user, catalogue))
+    for user in range(first_user, last_user):
+        for link in range(friends.start[user], friends.start[user + 1]):
+            friend = friends.column[link]
+            for entry in range(clicks.start[friend], clicks.start[friend + 1]):
+                votes[user - first_user, clicks.column[entry]] += friends.value[link] * clicks.value[entry]
     return votes

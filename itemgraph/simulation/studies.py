@@ -29,6 +29,11 @@ RIVALS = ("mf", "social")
 LINK_PREDICTION = ("common_neighbors", "adamic_adar")
 FILTERING = ("cosine", "pearson")
 
+# Of the feedback study.
+FEEDBACK_CHECKPOINTS = 10
+LIST_LENGTH = 10
+BIASES = ("confirmation", "popularity_influence", "widening")
+
 # Homogenisation is measured on every pair of users.
 MOST_USERS = 5_000
 
@@ -45,7 +50,7 @@ class WorldRun(NamedTuple):
 
 
 class Key(NamedTuple):
-    """Names one number of a world. `step` is the number of steps lived."""
+    """Names one number of a world. `step` is the number of steps run."""
 
     recommender: str
     training: str
@@ -115,7 +120,7 @@ class StudyPlan:
             if recipe not in self.recipes():
                 raise ItemgraphError(f"{named('recommender', recipe.name)} has no weighting to study.")
             taken.add(recipe.name)
-        registry.refuse_idle_options(self.model, self.recipes())
+        registry.refuse_unused_options(self.model, self.recipes())
 
     def memory_needed(self) -> int:
         """For one world: a run, and the users x users and users x items tables of its measures."""
@@ -147,7 +152,7 @@ def study_world(number: int, plan: StudyPlan) -> WorldOutcome:
     outcome = WorldOutcome()
     steps = plan.checkpoints()
     users = world.size.users
-    strangers = (np.arange(users) + world.stream("pairing").integers(1, users, users)) % users
+    random_partners = (np.arange(users) + world.stream("pairing").integers(1, users, users)) % users
     ideals: dict[str, Audience] = {}
     for run in plan.runs():
         audience = plan.audience(world, run)
@@ -155,13 +160,13 @@ def study_world(number: int, plan: StudyPlan) -> WorldOutcome:
         for step in steps:
             audience.advance(step)
             preferences = audience.recommender.preferences() if audience.trained_items else None
-            partners.append(measures.partners(preferences, strangers))
+            partners.append(measures.partners(preferences, random_partners))
         # Of each kind of training, the first run is that of `ideal`.
         ideal = ideals.setdefault(run.training, audience)
         found = measure(run, audience, ideal, steps, partners)
         outcome.values |= found.values
         outcome.users |= found.users
-        if "evaluation" in plan.studies and run.recommender in _contestants(plan) and not run.weighted:
+        if "evaluation" in plan.studies and run.recommender in _tested(plan) and not run.weighted:
             for metric, value in _held_out(audience, plan):
                 outcome.values[Key(*run, metric, steps[-1])] = value
     pictured_items = np.arange(min(PICTURED_ITEMS, world.size.items))
@@ -205,27 +210,22 @@ def measure(
     return outcome
 
 
-def _contestants(plan: StudyPlan) -> list[str]:
+def _tested(plan: StudyPlan) -> list[str]:
     return list(dict.fromkeys([*RIVALS, *(recipe.name for recipe in plan.extras)]))
 
 
 def _held_out(audience: Audience, plan: StudyPlan) -> Iterator[tuple[str, float]]:
-    """How each contestant does on the log that this audience left."""
+    """How each tested recommender does on the log that this audience left."""
     world = audience.world
     rest, hidden = measures.hold_out(audience.clicks(), world.stream("split"))
-    for name in _contestants(plan):
+    for name in _tested(plan):
         recommender = plan.recipe(name).make(world, audience.model, ALONE)
         recommender.fit(rest)
         order = measures.best_first(recommender, rest.items, world.stream(f"held-out ties of {name}"))
         yield f"ndcg_of_{name}", measures.ndcg(order, hidden)
 
 
-FEEDBACK_CHECKPOINTS = 10
-LIST_LENGTH = 10
-BIASES = ("confirmation", "popularity_influence", "widening")
-
-
-class Judge:
+class BiasScorer:
     """Scores pairs of items against the graph of one log."""
 
     def __init__(self, clicks: Clicks) -> None:
@@ -271,23 +271,23 @@ def feedback_world(number: int, plan: StudyPlan) -> WorldOutcome:
     outcome = WorldOutcome()
     steps = plan.checkpoints(FEEDBACK_CHECKPOINTS)
     audiences = {run: plan.audience(world, run).advance() for run in plan.runs()}
-    unswayed = {step: Judge(audiences[WorldRun("random")].clicks(step)) for step in steps}
+    under_random = {step: BiasScorer(audiences[WorldRun("random")].clicks(step)) for step in steps}
 
-    def lists(run: WorldRun, judge: Judge) -> dict[str, float]:
+    def lists(run: WorldRun, scorer: BiasScorer) -> dict[str, float]:
         recommender = plan.recipe(run.recommender).make(world, plan.model_of(run), ALONE)
-        recommender.fit(judge.clicks)
-        return judge.lists(recommender, world.stream(f"list ties at {judge.clicks.items.shape[1]}"))
+        recommender.fit(scorer.clicks)
+        return scorer.lists(recommender, world.stream(f"list ties at {scorer.clicks.items.shape[1]}"))
 
     for run, audience in audiences.items():
         outcome.values |= measure(run, audience, audiences[WorldRun("ideal")], steps).values
         for since, step in zip([0, *steps], steps, strict=False):
-            judge = Judge(audience.clicks(step))
-            followed = lists(run, judge)
-            unfollowed = lists(run, unswayed[step])
+            scorer = BiasScorer(audience.clicks(step))
+            followed = lists(run, scorer)
+            unfollowed = lists(run, under_random[step])
             sides = {
                 "lists": followed,
                 "amplified": {metric: followed[metric] - unfollowed[metric] for metric in BIASES},
-                "clicks": judge.pairs(*judge.clicks.moves(since)),
+                "clicks": scorer.pairs(*scorer.clicks.moves(since)),
             }
             for side, found in sides.items():
                 outcome.values |= {Key(*run, f"{side}_{metric}", step): found[metric] for metric in BIASES}

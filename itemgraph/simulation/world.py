@@ -15,6 +15,11 @@ from itemgraph.simulation.options import WorldOptions
 
 KNOWN_SHARE = 0.98
 
+DEVIATION = 1e-5
+
+# Noise is cut off at 100 standard deviations. That bounds utility, so a list can be left early, exactly.
+NOISE_BOUND = 100 * DEVIATION
+
 
 class World:
     """One draw of the model. It holds nothing of size users x items: utility is worked out on demand.
@@ -99,12 +104,6 @@ def _utilities(
             if item >= 0:
                 values[row, column] = true_utility(affinity(tastes, row, topics, item), user_key, item)
     return values
-
-
-DEVIATION = 1e-5
-
-# Noise is cut off at 100 standard deviations. That bounds utility, so a list can be left early, exactly.
-NOISE_BOUND = 100 * DEVIATION
 
 
 @inline

@@ -115,7 +115,7 @@ def test_a_graph_that_cannot_fit_is_refused_before_the_work(monkeypatch):
 def test_a_standard_error_is_right_on_average_over_all_samples():
     population, means, errors = np.array([0.0, 1, 1, 4, 9]), [], []
     for sample in combinations(population, 3):
-        figures = statistics._Figures()
+        figures = statistics._Statistics()
         figures.mean("mean", np.array(sample), np.ones(3), len(population), "")
         means.append(figures.values["mean"])
         errors.append(figures.estimates["mean"]["standard_error"])

@@ -14,7 +14,15 @@ from itemgraph.simulation.claims import ABOVE, BELOW, Claim, estimate
 from itemgraph.simulation.loop import Audience
 from itemgraph.simulation.options import PAPER_STUDIES, Model
 from itemgraph.simulation.registry import recipe_for
-from itemgraph.simulation.studies import ALONE, Judge, StudyPlan, WorldOutcome, WorldRun, measure, study_world
+from itemgraph.simulation.studies import (
+    ALONE,
+    BiasScorer,
+    StudyPlan,
+    WorldOutcome,
+    WorldRun,
+    measure,
+    study_world,
+)
 from itemgraph.simulation.world import World
 
 SMALL = {"users": 20, "steps": 12, "new_items": 4, "worlds": 2}
@@ -211,8 +219,8 @@ def test_impossible_experiments_are_refused(name, options, message):
 
 def test_feedback_measures_equal_a_plain_count(audience):
     people = audience("cosine").advance()
-    judge, categories = Judge(people.clicks()), people.world.categories
-    head = pd.Series(judge.graph.head, judge.graph.ids)
+    scorer, categories = BiasScorer(people.clicks()), people.world.categories
+    head = pd.Series(scorer.graph.head, scorer.graph.ids)
 
     def counted(sources, targets):
         pairs = pd.DataFrame({"confirmation": categories[sources] == categories[targets]})
@@ -220,14 +228,14 @@ def test_feedback_measures_equal_a_plain_count(audience):
         return {**pairs.groupby(sources).mean().mean(), "widening": head.index.isin(targets).mean()}
 
     moves = people.items[:, 19:-1].ravel(), people.items[:, 20:].ravel()
-    assert judge.pairs(*judge.clicks.moves(since=20)) == pytest.approx(counted(*moves))
+    assert scorer.pairs(*scorer.clicks.moves(since=20)) == pytest.approx(counted(*moves))
 
     recommender = recipe_for(newest).make(people.world, people.model, people.workers)
-    recommender.fit(judge.clicks)
+    recommender.fit(scorer.clicks)
     listed = np.ravel([np.setdiff1d(np.arange(120), row)[-10:] for row in people.items])
     assert not np.isin(listed, head.index).all()
     expected = counted(people.items[:, -1].repeat(10), listed)
-    assert judge.lists(recommender, np.random.default_rng(0)) == pytest.approx(expected)
+    assert scorer.lists(recommender, np.random.default_rng(0)) == pytest.approx(expected)
 
 
 def test_the_families_are_compared_by_the_means_of_their_engines(feedback):
@@ -263,15 +271,15 @@ def test_each_claim_is_the_difference_that_it_words(everything, feedback):
 def test_amplified_is_what_following_adds_to_the_lists_made_from_randoms_log(feedback):
     model = Model.among(SMALL)
     recipe = recipe_for(newest)
-    unswayed = []
+    under_random = []
     for number in range(SMALL["worlds"]):
         world = World(model.world, 0, number)
-        judge = Judge(Audience(world, model, recipe_for("random"), ALONE).advance().clicks())
+        scorer = BiasScorer(Audience(world, model, recipe_for("random"), ALONE).advance().clicks())
         recommender = recipe.make(world, model, ALONE)
-        recommender.fit(judge.clicks)
-        unswayed.append(judge.lists(recommender, np.random.default_rng(0))["confirmation"])
+        recommender.fit(scorer.clicks)
+        under_random.append(scorer.lists(recommender, np.random.default_rng(0))["confirmation"])
     end = feedback.metrics.query("recommender == 'newest' and step == 12").set_index("metric").value
-    assert end["amplified_confirmation"] == pytest.approx(end["lists_confirmation"] - np.mean(unswayed))
+    assert end["amplified_confirmation"] == pytest.approx(end["lists_confirmation"] - np.mean(under_random))
     assert end["amplified_confirmation"] != 0
 
 

@@ -42,6 +42,10 @@ RECORD_WEIGHT = 3
 # These describe one list for each item, which what was shown does not have.
 OF_ITEM_LISTS = ("source_coverage", "tied_share", "intra_list_diversity")
 
+# The source is the upper half of a pair and the target the lower, so sorted pairs are in CSR order.
+WEIGHTED_PAIR = np.dtype([("pair", np.int64), ("weight", np.int64)])
+PAIR_BYTES = 12
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -100,16 +104,16 @@ def measure_shown(
         for run in log.map(view_records, workers) if log else ():
             records.add(run)
 
-        buckets = buckets_of_sources(graph.views)
+        buckets = _buckets_of_sources(graph.views)
         has_clicks = "clicked" in first.columns
         task = _Task(numbering, impressions.first_rank, scored, buckets, log is not None, has_clicks)
-        pairs = [Store(WEIGHED_PAIR, PAIRS_SHARE * workers.memory / len(scored), folder) for _ in scored]
+        pairs = [Store(WEIGHTED_PAIR, PAIRS_SHARE * workers.memory / len(scored), folder) for _ in scored]
         sums = _match(records, pairs, task, workers)
         counts = _counts(impressions, sums.counts, task.has_users)
         _refuse_unknown_sources(name, first, counts, graph)
         offers = {}
         for k, store in zip(scored, pairs, strict=True):
-            offers[k] = offers_of(store, numbering, workers, room)
+            offers[k] = _offers_of(store, numbering, workers, room)
             room -= PAIR_BYTES * offers[k].counts.nnz
     record = Shown(
         columns=first.describe(),
@@ -124,9 +128,9 @@ def measure_shown(
 def _match(records: Store, pairs: Sequence[Store], task: _Task, workers: Workers) -> _Sums:
     """Fill a store of pairs for each cut-off, and add up the rest."""
     total = _Sums(Counter(), np.zeros(1), np.zeros(1))
-    careful = Workers(workers.threads, workers.memory // RECORD_WEIGHT)
+    with_less_memory = Workers(workers.threads, workers.memory // RECORD_WEIGHT)
     with stage("Matching what was shown", len(records), "rows") as advance:
-        for runs, sums in records.drain(_measure_part, careful, advance, task):
+        for runs, sums in records.drain(_measure_part, with_less_memory, advance, task):
             for store, run in zip(pairs, runs, strict=True):
                 store.add(run)
             total = _Sums(total.counts + sums.counts, total.users + sums.users, total.clicks + sums.clicks)
@@ -139,7 +143,7 @@ def _measure_part(part: Part, task: _Task) -> tuple[list[Run], _Sums]:
     runs = []
     for k in task.cutoffs:
         weights = showings.weights(k)
-        runs.append(pair_run(showings.source, showings.target, weights, task.bucket_of))
+        runs.append(_pair_run(showings.source, showings.target, weights, task.bucket_of))
     counts = Counter(
         weight=int(showings.weights(LAST_PLACE).sum()),
         known_users=int(np.count_nonzero(np.bincount(showings.user + 1)[1:])),
@@ -199,25 +203,20 @@ def _refuse_unknown_sources(name: str, shown: ShownTable, counts: ShownCounts, g
     )
 
 
-# The source is the upper half of a pair and the target the lower, so sorted pairs are in CSR order.
-WEIGHED_PAIR = np.dtype([("pair", np.int64), ("weight", np.int64)])
-PAIR_BYTES = 12
-
-
-def buckets_of_sources(views: np.ndarray) -> np.ndarray:
+def _buckets_of_sources(views: np.ndarray) -> np.ndarray:
     """A bucket for each node. They rise with the nodes, and hold about equally many views."""
     earlier_views = np.cumsum(views) - views
     return np.minimum(earlier_views * BUCKETS // max(views.sum(), 1), BUCKETS - 1)
 
 
-def pair_run(source: np.ndarray, target: np.ndarray, weight: np.ndarray, bucket_of: np.ndarray) -> Run:
+def _pair_run(source: np.ndarray, target: np.ndarray, weight: np.ndarray, bucket_of: np.ndarray) -> Run:
     counted = (source >= 0) & (weight > 0)
     records = _summed(source[counted] << 32 | target[counted], weight[counted])
     bounds = np.searchsorted(bucket_of[records["pair"] >> 32], np.arange(BUCKETS + 1))
     return Run.of(records, bounds)
 
 
-def offers_of(store: Store, numbering: Numbering, workers: Workers, room: float) -> Offers:
+def _offers_of(store: Store, numbering: Numbering, workers: Workers, room: float) -> Offers:
     """The pairs in the store, counted in showings. They must fit in `room` bytes."""
     # Only the part of these that is filled is ever taken from the system.
     most = min(len(store), int(room // PAIR_BYTES), np.iinfo(np.int32).max)
@@ -255,7 +254,7 @@ def _summed(pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     order = np.argsort(pairs)
     pairs = pairs[order]
     starts = np.flatnonzero(first_of_equals(pairs))
-    records = np.empty(len(starts), WEIGHED_PAIR)
+    records = np.empty(len(starts), WEIGHTED_PAIR)
     records["pair"] = pairs[starts]
     records["weight"] = np.add.reduceat(weights[order], starts)
     return records

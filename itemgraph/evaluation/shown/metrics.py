@@ -10,17 +10,22 @@ from itemgraph.evaluation.intervals import Z
 from itemgraph.evaluation.shown.results import ClickRates, PlaceRate, RateContrast, UserGroup
 from itemgraph.evaluation.shown.showings import LAST_PLACE, Numbering, Showings
 
-# Users are tallied by the head's share of their views, in so many steps. Memory then ignores their number.
-STEPS = 10_000
+# Users are tallied by the head's share of their views, in so many bins. Memory then ignores their number.
+BINS = 10_000
 # The stretch of the users, from the least mainstream, that each group holds (Abdollahpouri et al., 2019).
 GROUPS = {"all": (0, 1), "niche": (0, 0.2), "mixed": (0.2, 0.8), "mainstream": (0.8, 1)}
 DECIMALS = 9  # Beyond them, a sum depends on how the work was divided.
 
 _SUMS = ("users", "views", "seen", "categorised", "distance", "read", "shown", "squared_gap")
 
+LONGEST_LIST = 1000  # Longer lists without places are taken as equally long.
+
+_KINDS = ("all", "head", "tail", "same_category", "other_category")
+_CONTRASTS = (("head", "tail"), ("same_category", "other_category"))
+
 
 def user_sums(showings: Showings, weights: np.ndarray, numbering: Numbering) -> np.ndarray:
-    """Each of the `_SUMS` at each step, over the users who are in the log and were shown something."""
+    """Each of the `_SUMS` in each bin, over the users who are in the log and were shown something."""
     histories = showings.histories
     rows = np.flatnonzero((showings.user >= 0) & (weights > 0))
     user = showings.user[rows]
@@ -48,8 +53,8 @@ def user_sums(showings: Showings, weights: np.ndarray, numbering: Numbering) -> 
         "shown": head_shown,
         "squared_gap": (head_shown - head_read) ** 2,
     }
-    step = np.rint(head_read * STEPS).astype(np.int64)
-    return np.array([np.bincount(step, values[name], STEPS + 1) for name in _SUMS], float)
+    bin_of_user = np.rint(head_read * BINS).astype(np.int64)
+    return np.array([np.bincount(bin_of_user, values[name], BINS + 1) for name in _SUMS], float)
 
 
 def jensen_shannon(first: sparse.csr_array, second: sparse.csr_array) -> np.ndarray:
@@ -84,9 +89,9 @@ def _group(name: str, sums: dict[str, float]) -> UserGroup:
     gap = (sums["shown"] - sums["read"]) / users
     low = high = None
     if users >= 2:
-        reach = Z * (max(sums["squared_gap"] / users - gap**2, 0) / (users - 1)) ** 0.5
-        low = round(gap - reach, 6)
-        high = round(gap + reach, 6)
+        margin = Z * (max(sums["squared_gap"] / users - gap**2, 0) / (users - 1)) ** 0.5
+        low = round(gap - margin, 6)
+        high = round(gap + margin, 6)
     return UserGroup(
         group=name,
         users=round(users),
@@ -111,12 +116,6 @@ def _entropies(shares: sparse.csr_array) -> np.ndarray:
     return sparse.csr_array((terms, shares.indices, shares.indptr), shares.shape).sum(axis=1)
 
 
-LONGEST_LIST = 1000  # Longer lists without places are taken as equally long.
-
-_KINDS = ("all", "head", "tail", "same_category", "other_category")
-_CONTRASTS = (("head", "tail"), ("same_category", "other_category"))
-
-
 def click_sums(showings: Showings, k: int | None, numbering: Numbering) -> np.ndarray:
     """Kinds x (impressions, clicks) x strata. A stratum is a place up to k or, without k, a list's length."""
     strata = np.minimum(showings.lengths(LAST_PLACE), LONGEST_LIST) if k is None else showings.place
@@ -132,7 +131,7 @@ def click_sums(showings: Showings, k: int | None, numbering: Numbering) -> np.nd
     shared = categories.member[source[categorised]] * categories.member[target[categorised]]
     same = np.zeros(len(rows), np.bool_)
     same[categorised] = np.diff(shared.indptr) > 0
-    belonging = {
+    membership = {
         "all": np.ones(len(rows)),
         "head": numbering.head[target],
         "tail": 1 - numbering.head[target],
@@ -141,8 +140,8 @@ def click_sums(showings: Showings, k: int | None, numbering: Numbering) -> np.nd
     }
     sums = np.zeros((len(_KINDS), 2, last + 1))
     for number, kind in enumerate(_KINDS):
-        sums[number, 0] = np.bincount(strata, belonging[kind], last + 1)
-        sums[number, 1] = np.bincount(strata[clicked], belonging[kind][clicked], last + 1)
+        sums[number, 0] = np.bincount(strata, membership[kind], last + 1)
+        sums[number, 1] = np.bincount(strata[clicked], membership[kind][clicked], last + 1)
     return sums
 
 
@@ -171,6 +170,6 @@ def _contrast(kind: str, versus: str, first: np.ndarray, second: np.ndarray) -> 
     # One click and one miss are added, lest a stratum without clicks seem certain (Agresti and Caffo).
     smoothed = (clicks + 1) / (impressions + 2)
     variances = (smoothed * (1 - smoothed) / impressions).sum(axis=0)
-    reach = Z * float(variances @ weights**2) ** 0.5
-    figures = rate, versus_rate, rate - versus_rate - reach, rate - versus_rate + reach
+    margin = Z * float(variances @ weights**2) ** 0.5
+    figures = rate, versus_rate, rate - versus_rate - margin, rate - versus_rate + margin
     return RateContrast(kind, versus, *(round(figure, DECIMALS) for figure in figures))

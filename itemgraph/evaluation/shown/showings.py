@@ -17,6 +17,10 @@ from itemgraph.logs.shown.reading import Impressions
 from itemgraph.logs.shown.records import NO_PAGE
 from itemgraph.logs.time.clock import LATEST
 
+# What a showing weighs. Every length up to 22 divides it, and whole numbers add up alike in any order.
+WHOLE = 16 * 232_792_560
+LAST_PLACE = 2**31 - 1
+
 
 @dataclass(frozen=True)
 class Numbering:
@@ -99,11 +103,6 @@ class Histories:
     def _pairs(self) -> tuple[pd.Index, np.ndarray]:
         pairs, firsts = np.unique(self.user << 32 | self.item, return_index=True)
         return pd.Index(pairs), np.append(firsts, len(self.item))
-
-
-# What a showing weighs. Every length up to 22 divides it, and whole numbers add up alike in any order.
-WHOLE = 16 * 232_792_560
-LAST_PLACE = 2**31 - 1
 
 
 @dataclass(frozen=True)

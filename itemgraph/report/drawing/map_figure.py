@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 
+from itemgraph.graph.community_profiles import shortened
 from itemgraph.graph.map import FEW_ITEMS, Disc, GraphMap, Link
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing import style
@@ -106,8 +107,7 @@ def _draw_labels(axes: Axes, graph_map: GraphMap, points_per_unit: float) -> Non
     for number, island in enumerate(graph_map.islands):
         radius = island.radius * points_per_unit
         letters = int(np.clip(radius / 2, 14, 40))
-        name = visible(island.name)
-        name = name if len(name) <= letters else f"{name[: letters - 1].strip()}…"
+        name = shortened(visible(island.name), letters)
         dark = "#" + "".join(f"{int(184 * part):02x}" for part in to_rgb(group_colour(number)))
         place(name, island.x, [island.y - island.radius, island.y + island.radius], "white", dark, bold=True)
         allowance.append(radius**2 / ROOM_PER_LABEL + 0.7 if is_crowded else FEW_ITEMS)

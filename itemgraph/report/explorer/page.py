@@ -17,7 +17,8 @@ from scipy import sparse
 
 from itemgraph.explanation.overlap import Overlap
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.graph.map import GraphMap, heaviest_in_rows
+from itemgraph.graph.map import GraphMap
+from itemgraph.graph.rows import strongest
 from itemgraph.graph.titles import labels_of, readable
 from itemgraph.logs.ids import as_text
 from itemgraph.report.drawing.palette import GROUP_COLOURS, OTHER_GROUPS
@@ -27,6 +28,9 @@ from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
 
 FLOWS_SHOWN = 7
+
+# They become one module, so each can use the names that those before it declare.
+SCRIPTS = ("data.js", "map.js", "labels.js", "steering.js", "panels.js", "search.js", "main.js")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,7 @@ class Picks:
 
 @dataclass(frozen=True)
 class PageData:
-    """Items that are no nodes come last, with no views and no degree.
+    """The map's items are numbered from 0. Other nodes that it mentions follow, and then other items.
 
     Only the map's items have `ids`, and `hidden_ids`: the readable id where a title takes its place.
     """
@@ -109,8 +113,8 @@ def page_data(
     mapped = len(graph_map.places)
     arrivals = graph.moves[:, :mapped].T.tocsr()
     departures = graph.moves[:mapped]
-    top_arrivals = heaviest_in_rows(arrivals, FLOWS_SHOWN)
-    top_departures = heaviest_in_rows(departures, FLOWS_SHOWN)
+    top_arrivals = strongest(arrivals, FLOWS_SHOWN)
+    top_departures = strongest(departures, FLOWS_SHOWN)
     # Each engine numbers its outsiders alone. Here they all follow the nodes in one order.
     outsiders = pd.Index(sorted({one for engine in engines for one in _as_text(engine.lists.outsiders)}))
     targets = [_targets(engine.lists, len(graph), outsiders) for engine in engines]
@@ -234,10 +238,6 @@ def _categories(graph: ItemGraph, mapped: int) -> tuple[list[Category], list[lis
     ]
     ranked = member[:mapped][:, used].sorted_indices()
     return categories, [ranked.indices[start:end].tolist() for start, end in pairwise(ranked.indptr)]
-
-
-# They become one module, so each can use the names that those before it declare.
-SCRIPTS = ("data.js", "map.js", "labels.js", "steering.js", "panels.js", "search.js", "main.js")
 
 
 def page(data: PageData, title: str, footer: str, credit: str | None) -> str:

@@ -67,7 +67,7 @@ class Labels {
 }
 
 // Returns the items that got a label.
-function placeLabels(discs, shores, lit) {
+function placeLabels(discs, outlines, lit) {
   const labels = new Labels();
   const labelled = [];
   const first = state.item === null ? [] : lit;
@@ -80,13 +80,13 @@ function placeLabels(discs, shores, lit) {
   }
 
   first.forEach(label);
-  shores.forEach((shore, island) => {
-    if (shore.radius < SMALLEST_NAMED_ISLAND) return;
-    const letters = Math.round(clamp(shore.radius / 2.2, 14, 40));
-    if (!labels.addIsland(island, shore, letters)) labels.addIsland(island, shore, 10);
+  outlines.forEach((outline, island) => {
+    if (outline.radius < SMALLEST_NAMED_ISLAND) return;
+    const letters = Math.round(clamp(outline.radius / 2.2, 14, 40));
+    if (!labels.addIsland(island, outline, letters)) labels.addIsland(island, outline, 10);
   });
   // Each island gets as many labels as suit its size, so that its dots still show.
-  const allowance = shores.map(({ radius }) => (HAS_FEW_ITEMS ? Infinity : radius ** 2 / ROOM_PER_LABEL));
+  const allowance = outlines.map(({ radius }) => (HAS_FEW_ITEMS ? Infinity : radius ** 2 / ROOM_PER_LABEL));
   for (const item of others) {
     if (labelled.length >= MOST_LABELS) break;
     const { island } = places[item];

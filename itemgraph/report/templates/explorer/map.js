@@ -61,11 +61,11 @@ function drawMap() {
   pen.lineCap = "round";
 
   const discs = places.map(onScreen);
-  const shores = islands.map(onScreen);
+  const outlines = islands.map(onScreen);
   const lit = litItems();
-  drawLinks(data.map.bridges, shores, () => "#e4e7ec", 1, 16);
-  drawIslands(shores);
-  const labelled = placeLabels(discs, shores, lit);
+  drawLinks(data.map.bridges, outlines, () => "#e4e7ec", 1, 16);
+  drawIslands(outlines);
+  const labelled = placeLabels(discs, outlines, lit);
   const isCrowded = places.length / view.zoom ** 2 > 500;
   if (!isCrowded && state.item === null) {
     pen.globalAlpha = lit ? 0.25 : 0.4;
@@ -108,10 +108,10 @@ function drawRing(disc) {
 
 const islandColour = (island) => (state.colouring === BY_COMMUNITY ? colourOf(island) : data.grey);
 
-function drawIslands(shores) {
-  shores.forEach((shore, island) => {
-    fill(shore, "#fff");
-    fill(shore, `${islandColour(island)}14`);
+function drawIslands(outlines) {
+  outlines.forEach((outline, island) => {
+    fill(outline, "#fff");
+    fill(outline, `${islandColour(island)}14`);
     pen.lineWidth = 1;
     pen.strokeStyle = `${islandColour(island)}50`;
     pen.stroke();
