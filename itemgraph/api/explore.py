@@ -16,13 +16,12 @@ from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.common.output import AnyPath, check_file, new_file
 from itemgraph.common.progress import stage
-from itemgraph.explanation.overlap import overlap_of
 from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.map import map_of
 from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.explorer.options import ExploreOptions
-from itemgraph.report.explorer.page import ExplainedLists, framed, mitigation_in_words, page, page_data
+from itemgraph.report.explorer.page import framed, page, page_data, picks_of
 from itemgraph.report.method import title
 from itemgraph.similarity.engines import PAPER
 from itemgraph.similarity.options import ListOptions
@@ -94,18 +93,14 @@ def explore(source: Any, **options: Any) -> Explorer:
         lists = dict(zip(fitted, ranked, strict=True))
         lists |= {name: one.rows(mapped) for name, one in own.items()}
 
-        explained = []
+        picks = []
         with stage("Finding the reasons", len(lists)) as advance:
             for name, one in lists.items():
-                rows, places = np.nonzero(one.targets >= 0)
-                overlap = overlap_of(fitted.get(name), evidence, mapped[rows], one.targets[rows, places])
-                description = fitted[name].description if name in fitted else "Lists made elsewhere."
-                mitigation = mitigation_in_words(shaping) if name in fitted else ""
-                explained.append(ExplainedLists(name, description, mitigation, one, overlap))
+                picks.append(picks_of(name, fitted.get(name), one, evidence, shaping))
                 advance(1)
         with stage("Drawing the map"):
             graph_map = map_of(graph, most_items, titles, seed)
-    data = page_data(graph, graph_map, explained, titles)
+    data = page_data(graph, graph_map, picks, titles)
     html = page(
         data,
         title("Item graph", "of", provenance("explore", source, graph, options, EXPLORE)["settings"]),

@@ -132,11 +132,15 @@ def test_the_page_holds_the_lists_of_recommend_and_no_user(log, explorer):
 
 def test_own_lists_keep_their_unknown_targets_apart():
     graph = graph_of("a b a c; b c")
-    lists = {name: pd.DataFrame({"source": "a", "target": [name, "c"]}) for name in ("new", "newer")}
-    data = data_of(ig.explore(graph, engine="cosine", lists=lists))
+    lists = {
+        name: pd.DataFrame({"source": ["a", "a", "c"], "target": [name, "c", "listed off the map"]})
+        for name in ("new", "newer")
+    }
+    data = data_of(ig.explore(graph, engine="cosine", lists=lists, map_items=2))
+    assert data["names"] == ["a", "b", "c", "new", "newer"]
     for engine in data["engines"][1:]:
         assert [data["names"][target] for target in engine["targets"]] == [engine["name"], "c"]
-        assert (engine["scores"], engine["forward"]) == ([None, None], [0, 1])
+        assert (engine["scores"], engine["overlap"]["forward"]) == ([None, None], [0, 1])
 
 
 def test_titles_name_the_items_however_their_urls_are_spelled():

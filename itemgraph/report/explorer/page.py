@@ -15,7 +15,7 @@ import pandas as pd
 from markupsafe import Markup, escape
 from scipy import sparse
 
-from itemgraph.explanation.overlap import Overlap
+from itemgraph.explanation.overlap import Overlap, overlap_of
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.map import GraphMap
 from itemgraph.graph.rows import strongest
@@ -24,6 +24,8 @@ from itemgraph.logs.ids import as_text
 from itemgraph.report.drawing.palette import GROUP_COLOURS, OTHER_GROUPS
 from itemgraph.report.text import counted, percent, visible
 from itemgraph.report.writers.html import templates
+from itemgraph.similarity.engines import Engine
+from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
 
@@ -31,17 +33,6 @@ FLOWS_SHOWN = 7
 
 # They become one module, so each can use the names that those before it declare.
 SCRIPTS = ("data.js", "map.js", "labels.js", "steering.js", "panels.js", "search.js", "main.js")
-
-
-@dataclass(frozen=True, eq=False)
-class ExplainedLists:
-    """An engine's lists for the map's items, and the reasons for each filled place in them, row by row."""
-
-    name: str
-    description: str
-    mitigation: str
-    lists: Lists
-    overlap: Overlap
 
 
 @dataclass(frozen=True)
@@ -58,29 +49,27 @@ class Flows:
     Item i has the `items` and `counts` from starts[i] to starts[i + 1].
     """
 
-    totals: list[float]
-    starts: list[int]
-    items: list[int]
-    counts: list[float]
+    totals: np.ndarray
+    starts: np.ndarray
+    items: np.ndarray
+    counts: np.ndarray
 
 
 @dataclass(frozen=True)
 class Picks:
-    """An engine's lists end to end. Item i has those from starts[i] to starts[i + 1]. See `Overlap`."""
+    """An engine's lists end to end. Item i has those from starts[i] to starts[i + 1].
+
+    Targets beyond the last node are the `outsiders`.
+    """
 
     name: str
     description: str
     mitigation: str
-    basis: str
-    starts: list[int]
-    targets: list[int]
+    starts: np.ndarray
+    targets: np.ndarray
+    outsiders: np.ndarray
     scores: list[float | None]
-    forward: list[float]
-    backward: list[float]
-    shared: list[int]
-    carriers_each: int
-    carriers: list[int]
-    shares: list[float]
+    overlap: Overlap
 
 
 @dataclass(frozen=True)
@@ -94,8 +83,8 @@ class PageData:
     ids: list[str]
     hidden_ids: list[str | None]
     names: list[str]
-    views: list[int]
-    degrees: list[int]
+    views: np.ndarray
+    degrees: np.ndarray
     categories: list[Category]
     item_categories: list[list[int]]
     directed: bool
@@ -107,43 +96,66 @@ class PageData:
     grey: str = OTHER_GROUPS
 
 
+def picks_of(
+    name: str, engine: Engine | None, lists: Lists, evidence: Evidence, options: ListOptions
+) -> Picks:
+    """The lists with their reasons. Those that were made elsewhere have no engine."""
+    filled = lists.targets >= 0
+    lengths = filled.sum(axis=1)
+    targets = lists.targets[filled]
+    overlap = overlap_of(engine, evidence, lists.sources.repeat(lengths), targets)
+    return Picks(
+        name,
+        description=engine.description if engine else "Lists made elsewhere.",
+        mitigation=mitigation_in_words(options) if engine else "",
+        starts=np.append(0, np.cumsum(lengths)),
+        targets=targets,
+        outsiders=as_text(lists.outsiders).to_numpy(zero_copy_only=False),
+        scores=[_score(score) for score in lists.scores[filled].tolist()],
+        overlap=replace(overlap, shares=_rounded(overlap.shares)),
+    )
+
+
 def page_data(
-    graph: ItemGraph, graph_map: GraphMap, engines: Sequence[ExplainedLists], titles: pd.DataFrame | None
+    graph: ItemGraph, graph_map: GraphMap, engines: Sequence[Picks], titles: pd.DataFrame | None
 ) -> PageData:
     mapped = len(graph_map.places)
-    arrivals = graph.moves[:, :mapped].T.tocsr()
-    departures = graph.moves[:mapped]
-    top_arrivals = strongest(arrivals, FLOWS_SHOWN)
-    top_departures = strongest(departures, FLOWS_SHOWN)
-    # Each engine numbers its outsiders alone. Here they all follow the nodes in one order.
-    outsiders = pd.Index(sorted({one for engine in engines for one in _as_text(engine.lists.outsiders)}))
-    targets = [_targets(engine.lists, len(graph), outsiders) for engine in engines]
-
-    carriers = [engine.overlap.carriers.ravel() for engine in engines]
-    mentioned = np.concatenate([np.arange(mapped), top_arrivals.indices, top_departures.indices])
-    mentioned = np.unique(np.concatenate([mentioned, *targets, *carriers]))
-    mentioned = mentioned[mentioned >= 0]
-    nodes = mentioned[mentioned < len(graph)]
-    ids = _as_text(graph.ids.take(nodes)) + outsiders[mentioned[len(nodes) :] - len(graph)].tolist()
+    arrivals = _flows(graph.moves[:, :mapped].T.tocsr())
+    departures = _flows(graph.moves[:mapped])
+    mentioned = [np.arange(mapped), arrivals.items, departures.items]
+    listed_outsiders: set[str] = set()
+    for engine in engines:
+        is_node = engine.targets < len(graph)
+        carriers = engine.overlap.carriers
+        mentioned += [engine.targets[is_node], carriers[carriers >= 0]]
+        listed_outsiders.update(engine.outsiders[engine.targets[~is_node] - len(graph)])
+    nodes = np.unique(np.concatenate(mentioned))
+    outsiders = pd.Index(sorted(listed_outsiders), dtype="str")
+    ids = as_text(graph.ids.take(nodes)).to_pylist() + outsiders.tolist()
     names = labels_of(pd.Index(ids, dtype="str"), titles)
+    number_of_node = np.searchsorted(nodes, np.arange(len(graph)))
+
+    def renumbered(engine: Picks) -> Picks:
+        own_outsiders = len(nodes) + outsiders.get_indexer(pd.Index(engine.outsiders, dtype="str"))
+        number = np.concatenate([number_of_node, own_outsiders, [-1]])  # -1 stands for none, and stays.
+        overlap = replace(engine.overlap, carriers=number[engine.overlap.carriers])
+        return replace(engine, targets=number[engine.targets], outsiders=np.empty(0), overlap=overlap)
 
     categories, item_categories = _categories(graph, mapped)
-    islands = [replace(island, name=visible(island.name)) for island in graph_map.islands]
-    places = [replace(place, name=visible(place.name)) for place in graph_map.places]
     return PageData(
-        replace(graph_map, islands=islands, places=places),
+        graph_map,
         ids=[visible(one) for one in ids[:mapped]],
         hidden_ids=[_hidden_id(ids[item], names[item]) for item in range(mapped)],
         names=[visible(name) for name in names],
-        views=graph.views[nodes].tolist(),
-        degrees=graph.degrees[nodes].tolist(),
+        views=graph.views[nodes],
+        degrees=graph.degrees[nodes],
         categories=categories,
         item_categories=item_categories,
         directed=graph.directed,
         views_are_inferred="counts" in graph.log.get("views_from", ""),
-        arrivals=_flows(arrivals, top_arrivals, mentioned),
-        departures=_flows(departures, top_departures, mentioned),
-        engines=[_picks(engine, found, mentioned) for engine, found in zip(engines, targets, strict=True)],
+        arrivals=replace(arrivals, items=number_of_node[arrivals.items]),
+        departures=replace(departures, items=number_of_node[departures.items]),
+        engines=[renumbered(engine) for engine in engines],
     )
 
 
@@ -169,45 +181,9 @@ def _hidden_id(item: str, name: str) -> str | None:
     return None if name == readable(item) else visible(readable(item))
 
 
-def _as_text(ids: pd.Index) -> list[str]:
-    return as_text(ids).to_pylist()
-
-
-def _targets(lists: Lists, nodes: int, outsiders: pd.Index) -> np.ndarray:
-    renumbered = np.append(
-        np.arange(nodes), nodes + outsiders.get_indexer(pd.Index(_as_text(lists.outsiders)))
-    )
-    return renumbered[lists.targets[lists.targets >= 0]]
-
-
-def _on_page(items: np.ndarray, mentioned: np.ndarray) -> list[int]:
-    """The page's numbers for these items. -1, which stands for none, stays."""
-    return np.where(items < 0, -1, np.searchsorted(mentioned, items)).tolist()
-
-
-def _flows(moves: sparse.csr_array, top: sparse.csr_array, mentioned: np.ndarray) -> Flows:
-    totals = moves.sum(axis=1).tolist()
-    return Flows(totals, top.indptr.tolist(), _on_page(top.indices, mentioned), top.data.tolist())
-
-
-def _picks(engine: ExplainedLists, targets: np.ndarray, mentioned: np.ndarray) -> Picks:
-    overlap = engine.overlap
-    filled = engine.lists.targets >= 0
-    return Picks(
-        visible(engine.name),
-        visible(engine.description),
-        engine.mitigation,
-        overlap.basis.value,
-        starts=[0, *np.cumsum(filled.sum(axis=1)).tolist()],
-        targets=_on_page(targets, mentioned),
-        scores=[_score(score) for score in engine.lists.scores[filled].tolist()],
-        forward=overlap.forward.tolist(),
-        backward=overlap.backward.tolist(),
-        shared=overlap.shared.tolist(),
-        carriers_each=overlap.carriers.shape[1],
-        carriers=_on_page(overlap.carriers.ravel(), mentioned),
-        shares=_rounded(overlap.shares.ravel()).tolist(),
-    )
+def _flows(moves: sparse.csr_array) -> Flows:
+    top = strongest(moves, FLOWS_SHOWN)
+    return Flows(moves.sum(axis=1), top.indptr, top.indices, top.data)
 
 
 def _score(score: float) -> float | None:
@@ -233,8 +209,7 @@ def _categories(graph: ItemGraph, mapped: int) -> tuple[list[Category], list[lis
     all_views = graph.views.sum()
     names = graph.categories.names
     categories = [
-        Category(visible(readable(names[one])), int(items[one]), round(views[one] / all_views, 6))
-        for one in used
+        Category(readable(names[one]), int(items[one]), round(views[one] / all_views, 6)) for one in used
     ]
     ranked = member[:mapped][:, used].sorted_indices()
     return categories, [ranked.indices[start:end].tolist() for start, end in pairwise(ranked.indptr)]
@@ -266,8 +241,15 @@ def framed(whole_page: str) -> str:
 
 def _packed(data: PageData) -> Markup:
     """A third of the JSON's size, and in letters that no id can break out of."""
-    text = json.dumps(data, default=vars, separators=(",", ":"), allow_nan=False)
+    text = json.dumps(data, default=_plain, separators=(",", ":"), allow_nan=False)
     return _base64(gzip.compress(text.encode(), compresslevel=4, mtime=0))
+
+
+def _plain(value: object) -> object:
+    """What JSON can hold of an array, or of a record with its texts made `visible`."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return {name: visible(one) if isinstance(one, str) else one for name, one in vars(value).items()}
 
 
 def _base64(content: bytes) -> Markup:

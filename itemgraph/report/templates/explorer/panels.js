@@ -131,27 +131,25 @@ function engineList(engine, item) {
 
 // First what the score rests on, and then what readers did.
 function reasons(engine, pick) {
-  const forward = engine.forward[pick];
-  const backward = engine.backward[pick];
-  const shared = engine.shared[pick];
+  const { basis, ...overlap } = engine.overlap;
+  const [forward, backward, shared] = [overlap.forward[pick], overlap.backward[pick], overlap.shared[pick]];
   const target = engine.targets[pick];
   const moved = forward + backward > 0;
   const way = data.directed ? `to it, ${number(backward)} back` : "between them";
   const transitions = note(moved ? `${counted(forward, "transition")} ${way}` : "No direct transition");
 
-  if (engine.basis === "users") return [note(`${counted(shared, "user")} saw both`), transitions];
-  if (engine.basis === "trend") return [note("By its recent views"), transitions];
-  if (engine.basis === "popularity" && target < data.views.length) {
+  if (basis === "users") return [note(`${counted(shared, "user")} saw both`), transitions];
+  if (basis === "trend") return [note("By its recent views"), transitions];
+  if (basis === "popularity" && target < data.views.length) {
     return [note(`${counted(data.views[target], "view")}, ${counted(data.degrees[target], "neighbour")}`), transitions];
   }
-  const first = pick * engine.carriers_each;
-  const found = engine.carriers.slice(first, first + engine.carriers_each).filter((carrier) => carrier >= 0);
+  const found = overlap.carriers[pick].filter((carrier) => carrier >= 0);
   const carriers = found.map((carrier, rank) => {
-    const share = engine.basis === "neighbours" ? `\u00a0${percent(engine.shares[first + rank])}` : null;
+    const share = basis === "neighbours" ? `\u00a0${percent(overlap.shares[pick][rank])}` : null;
     return [itemLink(carrier, 24), share];
   });
   const neighbours = note(`${counted(shared, "shared neighbour")}: `, joined(carriers, ", "), shared > carriers.length ? ", …" : null);
-  if (engine.basis === "neighbours") return [neighbours, transitions];
+  if (basis === "neighbours") return [neighbours, transitions];
   return [transitions, shared && !moved ? neighbours : null];
 }
 
