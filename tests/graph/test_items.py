@@ -4,7 +4,7 @@ from collections import Counter
 import networkx as nx
 import pandas as pd
 import pytest
-from graphs import graphs, random_graph
+from graphs import graph_of, graphs, random_graph
 from hypothesis import given
 
 import itemgraph as ig
@@ -72,3 +72,9 @@ def test_a_category_of_all_items_names_no_community_and_a_tiny_community_is_not_
     edges = pd.DataFrame({"source": list("ace"), "target": list("bdf"), "weight": [120, 80, 1]})
     graph = ig.build_graph(edges, categories=dict.fromkeys("abcdef", "news"))
     assert [one.name for one in large_communities(graph, 0, None)] == ["a, b", "c, d"]
+
+
+def test_communities_whose_shortened_names_are_equal_are_told_apart():
+    start = 40 * "x"
+    names = [one.name for one in large_communities(graph_of(f"{start}1 y; {start}2 z"), 0, None)]
+    assert names == [f"{start[:31]}…", f"{start[:31]}… (1)"]

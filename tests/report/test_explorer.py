@@ -10,7 +10,7 @@ from urllib.parse import quote
 import networkx as nx
 import pandas as pd
 import pytest
-from graphs import graph_of, visits
+from graphs import graph_of, random_graph, visits
 
 import itemgraph as ig
 from itemgraph.report.explorer.options import ExploreOptions
@@ -128,6 +128,31 @@ def test_the_page_holds_the_lists_of_recommend_and_no_user(log, explorer):
     assert len(ids) > len(data["map"]["places"]) == 100
     assert "visitor-" not in json.dumps(data) + explorer.html
     assert re.search(r"The 100 most viewed of 1\d\d linked items, with \d+% of their views", explorer.html)
+
+
+def test_flows_and_reasons_name_the_right_items_off_the_map():
+    graph = random_graph(0, 300, 900, 0.5, 9)
+    network = graph.to_networkx(directed=True)
+    data = data_of(ig.explore(graph, engine="adamic_adar", k=2, map_items=2))
+    names = data["names"]
+    first = names[0]
+    for direction, links in {"arrivals": network.pred[first], "departures": network.succ[first]}.items():
+        flows = data[direction]
+        shown = list(zip(flows["items"], flows["counts"], strict=True))[: flows["starts"][1]]
+        assert [links[names[item]]["weight"] for item, _ in shown] == [count for _, count in shown]
+        assert sorted(count for _, count in shown) == sorted(link["weight"] for link in links.values())[-7:]
+    (engine,) = data["engines"]
+    shared = nx.common_neighbors(network.to_undirected(), first, names[engine["targets"][0]])
+    assert {names[one] for one in engine["overlap"]["carriers"][0] if one >= 0} <= shared
+    assert names != graph.ids[: len(names)].tolist()
+
+
+def test_no_name_can_turn_the_text_around_it():
+    turning = "a\N{RIGHT-TO-LEFT OVERRIDE}b"
+    graph = graph_of(f"{turning} c {quote(turning)}", categories={"c": turning})
+    page = json.dumps(data_of(ig.explore(graph, engine="cosine")), ensure_ascii=False)
+    assert turning not in page
+    assert r"a\\u202eb" in page
 
 
 def test_own_lists_keep_their_unknown_targets_apart():
