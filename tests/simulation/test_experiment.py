@@ -174,7 +174,7 @@ def test_the_command_writes_the_figures_of_the_paper(run, everything, tmp_path):
     ],
 )
 def test_the_terminal_shows_the_answer_and_one_table(run, study, answer, table):
-    printed = run("experiment", study, *WORDS).stdout
+    printed = run("experiment", study, "--worlds", 2, "--users", 4, "--steps", 2).stdout
     assert printed.startswith(answer)
     assert table in printed
     assert len([line for line in printed.splitlines() if line.startswith("──")]) == 1
