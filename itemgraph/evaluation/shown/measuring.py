@@ -10,31 +10,25 @@ from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.arrays import first_of_equals
+from itemgraph.common.errors import ItemgraphError, in_units, named
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.evaluation.evaluator import Evaluation, Evaluator
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.offers import Offers
-from itemgraph.evaluation.shown.click_rates import click_rates, click_sums
-from itemgraph.evaluation.shown.numbering import Numbering
-from itemgraph.evaluation.shown.pair_counts import (
-    PAIR_BYTES,
-    WEIGHED_PAIR,
-    buckets_of_sources,
-    offers_of,
-    pair_run,
-)
+from itemgraph.evaluation.shown.metrics import click_rates, click_sums, user_groups, user_sums
 from itemgraph.evaluation.shown.results import Shown, ShownCounts
-from itemgraph.evaluation.shown.showings import LAST_PLACE, WHOLE, Showings
-from itemgraph.evaluation.shown.users import user_groups, user_sums
+from itemgraph.evaluation.shown.showings import LAST_PLACE, WHOLE, Numbering, Showings
 from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.graph.rows import row_sums
 from itemgraph.logs.log import Log
 from itemgraph.logs.shown.columns import ShownTable
 from itemgraph.logs.shown.reading import Impressions, read_impressions
 from itemgraph.logs.shown.records import RECORD, view_records
-from itemgraph.logs.store.buckets import Part, Run, Store
+from itemgraph.logs.store.buckets import BUCKETS, Part, Run, Store
 from itemgraph.logs.store.spill_folder import SpillFolder
 from itemgraph.logs.urls import UrlRules
 from itemgraph.similarity.lists import FEW_ROWS
@@ -47,6 +41,10 @@ OFFERS_SHARE = 0.5
 RECORD_WEIGHT = 3
 # These describe one list for each item, which what was shown does not have.
 OF_ITEM_LISTS = ("source_coverage", "tied_share", "intra_list_diversity")
+
+# The source is the upper half of a pair and the target the lower, so sorted pairs are in CSR order.
+WEIGHTED_PAIR = np.dtype([("pair", np.int64), ("weight", np.int64)])
+PAIR_BYTES = 12
 
 
 @dataclass(frozen=True)
@@ -106,16 +104,16 @@ def measure_shown(
         for run in log.map(view_records, workers) if log else ():
             records.add(run)
 
-        buckets = buckets_of_sources(graph.views)
+        buckets = _buckets_of_sources(graph.views)
         has_clicks = "clicked" in first.columns
         task = _Task(numbering, impressions.first_rank, scored, buckets, log is not None, has_clicks)
-        pairs = [Store(WEIGHED_PAIR, PAIRS_SHARE * workers.memory / len(scored), folder) for _ in scored]
+        pairs = [Store(WEIGHTED_PAIR, PAIRS_SHARE * workers.memory / len(scored), folder) for _ in scored]
         sums = _match(records, pairs, task, workers)
         counts = _counts(impressions, sums.counts, task.has_users)
         _refuse_unknown_sources(name, first, counts, graph)
         offers = {}
         for k, store in zip(scored, pairs, strict=True):
-            offers[k] = offers_of(store, numbering, workers, room)
+            offers[k] = _offers_of(store, numbering, workers, room)
             room -= PAIR_BYTES * offers[k].counts.nnz
     record = Shown(
         columns=first.describe(),
@@ -130,9 +128,9 @@ def measure_shown(
 def _match(records: Store, pairs: Sequence[Store], task: _Task, workers: Workers) -> _Sums:
     """Fill a store of pairs for each cut-off, and add up the rest."""
     total = _Sums(Counter(), np.zeros(1), np.zeros(1))
-    careful = Workers(workers.threads, workers.memory // RECORD_WEIGHT)
+    with_less_memory = Workers(workers.threads, workers.memory // RECORD_WEIGHT)
     with stage("Matching what was shown", len(records), "rows") as advance:
-        for runs, sums in records.drain(_measure_part, careful, advance, task):
+        for runs, sums in records.drain(_measure_part, with_less_memory, advance, task):
             for store, run in zip(pairs, runs, strict=True):
                 store.add(run)
             total = _Sums(total.counts + sums.counts, total.users + sums.users, total.clicks + sums.clicks)
@@ -145,7 +143,7 @@ def _measure_part(part: Part, task: _Task) -> tuple[list[Run], _Sums]:
     runs = []
     for k in task.cutoffs:
         weights = showings.weights(k)
-        runs.append(pair_run(showings.source, showings.target, weights, task.bucket_of))
+        runs.append(_pair_run(showings.source, showings.target, weights, task.bucket_of))
     counts = Counter(
         weight=int(showings.weights(LAST_PLACE).sum()),
         known_users=int(np.count_nonzero(np.bincount(showings.user + 1)[1:])),
@@ -203,3 +201,60 @@ def _refuse_unknown_sources(name: str, shown: ShownTable, counts: ShownCounts, g
         f"No list in {name} comes after its user's view of an item in the graph. "
         "Check that its times are on the log's clock."
     )
+
+
+def _buckets_of_sources(views: np.ndarray) -> np.ndarray:
+    """A bucket for each node. They rise with the nodes, and hold about equally many views."""
+    earlier_views = np.cumsum(views) - views
+    return np.minimum(earlier_views * BUCKETS // max(views.sum(), 1), BUCKETS - 1)
+
+
+def _pair_run(source: np.ndarray, target: np.ndarray, weight: np.ndarray, bucket_of: np.ndarray) -> Run:
+    counted = (source >= 0) & (weight > 0)
+    records = _summed(source[counted] << 32 | target[counted], weight[counted])
+    bounds = np.searchsorted(bucket_of[records["pair"] >> 32], np.arange(BUCKETS + 1))
+    return Run.of(records, bounds)
+
+
+def _offers_of(store: Store, numbering: Numbering, workers: Workers, room: float) -> Offers:
+    """The pairs in the store, counted in showings. They must fit in `room` bytes."""
+    # Only the part of these that is filled is ever taken from the system.
+    most = min(len(store), int(room // PAIR_BYTES), np.iinfo(np.int32).max)
+    targets = np.empty(most, np.int32)
+    counts = np.empty(most)
+    lengths = np.zeros(numbering.nodes, np.int32)
+    filled = 0
+    with stage("Counting shown pairs", len(store), "rows") as advance:
+        for records in store.drain(_summed_part, workers, advance):
+            entries = slice(filled, filled + len(records))
+            filled = entries.stop
+            if filled > most:
+                raise ItemgraphError(
+                    f"What was shown has more different pairs of a page and an item than fit in "
+                    f"{named('memory')}, which is {in_units(workers.memory)}. Give more, "
+                    f"or fewer and shorter {named('k')}."
+                )
+            targets[entries] = records["pair"] & 0xFFFFFFFF
+            counts[entries] = records["weight"] / WHOLE
+            sources, sizes = np.unique(records["pair"] >> 32, return_counts=True)
+            lengths[sources] = sizes
+    targets.resize(filled, refcheck=False)
+    counts.resize(filled, refcheck=False)
+    starts = np.append(0, np.cumsum(lengths)).astype(np.int32)
+    matrix = sparse.csr_array((counts, targets, starts), (numbering.nodes, len(numbering.ids)))
+    return Offers(np.arange(numbering.nodes), matrix, numbering.categories, numbering.ids, row_sums(matrix))
+
+
+def _summed_part(part: Part) -> np.ndarray:
+    records = part.load()[0]
+    return _summed(records["pair"], records["weight"])
+
+
+def _summed(pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    order = np.argsort(pairs)
+    pairs = pairs[order]
+    starts = np.flatnonzero(first_of_equals(pairs))
+    records = np.empty(len(starts), WEIGHTED_PAIR)
+    records["pair"] = pairs[starts]
+    records["weight"] = np.add.reduceat(weights[order], starts)
+    return records
