@@ -35,7 +35,7 @@ MOST_UNSEEN = 0.05  # Up to this share of clicks on items that it has not seen, 
 MOST_TEST_EVENTS = 500_000  # Where nobody asked for an exact replay, a sample of the users gives so many.
 USER_GROUPS = 4096  # Users are put in random groups, so that the cost does not grow with their number.
 # Staggered fits are as many as would learn from this many events in all, within these bounds.
-REFIT_EVENTS = 48_000_000
+REFIT_EVENTS = 40_000_000
 FEWEST_REFITS = 12
 MOST_REFITS = 96
 

@@ -10,6 +10,7 @@ from itemgraph.explanation.items import ItemFacts
 from itemgraph.explanation.results import Account, Cause, Grounds, Item, Pick, Step
 from itemgraph.explanation.standing import Standing
 from itemgraph.explanation.stepwise import lists_by_step
+from itemgraph.graph.titles import typed_ids
 from itemgraph.logs.ids import as_index
 from itemgraph.serving.recommender import Recommender
 
@@ -20,7 +21,7 @@ def account_for(recommender: Recommender, source: Any, target: Any, titles: pd.D
     inventory = constraints.inventory
     graph = inventory.graph
     facts = ItemFacts(constraints, titles)
-    source_id = as_index(graph.respelled([source]))
+    source_id = as_index(typed_ids([source], graph))
     standing = Standing(recommender, int(inventory.numbers(source_id)[0]))
 
     lists = lists_by_step(recommender, source_id)
@@ -30,7 +31,7 @@ def account_for(recommender: Recommender, source: Any, target: Any, titles: pd.D
         targets = real.index.to_numpy()
         items = [facts.of_number(number) for number in targets]
     else:
-        target_id = as_index(graph.respelled([target]))
+        target_id = as_index(typed_ids([target], graph))
         targets = inventory.numbers(target_id)
         items = [facts.of_id(target_id)]
 

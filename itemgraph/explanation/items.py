@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from itemgraph.explanation.results import Item
+from itemgraph.graph.event_counts import NEVER_VIEWED
 from itemgraph.graph.titles import titles_of
 from itemgraph.logs.ids import as_text
 from itemgraph.serving.rules import Constraints
-from itemgraph.similarity.counts import NEVER_VIEWED
 
 
 @dataclass(frozen=True, eq=False)

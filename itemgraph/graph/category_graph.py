@@ -8,7 +8,8 @@ from scipy import sparse
 
 from itemgraph.common.jit import inline
 from itemgraph.graph.categories import Categories, share_a_category
-from itemgraph.graph.rows import Rows, blocks_of, entry, rows_of, sum_of_matrices
+from itemgraph.graph.event_counts import PairCounts
+from itemgraph.graph.rows import Rows, blocks_of, entry, rows_of
 
 # How close two items' categories are.
 UNKNOWN = -1
@@ -67,12 +68,12 @@ def build_category_graph(
     for rows in blocks:
         pieces.append(sparse.csr_array(categories.split[rows].T @ (moves[rows] @ categories.split)))
         if sum(piece.nnz for piece in pieces) > one_way.nnz // 2:
-            one_way += sum_of_matrices(pieces)
+            one_way += PairCounts.sum_of(pieces).matrix()
             pieces.clear()
         if one_way.nnz > most_entries:
             return None
     if pieces:
-        one_way += sum_of_matrices(pieces)
+        one_way += PairCounts.sum_of(pieces).matrix()
     graph = CategoryGraph(sparse.csr_array(one_way + one_way.T).sorted_indices())
     return graph if fits(graph, memory) else None
 

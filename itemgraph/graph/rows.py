@@ -1,6 +1,6 @@
 """Sparse matrices: as kernels take them, a block of rows at a time, summed, and cut to their largest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -46,16 +46,6 @@ def _add_rows(rows: Rows, squared: bool, sums: np.ndarray) -> None:
     for row in range(len(sums)):
         for value in rows.value[rows.start[row] : rows.start[row + 1]]:
             sums[row] += float(value) * value if squared else value
-
-
-def sum_of_matrices(matrices: Iterable[sparse.csr_array]) -> sparse.csr_array:
-    """Add matrices of like size to each other, so that no entry is copied more than log n times."""
-    stack: list[sparse.csr_array] = []
-    for matrix in matrices:
-        while stack and stack[-1].nnz <= 2 * matrix.nnz:
-            matrix = stack.pop() + matrix
-        stack.append(matrix)
-    return sum(stack[-2::-1], stack[-1])
 
 
 def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:

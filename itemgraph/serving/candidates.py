@@ -11,6 +11,7 @@ from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.sampling import Sample, sample_by_size
+from itemgraph.graph.rows import strongest
 from itemgraph.serving.limits import CONFIRMATION, CROWDING, POPULARITY, WIDENING, Setting
 from itemgraph.serving.rules import Constraints
 from itemgraph.similarity.candidates import KINDS, CandidateFinder, CandidatePairs, in_blocks
@@ -18,7 +19,6 @@ from itemgraph.similarity.engines import Engine
 from itemgraph.similarity.engines.learned import model_of
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned.model import SHORTEST_K
-from itemgraph.similarity.learned.relations import strongest
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.pair_scores import pair_scores
 from itemgraph.similarity.ranking import Ranker

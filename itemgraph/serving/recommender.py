@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.graph.titles import typed_ids
 from itemgraph.logs.ids import as_index, locate
 from itemgraph.serving.candidates import scored_candidates
 from itemgraph.serving.full_lists import Selection, select, with_pins
@@ -33,11 +34,11 @@ class Recommender:
     def frame(self, items: Any = None) -> pd.DataFrame:
         """The lists of one id or several, or else all."""
         graph = self.constraints.evidence.graph
+        if items is not None:
+            items = typed_ids(items if pd.api.types.is_list_like(items) else [items], graph)
         if not self.is_full:
             return self._plain_frame(None if items is None else pd.unique(graph.positions(items)))
-        ids = None
-        if items is not None:
-            ids = as_index(graph.respelled(items if pd.api.types.is_list_like(items) else [items])).unique()
+        ids = None if items is None else as_index(items).unique()
         return lists_frame(self.selection.lists, self.constraints.inventory, self.setting.engine.name, ids)
 
     def default_frame(self) -> pd.DataFrame | None:

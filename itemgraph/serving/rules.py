@@ -13,6 +13,7 @@ from scipy import sparse
 
 from itemgraph.common.errors import named
 from itemgraph.evaluation.options import NEVER
+from itemgraph.graph.event_counts import NEVER_VIEWED
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_text, locate
 from itemgraph.logs.side_tables.rule_tables import read_available, read_blocked, read_pins
@@ -20,7 +21,6 @@ from itemgraph.logs.time.clock import require_dates
 from itemgraph.logs.time.durations import DAY, duration
 from itemgraph.serving.options import RuleOptions
 from itemgraph.similarity.activity import Activity
-from itemgraph.similarity.counts import NEVER_VIEWED
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.ranking import Ranker

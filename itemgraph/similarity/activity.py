@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from itemgraph.similarity.counts import FORGOTTEN, NEVER_VIEWED, Events, Faded, fading
+from itemgraph.graph.event_counts import FORGOTTEN, NEVER_VIEWED, Events, Faded, fading
 from itemgraph.similarity.history import Timeline
 
 LEVELS = 7  # Half-lives, from a quarter of the log's events down, each a quarter of the one before.

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property, partial, reduce
-from operator import add
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,12 @@ from scipy import sparse
 from itemgraph.common.workers import R, Workers, local_workers
 from itemgraph.graph.building import NoTransitions, graph_of_log
 from itemgraph.graph.categories import Categories
+from itemgraph.graph.event_counts import NEVER_VIEWED, Events, ItemCounts, PairCounts, are_entries
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import locate
 from itemgraph.logs.log import Log
 from itemgraph.logs.store.trails import Trails
 from itemgraph.similarity.activity import Activity, recent_views
-from itemgraph.similarity.counts import NEVER_VIEWED, Events, ItemCounts, PairCounts, are_entries
 from itemgraph.similarity.history import END, History, Timeline, scale_of
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.scorer import Outsiders
@@ -186,7 +185,7 @@ class Evidence:
     @cached_property
     def rules(self) -> sparse.csr_array:
         """RULE_UNIT / distance, summed over each time that one item follows another within RULE_STEPS."""
-        return reduce(add, self._walk(_rules)).matrix()
+        return PairCounts.sum_of(self._walk(_rules)).matrix()
 
     @cached_property
     def audiences(self) -> Audiences:
@@ -280,10 +279,10 @@ def _moves_among(nodes: np.ndarray, history: History, until: int) -> sparse.csr_
     return moves.tocsc().tocsr()  # This sorts the rows faster than sorting them does.
 
 
-def _rules(trails: Trails, node_of: np.ndarray, nodes: int) -> PairCounts:
+def _rules(trails: Trails, node_of: np.ndarray, nodes: int) -> sparse.csr_array:
     arrivals = np.flatnonzero(trails.arrivals())
     events = Events.of(trails, arrivals, node_of.astype(np.int32), nodes, RULE_STEPS)
-    return PairCounts.of(events.later_views(np.full(len(arrivals), RULE_UNIT)))
+    return events.later_views(np.full(len(arrivals), RULE_UNIT))
 
 
 class _AudiencesOfPart(NamedTuple):

@@ -6,11 +6,11 @@ A half-life is in the log's ticks or, where it has no clock, in events.
 import numpy as np
 import pandas as pd
 
+from itemgraph.graph.event_counts import Events, Faded, fading
 from itemgraph.logs.log import has_dates
 from itemgraph.logs.store.trails import Trails
 from itemgraph.logs.time.durations import DAY, duration_in_words
 from itemgraph.logs.time.windows import LEARNING_SHARE, usual_period
-from itemgraph.similarity.counts import Events, Faded, fading
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.history import END, START, Timeline
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from itemgraph.common.arrays import places_in_runs
 from itemgraph.common.workers import R, Workers
+from itemgraph.graph.event_counts import Events
 from itemgraph.logs.log import Log
 from itemgraph.logs.store.trails import Trails
-from itemgraph.similarity.counts import Events
 
 START = np.iinfo(np.int64).min
 END = np.iinfo(np.int64).max

@@ -55,7 +55,7 @@ def assert_carried_equals_rebuilt(evidence):
 
 @pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)))
 def test_carried_counts_give_the_lists_of_a_rebuild(seed, case, monkeypatch):
-    monkeypatch.setattr("itemgraph.similarity.counts.SMALL_PART", 0)
+    monkeypatch.setattr("itemgraph.graph.event_counts.SMALL_PART", 0)
     with opened(made_log(seed), CASES[case], "A test") as evidence:
         assert_carried_equals_rebuilt(evidence)
 

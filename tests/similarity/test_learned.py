@@ -7,10 +7,10 @@ from scipy import optimize, sparse, special
 
 import itemgraph as ig
 from itemgraph.common.sampling import sample_by_size
+from itemgraph.graph.rows import strongest
 from itemgraph.similarity.candidates import CandidateFinder
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.learned import softmax
-from itemgraph.similarity.learned.relations import strongest
 
 
 def test_newtons_method_finds_the_optimum_that_scipy_finds():

@@ -10,9 +10,9 @@ from scipy import sparse
 from itemgraph.common.jit import bare_kernel
 from itemgraph.evaluation.offers import Offers
 from itemgraph.graph.category_graph import APART, CategoryGraph, closeness, level_rows
+from itemgraph.graph.event_counts import are_entries
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import Rows, rows_of
-from itemgraph.similarity.counts import are_entries
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from itemgraph.common.words import listed
 from itemgraph.explanation.results import Account, Factor, Item, Pick
+from itemgraph.graph.titles import readable
 from itemgraph.report.text import counted, number, percent, shorten
 
 SLIGHT = 1.1  # A factor that is nearer 1 than this is not worth a mention.
@@ -10,8 +11,10 @@ LONGEST_TITLE = 60
 
 def name_of(item: Item) -> str:
     """An id that is a number is quoted, so that it is not read as a count or a place."""
+    if item.title == readable(item.id):
+        return item.title
     if item.title:
-        return f"{shorten(item.title, LONGEST_TITLE)} ({item.id})"
+        return f"{shorten(item.title, LONGEST_TITLE)} ({readable(item.id)})"
     return f'"{item.id}"' if item.id.lstrip("-").isdigit() else item.id
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from itemgraph.graph.event_counts import ItemCounts
 from itemgraph.graph.rows import blocks_of
 from itemgraph.similarity.activity import LEVELS, Activity, half_lives
 from itemgraph.similarity.candidates import CandidateFinder, CandidatePairs, joined
-from itemgraph.similarity.counts import ItemCounts
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned.relations import RECENT_LEVEL, Relation, relations_of

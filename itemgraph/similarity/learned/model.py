@@ -9,10 +9,10 @@ from scipy import sparse
 from itemgraph.common.progress import outer_stage
 from itemgraph.common.sampling import sample_by_size
 from itemgraph.graph.building import NoTransitions
+from itemgraph.graph.event_counts import Events
 from itemgraph.logs.log import has_dates
 from itemgraph.logs.time.durations import DAY
 from itemgraph.similarity.candidates import CandidateFinder, CandidatePairs
-from itemgraph.similarity.counts import Events
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.inventory import Inventory
 from itemgraph.similarity.learned import softmax

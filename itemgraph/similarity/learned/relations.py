@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from itemgraph.common.jit import kernel
+from itemgraph.graph.event_counts import FORGOTTEN, Events, PairCounts, fading
+from itemgraph.graph.rows import strongest
 from itemgraph.similarity.activity import half_lives
-from itemgraph.similarity.counts import FORGOTTEN, Events, PairCounts, fading
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.history import STEPS_BACK, Timeline
 from itemgraph.similarity.inventory import Inventory
@@ -112,35 +112,3 @@ def _remembered(events: Events, timeline: Timeline, half_life: float) -> tuple[E
     now = int(clock.max(initial=0))
     kept = np.flatnonzero(now - clock < FORGOTTEN * half_life)
     return events.only(kept), fading(now - clock[kept], half_life), now
-
-
-def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
-    """The largest entries of each row. Among equal ones the most viewed items stay."""
-    matrix.sort_indices()
-    lengths = np.diff(matrix.indptr)
-    kept = np.ones(matrix.nnz, bool)
-    _drop_weakest(matrix.indptr.astype(np.int64), matrix.data.astype(np.float32, copy=False), most, kept)
-    start = np.append(0, np.cumsum(np.minimum(lengths, most))).astype(matrix.indptr.dtype)
-    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], start), matrix.shape)
-
-
-@kernel
-def _drop_weakest(start: np.ndarray, values: np.ndarray, most: int, kept: np.ndarray) -> None:
-    best = np.empty(most, np.int64)
-    for row in range(len(start) - 1):
-        if start[row + 1] - start[row] <= most:
-            continue
-        held = 0
-        for position in range(start[row], start[row + 1]):
-            if held == most:
-                if values[position] <= values[best[most - 1]]:
-                    kept[position] = False
-                    continue
-                held -= 1
-                kept[best[held]] = False
-            place = held
-            while place > 0 and values[position] > values[best[place - 1]]:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place] = position
-            held += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
@@ -166,6 +167,10 @@ class PairCounts:
     @classmethod
     def of(cls, matrix: sparse.csr_array, now: int = 0, half_life: float = math.inf) -> Self:
         return cls((_Part(matrix, now, half_life),))
+
+    @classmethod
+    def sum_of(cls, matrices: Iterable[sparse.csr_array]) -> PairCounts:
+        return reduce(add, map(PairCounts.of, matrices))
 
     def __add__(self, other: PairCounts) -> PairCounts:
         parts = list(self.parts)
