@@ -12,6 +12,6 @@ def show_audit(record: Audit) -> None:
     printing.table(summary_table(record))
     said = answer(record)
     terminal.heading(said.headline)
-    printing.paragraphs([said.why])
-    for point in [*said.points, *said.remarks]:
+    printing.paragraphs(said.why)
+    for point in filter(None, [*said.points, said.funnels, *said.remarks]):
         terminal.bullet(point)

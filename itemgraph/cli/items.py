@@ -25,6 +25,7 @@ def command(source: tuple[str, ...], out: str | None, **options: Any) -> None:
     from itemgraph.cli import terminal
     from itemgraph.common.output import check_file, new_file
     from itemgraph.common.tables import check_suffix, write_csv, write_table
+    from itemgraph.graph.titles import labels_of
 
     inputs = [*source, *filter(None, [options["titles"]])]
     if out is not None:
@@ -38,6 +39,7 @@ def command(source: tuple[str, ...], out: str | None, **options: Any) -> None:
     elif sys.stdout.isatty():
         hidden = ["categories", "weighted_degree", *(name for name in table if name.startswith("seen_"))]
         shown = table.drop(columns=hidden).head(ROWS_SHOWN)
+        shown["item"] = labels_of(graph.ids[:ROWS_SHOWN], None)
         header = [
             name.replace("exposure_", "lists of\n").replace("participation", "partic.") for name in shown
         ]

@@ -37,7 +37,7 @@ def command(
     from itemgraph.cli import terminal
     from itemgraph.common.output import check_file, new_file
     from itemgraph.common.tables import check_suffix, write_csv
-    from itemgraph.graph.titles import matched_titles
+    from itemgraph.graph.titles import labels_of, matched_titles
     from itemgraph.logs.side_tables.titles import read_titles
     from itemgraph.serving.files import LIST_SUFFIXES, with_titles, write_lists
 
@@ -60,6 +60,8 @@ def command(
         shown = lists.head(max(k, MOST_ROWS_SHOWN)).assign(
             score=lambda rows: rows["score"].map("{:.6g}".format)
         )
+        for role in ("source", "target"):
+            shown[role] = labels_of(shown[role], None)
         rest = (
             f"{len(lists) - len(shown):,} more rows: --out writes them all."
             if len(shown) < len(lists)

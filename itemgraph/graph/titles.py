@@ -54,7 +54,7 @@ def titles_of(items: Sequence[str], titles: pd.DataFrame | None) -> dict[str, st
     return {item: name for item, name in zip(items, names, strict=True) if name != item}
 
 
-def labels_of(ids: pd.Index, titles: pd.DataFrame | None) -> list[str]:
+def labels_of(ids: pd.Index | pd.Series, titles: pd.DataFrame | None) -> list[str]:
     """Each item's name."""
     return [title or readable(item) for item, title in _with_titles(ids, titles)]
 

@@ -64,17 +64,22 @@ def how_tested(test: Accuracy) -> str:
     return " ".join(said)
 
 
-def lead_over(scores: Scores, engine: str, versus: str) -> str:
-    """How one hit rate stands to another, to follow a figure: "4.1 points more (3.0 to 5.2)"."""
+def compared_in_words(scores: Scores, engine: str, versus: str, who_finds: str, whom: str) -> str:
+    """How one hit rate stands to another, with the paired interval."""
     verdict = scores.against(engine, versus, scores.k, HIT_RATE)
     gap = scores.gap(engine, versus, scores.k, HIT_RATE)
     if gap is None or gap.low == gap.high != 0:
-        return "the clicks are too few to tell them apart"
+        return f"{who_finds} more or less than {whom}: the clicks are too few to tell."
     if verdict == Verdict.UNCLEAR:
-        return f"the gap may be chance ({tenths(gap.low)} to {tenths(gap.high)} points)"
+        return (
+            f"{who_finds} not clearly more or less than {whom} ({tenths(gap.low)} to {tenths(gap.high)} "
+            "points)."
+        )
     low, high = sorted([abs(gap.low), abs(gap.high)])
     more = "more" if verdict == Verdict.MORE else "less"
-    return f"{tenths(abs(gap.value))} points {more} ({tenths(low)} to {tenths(high)})"
+    return (
+        f"{who_finds} {tenths(abs(gap.value))} points {more} than {whom} ({tenths(low)} to {tenths(high)})."
+    )
 
 
 def spread_in_words(scores: Scores, engine: str, lists: str) -> str:

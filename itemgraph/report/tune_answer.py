@@ -13,9 +13,9 @@ from itemgraph.report.document import Paragraph, Table
 from itemgraph.report.method import large_losses
 from itemgraph.report.next_clicks import (
     CONFOUNDED,
+    compared_in_words,
     freshness_in_words,
     how_often,
-    lead_over,
     spread_in_words,
 )
 from itemgraph.report.scores import HIT_RATE, Scores, Verdict
@@ -103,6 +103,8 @@ def limits_in_words(limits: dict[str, float]) -> list[str]:
 def _aim(run: Tuning, scores: Scores) -> Paragraph:
     written = {metric: run.chosen[option] for metric, option in OPTION_OF.items() if option in run.chosen}
     said = [spread_in_words(scores, CHOSEN, "These lists"), f"The aim was {_aim_in_words(run.aim)}."]
+    gists = {METRICS[metric].label: METRICS[metric].gist for metric in _aimed_at(run.aim)}
+    said += [f"{label} is the {gist.lower()}." for label, gist in gists.items() if gist]
     if UNLIMITED in run.engines and run.cost:
         lost, interval = cost_in_words(run.cost)
         said.append(f"On the later clicks, keeping to it cost {lost} of the hits ({interval}).")
@@ -169,9 +171,7 @@ def _against_live(run: Tuning, scores: Scores, name: str) -> Paragraph:
 
 
 def _new_lists(scores: Scores, versus: str) -> str:
-    lead = lead_over(scores, CHOSEN, versus)
-    is_clear = scores.against(CHOSEN, versus, scores.k, HIT_RATE) != Verdict.UNCLEAR
-    return f"The new lists held {lead}." if is_clear else f"Against the new lists, {lead}."
+    return compared_in_words(scores, CHOSEN, versus, "The new lists held", "that")
 
 
 def _written(run: Tuning) -> Paragraph:

@@ -201,3 +201,15 @@ def test_help_loads_nothing_heavy():
 def test_an_audit_without_a_scheduler_or_a_report_loads_nothing_for_those():
     loaded = modules_after("import itemgraph.cli.printing; itemgraph.audit('log.csv')")
     assert "numba" in loaded and not {"dask", "distributed", "matplotlib", "jinja2"} & loaded
+
+
+def test_similar_takes_titles(run, tmp_path):
+    (tmp_path / "titles.csv").write_text("item,Description\n1,One\n2,Two\n")
+    lists = pd.read_csv(
+        io.StringIO(run("similar", "log.csv", "--engine", "cosine", "--titles", "titles.csv").stdout)
+    )
+    assert (
+        lists["target_title"].fillna("").tolist()
+        == lists["target"].map({1: "One", 2: "Two"}).fillna("").tolist()
+    )
+    assert set(lists["source_title"].dropna()) == {"One", "Two"}

@@ -67,7 +67,7 @@ def test_the_finding_names_the_funnel_and_its_trap_and_the_report_its_communitie
     result = ig.audit(graph, engine="markov", lists=lists, k=1)
     first_screen = str(result.document().sections[0])
     assert "funnel funnels readers." in first_screen
-    assert "ends among 2 items. On their own, readers spread over 7." in first_screen
+    assert "end among 2 items" in first_screen
     text = result.save(tmp_path).with_suffix(".md").read_text("utf-8")
     assert "funnel leads 100% of them into a loop of 2 items" in text
     assert "The loops that keep most readers" in text and "keep to them by construction" in text

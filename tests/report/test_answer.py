@@ -95,10 +95,12 @@ def test_an_engine_that_another_clearly_beats_is_no_leader_though_the_highest_do
 
 
 def test_a_lead_comes_with_its_interval_and_a_doubtful_one_says_so(with_rates):
-    text = answer(with_rates(a=0.5, b=0.49, c=0.1)).why.text
-    assert text.startswith("An engine is a rule") and "50.0% of the time" in text
-    assert "Against the 49.0% of B, the gap may be chance (0.0 to 2.0 points)." in text
-    assert "Against the 10.0% of C, that is 40.0 points more (39.0 to 41.0)." in text
+    said = answer(with_rates(a=0.5, b=0.49, c=0.1))
+    assert said.why[0].text.startswith("An engine is a rule") and "50.0% of the time" in said.why[0].text
+    assert said.points[0].text == (
+        "A finds not clearly more or less than B (0.0 to 2.0 points). A finds 40.0 points more than C "
+        "(39.0 to 41.0)."
+    )
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -131,10 +133,10 @@ def test_the_default_audit_chooses_among_all_six(ring):
     result = ig.audit(ring, k=2)
     said = answer(result.record)
     assert said.headline == "Listing where readers went next (Markov) finds the most next clicks"
-    assert "opened next 100% of the time" in said.why.text
+    assert "opened next 100% of the time" in said.why[0].text
     assert re.match(
         r"Readers spread over \d+ items. The lists of Markov would show them \d+,",
-        said.points[0].text,
+        said.points[1].text,
     )
 
 
@@ -152,7 +154,7 @@ def test_a_tiny_log_gets_no_winner_and_a_caution(audited):
 def test_shuffled_baskets_have_no_next_click(audited):
     audit = audited("no categories").record
     said = answer(replace(audit, log=audit.log | {"tied_share": 0.8, "equal_times": "shuffle"}))
-    assert "another item of the basket" in said.why.text and "next" not in said.headline + said.why.text
+    assert "another item of the basket" in said.why[0].text and "next" not in said.headline + said.why[0].text
 
 
 def test_categories_are_set_against_readers_in_the_direction_of_the_figures(audited):
@@ -162,7 +164,7 @@ def test_categories_are_set_against_readers_in_the_direction_of_the_figures(audi
     often = {1: "more often", 0: "about as often", -1: "less often"}[
         scores.against(best, "readers", 10, "confirmation").value
     ]
-    assert f"The picks of {scores.name(best)} do so {often} (" in answer(audit).points[1].text
+    assert f"The picks of {scores.name(best)} do so {often} (" in answer(audit).points[2].text
 
 
 @pytest.mark.parametrize(
@@ -171,8 +173,8 @@ def test_categories_are_set_against_readers_in_the_direction_of_the_figures(audi
 def test_without_a_test_no_engine_is_chosen(ring, options, cause):
     said = answer(ig.audit(ring, engine=["cosine", "markov"], **options).record)
     assert said.headline == "This audit cannot say which lists suit the site"
-    assert cause in said.why.text
-    assert [measure.lead for measure in said.points[:2]] == ["Popular items pushed.", "Categories kept."]
+    assert cause in said.why[0].text
+    assert [measure.lead for measure in said.points] == ["Popular items pushed.", "Categories kept."]
     assert said.points[1].text.startswith("Not measured")
 
 

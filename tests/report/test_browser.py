@@ -2,13 +2,16 @@
 
 import base64
 import io
+import re
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pytest
+from clicks import shop
 from PIL import Image
 
+import itemgraph as ig
 from itemgraph.report.drawing import style
 
 PHONE, DESKTOP, A4_WITHIN_MARGINS = 360, 1280, 695
@@ -117,3 +120,24 @@ def test_the_two_main_families_colours_stay_apart_for_the_colour_blind(page, def
     altered = seen()
     assert (altered != plain).any()
     assert np.linalg.norm(altered[0] - altered[1]) > np.linalg.norm(plain[0] - plain[1]) / 2
+
+
+def test_tunes_costs_are_on_the_narrowest_screen_and_its_words_are_plain(page, tmp_path):
+    tuned = ig.tune(shop(users=700), engine="markov", k=3, max_popularity=0.4, max_age="never")
+    page.set_viewport_size({"width": 320, "height": 700})
+    page.goto(tuned.save(tmp_path).as_uri())
+    costs = page.locator("section td:last-child")
+    assert (
+        costs.count() > 10
+        and max(costs.evaluate_all("cells => cells.map(one => one.getBoundingClientRect().right)")) <= 320
+    )
+    text = page.locator("section").all_inner_texts()
+    assert not re.search(r"validation|paper's four|Ship |-0\.0%", " ".join(text))
+
+
+def test_the_first_screen_says_what_an_engine_is_and_keys_its_lines_before_it_uses_them(page, saved):
+    page.goto((saved("4 categories") / "report.html").as_uri())
+    first = page.locator("section").first
+    assert "engine" not in first.locator("h2").inner_text().lower()
+    assert first.locator("p").first.inner_text().startswith("An engine is a rule")
+    assert "dotted line marks readers" in first.locator("figcaption").first.inner_text()

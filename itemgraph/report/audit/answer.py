@@ -11,11 +11,18 @@ from itemgraph.evaluation.results import Accuracy, Audit
 from itemgraph.report.audit.journeys import funnels_in_words
 from itemgraph.report.audit.remarks import FEW_CLICKS, remarks
 from itemgraph.report.document import Paragraph
-from itemgraph.report.next_clicks import CONFOUNDED, freshness_in_words, how_often, lead_over, spread_in_words
-from itemgraph.report.scores import HIT_RATE, Scores, Verdict
+from itemgraph.report.next_clicks import (
+    CONFOUNDED,
+    compared_in_words,
+    freshness_in_words,
+    how_often,
+    spread_in_words,
+)
+from itemgraph.report.scores import Scores, Verdict
 from itemgraph.report.text import counted, fine_percent, percent, sentence, span
 from itemgraph.similarity.engines import BASELINE, FILTERING, LINKS, OWN, SEQUENCE
 
+NEXT_CLICKS = "next clicks"
 SPREAD = "Items shown"
 POPULAR_PUSHED = "Popular items pushed"
 CATEGORIES_KEPT = "Categories kept"
@@ -34,14 +41,16 @@ class Answer:
     """The words of a report's first screen.
 
     Attributes:
-        why: the figures on which the headline rests.
-        points: what else following those lists would mean.
+        why: the figure on which the headline rests and, where items turn over, what rebuilding would gain.
+        points: one for each panel of the picture.
+        funnels: the engines that funnel readers, if any do.
         remarks: what weakens the answer, and what to try next.
     """
 
     headline: str
-    why: Paragraph
+    why: list[Paragraph]
     points: list[Paragraph]
+    funnels: Paragraph | None
     remarks: list[Paragraph]
 
 
@@ -49,32 +58,31 @@ def answer(audit: Audit) -> Answer:
     scores = Scores(audit, by_views=True)
     engine_is = f"An engine is a rule that picks {counted(scores.k, 'item')} to recommend on each page."
     test = audit.accuracy
-    leaders = scores.leaders()
-    points: list[Paragraph | None]
-    if test is None or not leaders:
+    if test is None or not scores.ranked():
         headline = "This audit cannot say which lists suit the site"
         cause = audit.untested_because or "The test of next clicks was turned off with --no-accuracy."
-        why = f"{engine_is} {cause} One that looks fair here may recommend items that nobody would click."
+        why = [
+            Paragraph(f"{engine_is} {cause} One that looks fair here may pick items that nobody would click.")
+        ]
         points = [_popular_pushed(scores), _categories_kept(audit, scores, scores.engines)]
     else:
+        best = scores.leaders()[0]
         headline = _headline(audit, scores, test)
-        why = f"{engine_is} {_why(audit, scores, test)}"
-        spoken_of = list(
-            dict.fromkeys([leaders[0], *(one for one in scores.engines if audit.engines[one].health)])
-        )
+        why = [Paragraph(f"{engine_is} {_how_it_did(audit, scores, test, best)}")]
+        why += filter(None, [freshness_in_words(test, best)])
+        given = [engine for engine in scores.engines if audit.engines[engine].health]
         points = [
-            freshness_in_words(test, leaders[0]),
-            _spread(scores, leaders[0]),
-            _categories_kept(audit, scores, spoken_of),
+            _lead(audit, scores, best),
+            _spread(scores, best),
+            _categories_kept(audit, scores, [best, *given]),
         ]
-    points.append(funnels_in_words(audit))
-    return Answer(headline, Paragraph(why), list(filter(None, points)), remarks(audit, scores))
+    return Answer(headline, why, points, funnels_in_words(audit), remarks(audit, scores))
 
 
 def what_is_found(audit: Audit) -> str:
     """Where most transitions join items of one moment in a random order, there is no next click."""
     is_baskets = audit.log.get("equal_times") == "shuffle" and audit.log.get("tied_share", 0) > 0.5
-    return "other items of the basket" if is_baskets else "next clicks"
+    return "other items of the basket" if is_baskets else NEXT_CLICKS
 
 
 def _headline(audit: Audit, scores: Scores, test: Accuracy) -> str:
@@ -107,27 +115,33 @@ def _described(scores: Scores, engines: list[str]) -> str:
     return f"{what} ({scores.names(engines, 'or')})"
 
 
-def _why(audit: Audit, scores: Scores, test: Accuracy) -> str:
+def _how_it_did(audit: Audit, scores: Scores, test: Accuracy, best: str) -> str:
     rates = scores.ranked()
-    best, *others = rates
-    tried = "It was" if len(rates) == 1 else f"These {len(rates)} were"
+    tried = "One was" if len(rates) == 1 else f"Here {len(rates)} were"
     rebuilt = f", with lists made afresh {how_often(test.refit_every)}" if test.refits > 1 else ""
     opened = (
         "the item that a reader opened next"
-        if what_is_found(audit) == "next clicks"
+        if what_is_found(audit) == NEXT_CLICKS
         else "another item of the basket"
     )
-    said = [
-        f"{tried} tried on {counted(test.test_transitions, 'later click')}{rebuilt}.",
-        f"The picks of {scores.names([best])} held {opened} {fine_percent(rates[best])} of the time.",
-    ]
+    return (
+        f"{tried} tried on {counted(test.test_transitions, 'later click')}{rebuilt}. "
+        f"The picks of {scores.names([best])} held {opened} {fine_percent(rates[best])} of the time."
+    )
+
+
+def _lead(audit: Audit, scores: Scores, best: str) -> Paragraph:
+    """Against the next best, and against the best of those that are clearly behind."""
+    others = [engine for engine in scores.ranked() if engine != best]
     behind = [engine for engine in others if engine not in scores.leaders()]
-    for rival in dict.fromkeys([*others[:1], *behind[:1]]):
-        against = f"Against the {fine_percent(rates[rival])} of {scores.names([rival])}"
-        lead = lead_over(scores, best, rival)
-        is_ahead = scores.against(best, rival, scores.k, HIT_RATE) == Verdict.MORE
-        said.append(f"{against}, {'that is ' * is_ahead}{lead}.")
-    return " ".join(said)
+    said = [
+        compared_in_words(scores, best, rival, f"{scores.names([best])} finds", scores.names([rival]))
+        for rival in dict.fromkeys([*others[:1], *behind[:1]])
+    ]
+    return Paragraph(
+        " ".join(said) or "There is no other engine to set it against.",
+        f"{what_is_found(audit).capitalize()} found.",
+    )
 
 
 def _spread(scores: Scores, best: str) -> Paragraph:

@@ -15,6 +15,7 @@ from itemgraph.evaluation.details.results import Destinations, Details
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.results import Audit
+from itemgraph.graph.titles import readable
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing import style
 from itemgraph.report.scores import Scores
@@ -166,7 +167,7 @@ def flows(audit: Audit) -> Chart:
     assert categories is not None
     tables = {name: about.flows for name, about in _readers_first(audit.details).items() if about.flows}
     count = len(tables[READERS])
-    names = short_names([visible(one.category) for one in categories.largest[:count]], 18)
+    names = short_names([visible(readable(one.category)) for one in categories.largest[:count]], 18)
     others = categories.count > count
     # Long names do not fit under the columns, so rows and columns share a letter.
     lettered = max(map(len, names)) * count > 24

@@ -68,10 +68,7 @@ def funnels_in_words(audit: Audit) -> Paragraph | None:
     if not funnels:
         return None
     ends = span(map(journeys.spread, funnels), "{:,.0f}".format)
-    said = (
-        f"Whoever follows {STEPS} of their picks ends among {ends} items. On their own, readers spread over "
-        f"{own:,.0f}."
-    )
+    said = f"Paths of {STEPS} of their picks end among {ends} items, and readers' own paths among {own:,.0f}."
     return Paragraph(said, f"{scores.who(funnels, 'funnel')} readers.")
 
 

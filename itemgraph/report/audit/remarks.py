@@ -8,7 +8,7 @@ from itemgraph.logs.ingest.trail_making import NOTED_TIED_SHARE
 from itemgraph.report.audit.details.shown import shown_remarks
 from itemgraph.report.document import Paragraph
 from itemgraph.report.method import large_losses
-from itemgraph.report.next_clicks import lead_over, moment, spread_in_words
+from itemgraph.report.next_clicks import compared_in_words, moment, spread_in_words
 from itemgraph.report.scores import HIT_RATE, Scores
 from itemgraph.report.text import counted, fine_percent, percent, sentence, span
 from itemgraph.similarity.engines import BASELINE, OWN
@@ -172,7 +172,7 @@ def _given_lists(audit: Audit, scores: Scores, test: Accuracy) -> Iterator[Parag
             continue
         said = [f"That is on all clicks since {moment(test.split)}, which no list had seen."]
         if name != best:
-            said.append(f"Against {scores.names([best])}: {lead_over(scores, name, best)}.")
+            said.append(compared_in_words(scores, name, best, "They find", scores.names([best])))
             said.append(spread_in_words(scores, name, "These lists"))
         if test.refits > 1:
             said.append("The engines' lists were made afresh, and these were not.")

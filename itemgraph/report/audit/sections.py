@@ -53,9 +53,10 @@ def _answer(audit: Audit) -> Section:
     said = answer(audit)
     scores = Scores(audit)
     blocks: list[Block | None] = [
-        said.why,
+        *said.why,
         answer_chart(audit),
         Bullets(said.points, in_columns=True),
+        said.funnels,
         small_print(audit),
         Bullets(said.remarks, boxed=True) if said.remarks else None,
         requirements_table(audit.requirements),

@@ -7,6 +7,7 @@ from itemgraph.evaluation.details.results import ExampleTarget
 from itemgraph.evaluation.result_rows import Overlap
 from itemgraph.evaluation.results import Audit
 from itemgraph.graph.community_profiles import CommunityProfile
+from itemgraph.graph.titles import readable
 from itemgraph.report.document import Block, Cell, Paragraph, Section, Table
 from itemgraph.report.scores import Scores
 from itemgraph.report.text import MISSING, counted, percent, short_names, shorten
@@ -32,7 +33,7 @@ def category_tables(audit: Audit) -> Iterator[Table]:
     assert details.categories is not None
     largest = details.categories.largest
     count = details.categories.count
-    heads = [[shorten(one.category, NAME_WIDTH), f"{one.items:,}"] for one in largest]
+    heads = [[shorten(readable(one.category), NAME_WIDTH), f"{one.items:,}"] for one in largest]
     everyone = {"readers": details.readers, **details.engines}
     shown = ""
     if count > len(largest):
@@ -75,7 +76,7 @@ def examples(audit: Audit) -> Section:
             for engine, targets in source.lists.items()
         }
         note = f"{counted(source.views, 'view')}, rank {source.rank:,} of {audit.nodes:,}."
-        if categories := [shorten(name, NAME_WIDTH) for name in source.categories]:
+        if categories := [shorten(readable(name), NAME_WIDTH) for name in source.categories]:
             note += f" {'Categories' if categories[1:] else 'Category'}: {listed(categories)}."
         tables.append(_ranked(f"After “{_name(audit, source.item)}”", scores, rows, note))
     about = Paragraph(
@@ -114,7 +115,7 @@ def _share(value: float | None) -> str:
 def communities_table(profiles: Sequence[CommunityProfile], count: int) -> Table:
     """`count` is the number of all communities, of which `profiles` are the most viewed."""
     categories = list(dict.fromkeys(name for profile in profiles for name in profile.categories))
-    short = dict(zip(categories, short_names(categories, 32), strict=True))
+    short = dict(zip(categories, short_names([*map(readable, categories)], 32), strict=True))
     rows: list[list[str | Cell]] = []
     for profile in profiles:
         leading = ", ".join(f"{short[name]} ({percent(share)})" for name, share in profile.categories.items())
