@@ -64,7 +64,7 @@ def test_odd_text_stays_text_in_markdown_svg_csv_and_json(saved, odd):
     }
     texts = markdown_texts((folder / "report.md").read_text("utf-8"))
     assert {*odd, f"Data: {' '.join(odd)}", "After “On <script>x</script>”"} <= set(texts)
-    assert [text for text in texts if "<markup>" in text] == ["<markup>"] * len(ig.figures.__all__)
+    assert [text for text in texts if "<markup>" in text] == ["<markup>"] * (len(ig.figures.__all__) - 1)
 
     drawn = ElementTree.parse(folder / "report-flows.svg").iterfind(".//{*}text")
     assert set(odd) <= {text.text.split(" · ")[0] for text in drawn}

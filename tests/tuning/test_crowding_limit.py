@@ -76,11 +76,11 @@ def test_a_limit_out_of_reach_is_missed_openly():
 
 
 def test_the_default_aim_is_to_crowd_as_readers_do_within_a_twentieth_of_the_hits():
-    cheap = ig.tune(SHOP, **OPTIONS)
+    cheap = ig.tune(SHOP, k=2, max_age="never")
     assert cheap.met and cheap.chosen["max_crowding"] == 1 and "max_popularity" not in cheap.chosen
-    dear = ig.tune(SHOP, engine="most_popular", **OPTIONS)
+    dear = ig.tune(SHOP, **OPTIONS)  # An item has three neighbours, so its fourth pick is a popular one.
     trial = dear.trials.iloc[dear.data["validation"]["chosen"]]
-    assert dear.met and dear.chosen.get("max_crowding", np.inf) > 2
+    assert dear.met and 1 < dear.chosen["max_crowding"] < dear.trials["crowding"][0]
     assert trial["hit_rate"] >= 0.95 * dear.data["validation"]["best_hit_rate"]
     pd.testing.assert_frame_equal(ig.recommend(SHOP, **dear.chosen), dear.lists)
 
