@@ -2,8 +2,8 @@
 
     uv run --group peers python benchmarks/accuracy.py FOLDER [LOG...]
 
-FOLDER holds wikispeedia/, eshop/ and deskdrop/. Each peer's setting is the best of a few on the validation
-span. Each peer is also given the list of `trending` for sources that it has not seen, as ours have a default.
+FOLDER holds wikispeedia/, eshop/, deskdrop/ and globo/. Each peer's setting is the best of a few on the
+validation span. Each is also given the list of `trending` for sources that it has not seen.
 """
 
 import sys
@@ -20,6 +20,7 @@ from scipy.linalg import lapack
 
 import itemgraph as ig
 from itemgraph.api.sources import opened
+from itemgraph.evaluation.accuracy import Outcome
 from itemgraph.evaluation.backtest import Backtest
 from itemgraph.similarity.engines import ENGINES, FILTERING, Engine
 from itemgraph.similarity.ranking import Ranker
@@ -27,13 +28,12 @@ from itemgraph.similarity.scorer import Candidates
 
 K = 10
 VALIDATION_REFITS = 6
+MOST_ITEMS_FOR_PEERS = 10_000  # EASE inverts a matrix of items by items at each refit.
 LOGS = {
-    "wikispeedia": ("wikispeedia", {}),
-    "eshop": ("eshop/e-shop clothing 2008.csv.zip", {}),
-    "deskdrop": (
-        "deskdrop/users_interactions.csv.gz",
-        {"user": "personId", "item": "contentId", "time": "timestamp", "where": "eventType=VIEW"},
-    ),
+    "wikispeedia": ("wikispeedia", {}, "never"),
+    "eshop": ("eshop/e-shop clothing 2008.csv.zip", {}, "never"),
+    "deskdrop": ("deskdrop/users_interactions.csv.gz", {"user": "personId", "item": "contentId"}, "1d"),
+    "globo": ("globo", {"user": "user_id", "item": "click_article_id"}, "1h"),
 }
 
 
@@ -82,25 +82,32 @@ def as_engine(peer):
 def hit_rate(backtest, engine, with_default=False):
     engines = [backtest.fitted(engine), backtest.fitted(ENGINES["trending"])]
 
-    def ranks(fit):
-        lists, trending = Ranker(fit.evidence, K).each(engines, fit.asked)
-        return {"it": fit.ranks(replace(lists, default=trending.default) if with_default else lists)}
+    def make(fit):
+        lists, trending = Ranker(fit.evidence, K).each(engines, fit.asked_nodes)
+        return {"it": replace(lists, default=trending.default) if with_default else lists}
 
-    return backtest.run(ranks).hit_rate("it", K)
+    outcome = Outcome.of(backtest, [K], make)
+    return outcome.hit_rate(outcome.cards["it"], K).value
+
+
+def tuned(log, refit, **aim):
+    rows = ig.tune(log, refit=refit, **aim).metrics.query("engine == 'chosen'").set_index("metric")["value"]
+    return f"{rows['hit_rate']:.3f} at a crowding of {rows['crowding']:.2f}"
 
 
 def main(folder, names):
     for name in names or LOGS:
-        path, options = LOGS[name]
+        path, options, refit = LOGS[name]
         with ig.read_log(Path(folder) / path, **options) as log, opened(log, {}, "The test") as evidence:
-            test = Backtest.of(evidence)
-            validation = test.validation(VALIDATION_REFITS)
-            print(f"{name}: {len(test.clicks):,} clicks, {test.refits} refits")
-            for engine in ("learned", "blend", "trending"):
+            test = Backtest.of(evidence, refit)
+            print(f"{name}: {len(test.clicks):,} clicks, {len(test.schedule)} refits")
+            for engine in ("learned", "markov", "trending"):
                 print(f"  {engine:34}{hit_rate(test, ENGINES[engine]):.3f}", flush=True)
-            tuned = ig.tune(log, max_popularity=0.4).metrics
-            (value,) = tuned.query("engine == 'chosen' and metric == 'hit_rate'")["value"]
-            print(f"  {'tune --max-popularity 0.4':34}{value:.3f}", flush=True)
+            for aim in ({}, {"max_crowding": 1.05}, {"max_popularity": 0.4}):
+                print(f"  {f'tune {aim}':34}{tuned(log, refit, **aim)}", flush=True)
+            if len(evidence.graph) > MOST_ITEMS_FOR_PEERS:
+                continue
+            validation = Backtest.quick(test.past, refit, None, np.inf, VALIDATION_REFITS)
             for peer, settings in PEERS.items():
                 best = max(settings, key=lambda one: hit_rate(validation, as_engine(one), True))
                 print(f"  {peer:34}{hit_rate(test, as_engine(best), True):.3f}  {best.keywords}", flush=True)
