@@ -20,7 +20,7 @@ from itemgraph.common.progress import outer_stage, stage
 from itemgraph.common.sampling import even_sample
 from itemgraph.evaluation.accuracy import Outcome
 from itemgraph.evaluation.backtest import USUAL_ENGINES, Backtest, Fit, NoTest, lifetime_of, lists_by_name
-from itemgraph.evaluation.details.gathering import details
+from itemgraph.evaluation.details import details
 from itemgraph.evaluation.evaluator import REFERENCES, Evaluations, Evaluator, metric_rows
 from itemgraph.evaluation.journeys import journeys
 from itemgraph.evaluation.metrics.registry import METRICS

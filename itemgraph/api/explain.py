@@ -16,7 +16,7 @@ from itemgraph.explanation.account import account_for
 from itemgraph.explanation.results import Account, Explained
 from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.side_tables.titles import read_titles
-from itemgraph.report.explanation.sections import explanation_document, plain_text
+from itemgraph.report.explanation import explanation_document, plain_text
 from itemgraph.report.options import TitleOptions
 
 ENGINE_FOR_A_LOG = "learned"

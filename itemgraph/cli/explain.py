@@ -26,7 +26,7 @@ def command(source: tuple[str, ...], item_id: str, item: str | None, as_json: bo
     """
     from itemgraph.api.explain import explain
     from itemgraph.cli import terminal
-    from itemgraph.report.explanation.sections import explanation_document, points_of
+    from itemgraph.report.explanation import explanation_document, points_of
 
     with item_as_an_id():
         result = explain(source, item_id, item_column=item, **options)

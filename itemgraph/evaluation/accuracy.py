@@ -23,7 +23,7 @@ from itemgraph.evaluation.schedule import Schedule
 from itemgraph.logs.log import has_dates
 from itemgraph.logs.time.durations import DAY, HOUR, SECOND, duration_in_words
 from itemgraph.similarity.engines import BASELINE, ENGINES, Engine
-from itemgraph.similarity.half_life import half_life_in_words
+from itemgraph.similarity.engines.baselines import half_life_in_words
 from itemgraph.similarity.lists import Lists
 
 NO_NEW_LINKS = "no later click joins two known items that were not yet linked"

@@ -11,10 +11,8 @@ import pandas as pd
 from itemgraph.common.workers import local_workers
 from itemgraph.evaluation.intervals import Value, undefined, wilson
 from itemgraph.evaluation.metrics.declaration import NO_CATEGORIES, NO_LISTS, Metric, Share, TableMetric
-from itemgraph.evaluation.metrics.pairs import Pairs, Tally
-from itemgraph.evaluation.metrics.random_picks import RandomPicks
+from itemgraph.evaluation.metrics.inputs import Pairs, RandomPicks, Tally, Weighed
 from itemgraph.evaluation.metrics.registry import METRICS, of_kind
-from itemgraph.evaluation.metrics.weighed import Weighed
 from itemgraph.evaluation.offers import Offers
 from itemgraph.evaluation.result_rows import MetricRow
 from itemgraph.graph.category_graph import TOO_LARGE, CategoryGraph

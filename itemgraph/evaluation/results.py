@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from itemgraph.evaluation.details.results import Details
+from itemgraph.evaluation.details import Details
 from itemgraph.evaluation.journeys import JourneyRow, ListGraph
 from itemgraph.evaluation.result_rows import Difference, MetricRow, Overlap
 from itemgraph.evaluation.shown.results import Shown

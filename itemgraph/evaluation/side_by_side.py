@@ -11,9 +11,8 @@ import pandas as pd
 from itemgraph.evaluation.evaluator import READERS, Evaluation, Evaluations
 from itemgraph.evaluation.intervals import Estimate
 from itemgraph.evaluation.metrics.declaration import Share
-from itemgraph.evaluation.metrics.pairs import Tally
+from itemgraph.evaluation.metrics.inputs import Tally, Weighed
 from itemgraph.evaluation.metrics.registry import of_kind
-from itemgraph.evaluation.metrics.weighed import Weighed
 from itemgraph.evaluation.result_rows import Difference, Overlap
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.similarity.lists import Lists

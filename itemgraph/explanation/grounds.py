@@ -1,20 +1,27 @@
 """What lies behind an engine's scores for one source: neighbours, users, terms or features."""
 
-import numpy as np
+from collections import defaultdict
 
-from itemgraph.explanation.factors import factors_of
-from itemgraph.explanation.items import ItemFacts
+import numpy as np
+from scipy import sparse
+
 from itemgraph.explanation.overlap import overlap_of
-from itemgraph.explanation.results import Grounds, Neighbour, ScorePart
-from itemgraph.explanation.standing import Standing
+from itemgraph.explanation.results import Factor, Grounds, Neighbour, ScorePart
+from itemgraph.explanation.standing import ItemFacts, Standing
+from itemgraph.similarity.candidates import CandidateFinder
 from itemgraph.similarity.engines import ENGINES, Engine
+from itemgraph.similarity.engines.baselines import half_life_in_words
 from itemgraph.similarity.engines.declaration import Basis
 from itemgraph.similarity.engines.learned import model_of
 from itemgraph.similarity.evidence import RULE_UNIT, Evidence
-from itemgraph.similarity.half_life import half_life_in_words
 from itemgraph.similarity.learned import features
+from itemgraph.similarity.learned.model import LearnedModel
 
 MOST_NEIGHBOURS = 5
+
+# The features of these topics overlap, so one's weight may be negative only to offset another's.
+LINK_TOPICS = (features.TRANSITIONS, features.RETURNS, features.VISITS, features.WALKS, features.TOGETHER)
+LINKS = "clicks and paths between the two"
 
 
 def scoring_engine(engine: Engine) -> Engine:
@@ -103,3 +110,34 @@ def _parts(terms: dict[str, float]) -> list[ScorePart]:
     total = sum(terms.values())
     parts = [ScorePart(name, float(term / total)) for name, term in terms.items() if term > 0]
     return sorted(parts, key=lambda part: -part.share)
+
+
+def factors_of(model: LearnedModel, standing: Standing, targets: np.ndarray) -> list[list[Factor] | None]:
+    """For each target that the model scored, its factors, the furthest from 1 first."""
+    candidates = np.flatnonzero(standing.scores)
+    scored_by_trend = standing.source >= standing.inventory.nodes and not model.knows_new_sources
+    if scored_by_trend or not np.isin(targets, candidates).any():
+        return [None] * len(targets)
+    constraints = standing.recommender.constraints
+    # The engine's plain lists know nothing of the items and categories that the rules add.
+    inventory = constraints.inventory if standing.recommender.is_full else constraints.evidence.inventory
+    signals = model.signals(constraints.evidence, inventory)
+
+    size = len(signals.inventory)
+    cells = (np.full(len(candidates), standing.source), candidates)
+    wanted = sparse.csr_array((np.ones(len(candidates)), cells), (size, size))
+    allowed = np.isin(np.arange(size), candidates)
+    finder = CandidateFinder(signals.inventory, signals.activity.trend, 1, allowed, wanted=wanted)
+    pairs = signals.candidates(finder, np.array([standing.source]))
+
+    logits: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(candidates)))
+    for name, topic, values in signals.features(pairs):
+        logits[LINKS if topic in LINK_TOPICS else topic] += model.weights[name] * values
+    # A topic on which all candidates are alike, such as the source itself, favours none of them.
+    centred = {topic: values - values.mean() for topic, values in logits.items() if np.ptp(values) > 0}
+
+    found = {}
+    for pair, target in enumerate(pairs.target):
+        topics = sorted(centred, key=lambda topic: -abs(centred[topic][pair]))
+        found[target] = [Factor(topic, float(np.exp(centred[topic][pair]))) for topic in topics]
+    return [found.get(target) for target in targets]

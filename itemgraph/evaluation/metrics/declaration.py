@@ -11,9 +11,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from itemgraph.evaluation.intervals import Estimate, Value
-from itemgraph.evaluation.metrics.pairs import Pairs, Tally
-from itemgraph.evaluation.metrics.random_picks import RandomPicks
-from itemgraph.evaluation.metrics.weighed import Weighed
+from itemgraph.evaluation.metrics.inputs import Pairs, RandomPicks, Tally, Weighed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -2,14 +2,14 @@
 
 from typing import TypeVar
 
-from itemgraph.evaluation.metrics import lift, next_click, shares, whole_lists
+from itemgraph.evaluation.metrics import next_click, shares, whole_lists
 from itemgraph.evaluation.metrics.declaration import DECLARED, Metric
 
 Kind = TypeVar("Kind", bound=Metric)
 
 METRICS = {
     metric.name: metric
-    for module in (shares, lift, whole_lists, next_click)
+    for module in (shares, whole_lists, next_click)
     for metric in DECLARED
     if metric.module == module.__name__
 }

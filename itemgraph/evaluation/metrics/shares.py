@@ -4,9 +4,11 @@ In the formulas, P is the weighted share of the pairs of a source s and a target
 item's categories. "Blot et al." is Blot, Rousseaux and Saurel (2017).
 """
 
-from itemgraph.evaluation.metrics.declaration import share
-from itemgraph.evaluation.metrics.pairs import Pairs, Tally
-from itemgraph.evaluation.metrics.random_picks import RandomPicks
+from typing import Any
+
+from itemgraph.evaluation.intervals import Value, undefined
+from itemgraph.evaluation.metrics.declaration import share, table_metric
+from itemgraph.evaluation.metrics.inputs import Pairs, RandomPicks, Tally, Weighed
 from itemgraph.graph.category_graph import ADJACENT, SAME, STRONGLY_ADJACENT
 
 RARE_VIEWS = 2
@@ -187,3 +189,61 @@ def rare_share(pairs: Pairs) -> Tally:
     """
     views = pairs.graph.views
     return pairs.share((views[pairs.source] <= RARE_VIEWS) | (pairs.at_target(views) <= RARE_VIEWS))
+
+
+@table_metric(
+    "Expected confirmation",
+    "Expected\nconfirm.",
+    better=None,
+    further=True,
+    beside="confirmation",
+    weighted=True,
+    for_references=True,
+)
+def expected_confirmation(table: Weighed[Any]) -> Value:
+    """The confirmation that the same recommended items would give if they were handed to the same sources at
+    random: what popularity and the sizes of the categories explain.
+
+    The sum of P(s) P(t) over the s and t whose categories meet, where P(s) and P(t) are their shares of the
+    categorised pairs. Our addition to Blot et al.
+
+    >>> from itemgraph.evaluation.example import score
+    >>> score("expected_confirmation", a="b", c="d")
+    0.25
+    """
+    confirmation = table.values["confirmation"]
+    if confirmation.value is None:
+        return confirmation
+    parts = table.weights * table.shuffled.part
+    wholes = table.weights * table.shuffled.whole
+    return Value(min(1.0, float(parts.sum() / wholes.sum())))
+
+
+@table_metric(
+    "Lift",
+    better="lower",
+    gist="Confirmation over chance",
+    beside="confirmation",
+    decimals=2,
+    weighted=True,
+    for_references=True,
+)
+def confirmation_lift(table: Weighed[Any]) -> Value:
+    """Confirmation over expected confirmation. At 1, recommendations pay no heed to the source's category.
+    Its ceiling depends on the categories, so do not compare it across logs.
+
+    Its interval is that of confirmation, divided likewise. Our addition to Blot et al.
+
+    >>> from itemgraph.evaluation.example import score
+    >>> score("confirmation_lift", a="b", c="d")
+    2.0
+    """
+    found = table.values["confirmation"]
+    expected = table.values["expected_confirmation"].value
+    if found.value is None:
+        return found
+    if not expected:
+        return undefined("no source shares a category with any target")
+    if found.low is None or found.high is None:
+        return Value(found.value / expected)
+    return Value(found.value / expected, found.low / expected, found.high / expected)

@@ -5,9 +5,7 @@ import numpy as np
 from itemgraph.common.jit import bare_kernel
 from itemgraph.evaluation.intervals import Value, undefined, wilson
 from itemgraph.evaluation.metrics.declaration import NO_LISTS, share, table_metric
-from itemgraph.evaluation.metrics.pairs import Pairs, Tally
-from itemgraph.evaluation.metrics.random_picks import RandomPicks
-from itemgraph.evaluation.metrics.weighed import Weighed
+from itemgraph.evaluation.metrics.inputs import Pairs, RandomPicks, Tally, Weighed
 from itemgraph.evaluation.offers import Offers
 from itemgraph.graph.categories import share_a_category
 from itemgraph.graph.rows import Rows, rows_of

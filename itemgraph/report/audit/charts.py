@@ -11,7 +11,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from itemgraph.evaluation.details.results import Destinations, Details
+from itemgraph.evaluation.details import Destinations, Details
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.results import Audit

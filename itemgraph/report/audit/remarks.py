@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itemgraph.evaluation.backtest import MOST_UNSEEN
 from itemgraph.evaluation.results import Accuracy, Audit
 from itemgraph.logs.ingest.trail_making import NOTED_TIED_SHARE
-from itemgraph.report.audit.details.shown import shown_remarks
+from itemgraph.report.audit.shown import shown_remarks
 from itemgraph.report.document import Paragraph
 from itemgraph.report.method import large_losses
 from itemgraph.report.next_clicks import compared_in_words, moment, spread_in_words

@@ -9,9 +9,9 @@ from itemgraph.report import method
 from itemgraph.report.audit import charts, tables
 from itemgraph.report.audit.answer import answer, small_print
 from itemgraph.report.audit.answer_chart import answer_chart
-from itemgraph.report.audit.details.shown import shown_sections
 from itemgraph.report.audit.journeys import journeys_section
 from itemgraph.report.audit.paper_results import clear_reach, results_section, weighting
+from itemgraph.report.audit.shown import shown_sections
 from itemgraph.report.audit.tables import communities_table, overlap_section
 from itemgraph.report.document import Block, Bullets, Document, Paragraph, Section
 from itemgraph.report.drawing.map_figure import map_chart

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from itemgraph.common.words import listed
-from itemgraph.evaluation.details.results import ExampleTarget
+from itemgraph.evaluation.details import ExampleTarget
 from itemgraph.evaluation.result_rows import Overlap
 from itemgraph.evaluation.results import Audit
 from itemgraph.graph.community_profiles import CommunityProfile

@@ -1,7 +1,6 @@
 """The report on lists that were really shown: their users, their clicks, and what was read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from itemgraph.evaluation.results import Audit
 from itemgraph.evaluation.shown.results import ClickRates, RateContrast, Shown, UserGroup
@@ -53,21 +52,6 @@ def _findings(shown: Shown) -> list[Paragraph]:
         said = [_contrast_in_words(contrast) for contrast in shown.clicks.contrasts]
         found.append(Paragraph(" ".join(said), f"Clicks, {_fairly(shown)}."))
     return found
-
-
-def shown_in_brief(name: str, shown: Shown) -> list[Table]:
-    """For the terminal: no intervals, and no rate for each place."""
-    tables = [_counts_table(name, shown)]
-    if shown.users:
-        users = _users_table(name, shown.users)
-        tables.append(replace(users, header=[words.replace(" ", "\n") for words in users.header]))
-    if shown.clicks and shown.clicks.contrasts:
-        tables.append(_contrasts_table(name, shown, shown.clicks))
-    return [replace(table, rows=list(map(_without_asides, table.rows))) for table in tables]
-
-
-def _without_asides(row: Sequence[str | Cell]) -> list[str]:
-    return [cell.text if isinstance(cell, Cell) else cell for cell in row]
 
 
 def _gist(shown: Shown) -> str:

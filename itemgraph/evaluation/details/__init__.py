@@ -1,1 +1,0 @@
-"""What lies behind an audit's means, at a size that does not grow with the log. Start at `gathering.py`."""

@@ -1,1 +1,0 @@
-"""The later sections, with the tables and figures behind the answer and the findings."""
