@@ -16,15 +16,12 @@ from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.common.progress import outer_stage
 from itemgraph.common.workers import Workers
-from itemgraph.comparison.groups import Design
+from itemgraph.comparison.groups import Design, segments_of
 from itemgraph.comparison.measuring import Measurer
-from itemgraph.comparison.movers import movers
 from itemgraph.comparison.options import CompareOptions, GroupOptions
 from itemgraph.comparison.periods import before_and_after, first_and_second, period_length, series_of
-from itemgraph.comparison.requirements import check_rules, parse_rule
 from itemgraph.comparison.results import Comparison, GroupDifference, GroupMetric, GroupRow
-from itemgraph.comparison.running import MeasuredDesign, views_per_reader
-from itemgraph.comparison.segments import segments_of
+from itemgraph.comparison.running import MeasuredDesign, check_rules, movers, parse_rule, views_per_reader
 from itemgraph.evaluation.results import LogFacts
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.titles import matched_titles

@@ -32,7 +32,7 @@ def command(source: tuple[str, ...], out: str | None, as_json: bool, **options: 
 def _show(record: Comparison) -> None:
     from itemgraph.cli import printing, terminal
     from itemgraph.report.comparison.findings import cautions, findings
-    from itemgraph.report.comparison.tables import groups_table, readers_table
+    from itemgraph.report.comparison.sections import groups_table, readers_table
 
     printing.table(groups_table(record))
     if record.differences:

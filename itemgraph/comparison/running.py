@@ -1,17 +1,35 @@
 """Carry out a design: thin and measure its groups, test their differences, and put these in rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from itemgraph.common.progress import outer_stage
 from itemgraph.common.workers import Workers
 from itemgraph.comparison.groups import Design, Group, thinned
 from itemgraph.comparison.inference import LEAST_PERIODS_OF_A_TREND, clear_ones, difference, margin, trend
-from itemgraph.comparison.measuring import AS_SEEN, SPLITS, Estimate, Measurer
-from itemgraph.comparison.results import GroupDifference, GroupMetric, GroupRow
+from itemgraph.comparison.measuring import (
+    AS_SEEN,
+    ENGINE_METRICS,
+    READER_METRICS,
+    SHARES,
+    SPLITS,
+    Estimate,
+    Measurer,
+    Quantity,
+)
+from itemgraph.comparison.results import GroupDifference, GroupMetric, GroupRow, Mover, Movers
+from itemgraph.evaluation.evaluator import READERS
+from itemgraph.evaluation.intervals import ALPHA
+from itemgraph.evaluation.requirements import Requirement
+from itemgraph.evaluation.results import RuleCheck
+from itemgraph.graph.itemgraph import ItemGraph
+from itemgraph.graph.titles import titles_of
+from itemgraph.logs.ids import as_text, locate
+from itemgraph.logs.log import Log
 
 LEAST_VIEWS_PER_READER = 2
 MOST_SIZE_RATIO = 1.1
@@ -189,3 +207,81 @@ def _items_with_half_of(views: np.ndarray) -> int:
     """
     so_far = np.cumsum(np.sort(views)[::-1])
     return 1 + int(np.searchsorted(so_far, so_far[-1] / 2))
+
+
+MOVERS_EACH_WAY = 5
+
+
+def movers(
+    group: Group,
+    versus: Group,
+    graph: ItemGraph,
+    categories: pd.DataFrame | None,
+    titles: pd.DataFrame | None,
+) -> Movers:
+    """A share of the views does not depend on a group's size, so these are of all its events.
+
+    Items are spelled as in `graph`. `categories` take the place of the log's own.
+    """
+    items, own_categories = _shares(group.view(), graph, categories)
+    versus_items, versus_categories = _shares(versus.view(), graph, categories)
+    moved_items = _most_moved(items, versus_items)
+    title_of = titles_of(list(moved_items.index), titles)
+    moved_categories = _most_moved(own_categories, versus_categories)
+    return Movers(group.name, versus.name, _rows(moved_items, title_of), _rows(moved_categories, {}))
+
+
+def _shares(log: Log, graph: ItemGraph, categories: pd.DataFrame | None) -> tuple[pd.Series, pd.Series]:
+    """Each item's share of the views, and each category's. An item is split evenly among its categories."""
+    items = pd.Series(log.views / log.events, as_text(graph.respelled(log.ids)).to_pandas())
+    table = log.item_categories if categories is None else categories
+    if table is None:
+        return items, items[:0]
+    item = pd.Series(locate(log.ids, table["item"]), table["category"])
+    item = item[item >= 0]
+    parts = items.to_numpy()[item] / item.map(item.value_counts())
+    return items, parts.groupby(level=0).sum()
+
+
+def _most_moved(shares: pd.Series, versus_shares: pd.Series) -> pd.DataFrame:
+    table = pd.concat({"share": shares, "versus_share": versus_shares}, axis=1).fillna(0)
+    change = table["share"] - table["versus_share"]
+    gains = change[change > 0].nlargest(MOVERS_EACH_WAY)
+    losses = change[change < 0].nsmallest(MOVERS_EACH_WAY)[::-1]
+    return table.loc[[*gains.index, *losses.index]]
+
+
+def _rows(table: pd.DataFrame, title_of: Mapping[str, str]) -> list[Mover]:
+    return [Mover(name, share, versus, title_of.get(name)) for name, share, versus in table.itertuples()]
+
+
+def parse_rule(text: str, engines: Sequence[str], cutoffs: Sequence[int]) -> Requirement:
+    """Check a rule against what the comparison will measure, before it starts."""
+    metrics_of = {READERS: (*SHARES, *READER_METRICS)} | dict.fromkeys(engines, ENGINE_METRICS)
+    rule = Requirement.parse(text, metrics_of)
+    return replace(rule, k=0) if rule.engine == READERS else rule.at_one_of(cutoffs)
+
+
+def check_rules(
+    rules: Sequence[Requirement], differences: Sequence[Estimate], measurer: Measurer
+) -> list[RuleCheck]:
+    """A rule is not met if a difference clearly breaks it, or if there is none to judge it by.
+
+    Shares are judged as readers meet them, which is how the report and the terminal give them.
+    The intervals are widened for the number of checks, so that chance alone fails under one run in twenty.
+    """
+    alpha = ALPHA / max(len(rules) * len(differences), 1)
+    checks = []
+    for rule in rules:
+        weight = AS_SEEN if rule.metric in SHARES else None
+        place = measurer.quantities.index(Quantity(rule.engine, rule.k or None, rule.metric, weight))
+        judged = [one for one in differences if not np.isnan(one.value[place])]
+        values = [float(one.value[place]) for one in judged]
+        margins = [float(margin(one, alpha)[place]) for one in judged]
+        could_hold = [
+            rule.holds(value - reach) or rule.holds(value + reach)
+            for value, reach in zip(values, margins, strict=True)
+        ]
+        worst = (max if rule.relation.startswith("<") else min)(values, default=None)
+        checks.append(RuleCheck(rule.rule, worst, bool(judged) and all(could_hold)))
+    return checks

@@ -11,9 +11,8 @@ from itemgraph import build_graph, read_log
 from itemgraph.common.workers import local_workers
 from itemgraph.comparison.groups import Group, Size, thinned
 from itemgraph.comparison.inference import clear_ones, difference, holm, margin, trend
-from itemgraph.comparison.measuring import SPLITS, Estimate, Measurer, Quantity
-from itemgraph.comparison.readers import Readings, reader_metrics
-from itemgraph.comparison.requirements import check_rules, parse_rule
+from itemgraph.comparison.measuring import SPLITS, Estimate, Measurer, Quantity, Readings, reader_metrics
+from itemgraph.comparison.running import check_rules, parse_rule
 from itemgraph.similarity.options import ListOptions
 
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from itemgraph.comparison.readers import READER_METRICS
+from itemgraph.comparison.groups import REST
+from itemgraph.comparison.measuring import READER_METRICS
 from itemgraph.comparison.results import Comparison, GroupDifference, GroupMetric
-from itemgraph.comparison.segments import REST
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.report.scores import Score, engine_name
