@@ -21,53 +21,61 @@ from itemgraph.comparison.measuring import Measurer
 from itemgraph.comparison.options import CompareOptions, GroupOptions
 from itemgraph.comparison.periods import before_and_after, first_and_second, period_length, series_of
 from itemgraph.comparison.results import Comparison, GroupDifference, GroupMetric, GroupRow
-from itemgraph.comparison.running import MeasuredDesign, check_rules, movers, parse_rule, views_per_reader
+from itemgraph.comparison.running import MeasuredDesign, movers, parse_rule
 from itemgraph.evaluation.results import LogFacts
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.titles import matched_titles
 from itemgraph.logs.log import Log, has_dates
 from itemgraph.logs.side_tables.titles import read_titles
+from itemgraph.logs.time.durations import SECOND
+from itemgraph.report.comparison.lookup import Lookup
+from itemgraph.report.comparison.sections import comparison_document
 from itemgraph.report.document import Document
 from itemgraph.report.options import ReportOptions
 from itemgraph.similarity.engines import PAPER
 from itemgraph.similarity.options import ListOptions
 
 _NEEDS_LOG = "A comparison"
+# The busiest four fifths of the briefest group's time hold this many windows of effective items.
+WINDOWS = 8
 
 
 class CompareResult(Result):
     """A comparison of groups."""
 
     record: Comparison
-    table_files = ("metrics.csv", "differences.csv", "trends.csv")
+    table_files = ("metrics.csv", "differences.csv", "trends.csv", "shifts.csv")
 
     @property
     def groups(self) -> pd.DataFrame:
         """Each group's size, and the size at which it was compared or the reason why it was not."""
-        return _frame(GroupRow, self.record.groups)
+        return frame_of(GroupRow, self.record.groups)
 
     @property
     def metrics(self) -> pd.DataFrame:
         """A row for each group, engine, cut-off and metric, at the size at which the group was compared."""
-        return _frame(GroupMetric, self.record.metrics).drop(columns="reason")
+        return frame_of(GroupMetric, self.record.metrics).drop(columns="reason")
 
     @property
     def differences(self) -> pd.DataFrame:
         """Each metric of `group` less that of `versus`, its interval, and whether it is `clear`."""
-        return _frame(GroupDifference, self.record.differences)
+        return frame_of(GroupDifference, self.record.differences)
 
     @property
     def trends(self) -> pd.DataFrame:
         """In a series of four periods or more, how far each metric's fitted line rises over all of them."""
-        return _frame(GroupDifference, self.record.trends)
+        return frame_of(GroupDifference, self.record.trends)
+
+    @property
+    def shifts(self) -> pd.DataFrame:
+        """In such a series, each metric's level after its likeliest change, in `group`, less that before."""
+        return frame_of(GroupDifference, self.record.shifts)
 
     def tables(self) -> list[pd.DataFrame]:
-        return [self.metrics, self.differences, self.trends]
+        return [self.metrics, self.differences, self.trends, self.shifts]
 
     def document(self) -> Document:
-        from itemgraph.report.comparison.sections import comparison_document
-
-        return comparison_document(self.record)
+        return comparison_document(Lookup(self.record))
 
     def __repr__(self) -> str:
         return f"<CompareResult of {len(self.record.groups):,} groups>"
@@ -104,28 +112,33 @@ def compare(source: Any, **options: Any) -> CompareResult:
             design = _design(logs, grouping, chosen.size, first.workers)
         seed = SeedOptions.among(options).seed
         categories = _derived_categories([one.graph for one in evidence])
-        views = views_per_reader(design)
-        measurer = Measurer(engines, chosen.k, chosen.weight, shaping, seed, views, categories)
-        outcome = MeasuredDesign(design, measurer, first.workers)
+        is_dated = all(map(has_dates, logs))
+        has_one_clock = is_dated or (len(logs) == 1 and logs[0].clock is not None)
+        sizes = [group.size for group in design.sizes]
+        views = min((size.usual_views for size in sizes), default=2)
+        window = min((size.busy_ticks // WINDOWS + 1 for size in sizes if has_one_clock), default=None)
+        measurer = Measurer(engines, chosen.k, shaping, seed, views, window, categories)
+        outcome = MeasuredDesign(design, measurer, chosen.weight, first.workers)
         with outer_stage("Finding what moved"):
             moved = [
                 movers(group, versus, first.graph, categories, titles) for group, versus in outcome.pairs
             ]
 
-    has_one_clock = len(logs) == 1 or all(has_dates(log) for log in logs)
     record = Comparison(
         **provenance("compare", source, first.graph, options, COMPARE),
         kind=grouping.kind,
         second_log=cast(LogFacts, evidence[1].graph.log) if grouping.against else None,
         engines=engine_infos(engines, {}),
         groups=outcome.groups(),
-        views_per_reader=measurer.views_per_reader,
-        notes=design.notes + outcome.mismatches(has_one_clock),
+        views_per_reader=views,
+        window=window / SECOND if window and is_dated else None,
+        notes=[*design.notes, *outcome.mismatches(has_one_clock)],
         metrics=outcome.metrics(),
-        differences=outcome.differences(),
-        trends=outcome.trends(),
+        differences=outcome.differences,
+        trends=outcome.trends,
+        shifts=outcome.shifts,
         movers=moved,
-        requirements=check_rules(rules, outcome.for_rules(), measurer),
+        requirements=[outcome.check(rule, grouping.by) for rule in rules],
     )
     inputs = [path for one in evidence for path in one.graph.inputs]
     return CompareResult(record, inputs=[*inputs, *paths_in(titles_source)])
@@ -147,5 +160,5 @@ def _derived_categories(graphs: Sequence[ItemGraph]) -> pd.DataFrame | None:
     return pd.concat(tables).drop_duplicates("item", ignore_index=True) if tables else None
 
 
-def _frame(kind: type, rows: Sequence[Any]) -> pd.DataFrame:
+def frame_of(kind: type, rows: Sequence[Any]) -> pd.DataFrame:
     return pd.DataFrame([vars(row) for row in rows], columns=[field.name for field in fields(kind)])

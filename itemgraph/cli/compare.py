@@ -30,12 +30,12 @@ def command(source: tuple[str, ...], out: str | None, as_json: bool, **options: 
 
 
 def _show(record: Comparison) -> None:
-    from itemgraph.cli import printing, terminal
+    from itemgraph.cli import printing
     from itemgraph.report.comparison.findings import cautions, findings
-    from itemgraph.report.comparison.sections import groups_table, readers_table
+    from itemgraph.report.comparison.lookup import Lookup
+    from itemgraph.report.comparison.sections import main_table
 
-    printing.table(groups_table(record))
-    if record.differences:
-        printing.table(readers_table(record, compact=True))
-    terminal.heading("Findings")
-    printing.paragraphs(findings(record) + cautions(record))
+    lookup = Lookup(record)
+    printing.paragraphs(findings(lookup))
+    printing.table(main_table(lookup))
+    printing.paragraphs(cautions(lookup))

@@ -47,6 +47,12 @@ class GroupOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(MetricOptions):
+    weight: Any = option(
+        None,
+        str,
+        "Judge shares only with each source item weighing 1, or its views.  [default: both]",
+        choices=("items", "traffic"),
+    )
     engine: tuple[Any, ...] = option(
         (),
         str,

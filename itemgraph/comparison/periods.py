@@ -2,7 +2,8 @@
 
 import math
 import re
-from functools import partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -61,8 +62,9 @@ def series_of(log: Log, length: int, most_transitions: int, workers: Workers) ->
     bounds = [stop - periods_back * length for periods_back in range(count, -1, -1)]
     names = _short_names([_shown(log, tick) for tick in bounds[:-1]])
     design = Design()
-    for name, (since, until) in zip(names, pairwise(bounds), strict=True):
-        design.groups.append(_period(name, log, since, until, workers))
+    for place, view in enumerate(_period_views(log, bounds, workers)):
+        since, until = (_shown(log, tick) for tick in bounds[place : place + 2])
+        design.groups.append(Group(names[place], view, Size.of(view(), workers), since, until))
     _note_left_out(design, log.events, "which lie in no whole period")
 
     sizes = [period.size.transitions for period in design.groups if period.size.is_enough]
@@ -116,14 +118,25 @@ def first_and_second(first: Log, second: Log, most_transitions: int, workers: Wo
         )
     else:
         for name, log in logs.items():
-            design.groups.append(Group(name, partial(_itself, log), Size.of(log, workers)))
+            design.groups.append(Group(name, partial(logs.__getitem__, name), Size.of(log, workers)))
         design.notes.append("The logs have no common clock, so they may cover different lengths of time.")
     design.compare(design.groups[1], design.groups[0], most_transitions)
     return design
 
 
-def _itself(log: Log) -> Log:
-    return log
+def _period_views(log: Log, bounds: list[int], workers: Workers) -> list[Callable[[], Log]]:
+    """Each period is cut from a copy of it and its neighbours, so that the log is not walked for each."""
+    count = len(bounds) - 1
+    at_once = math.isqrt(count)
+
+    @lru_cache(maxsize=1)
+    def neighbours(first: int) -> Log:
+        return log.between(bounds[first], bounds[min(first + at_once, count)], workers).gathered(workers)
+
+    def view(place: int) -> Log:
+        return neighbours(place - place % at_once).between(bounds[place], bounds[place + 1], workers)
+
+    return [partial(view, place) for place in range(count)]
 
 
 def _period(name: str, log: Log, since: int, until: int, workers: Workers) -> Group:

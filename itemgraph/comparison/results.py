@@ -1,6 +1,8 @@
 """What a comparison finds, as typed records. `common.records.as_json` turns them into report.json."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from itemgraph.evaluation.result_rows import Difference, MetricRow
 from itemgraph.evaluation.results import EngineInfo, LogFacts, RuleCheck, RunRecord
@@ -44,12 +46,48 @@ class GroupMetric(MetricRow, _OfGroups):
     items_with_half: int
 
 
+class Change(NamedTuple):
+    """A difference under one weighting. Only a share has a `weight`."""
+
+    value: float
+    low: float
+    high: float
+    clear: bool
+    weight: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class GroupDifference(Difference, _OfGroups):
     """An engine's metric in `group` less that in the group `versus`, with its 95% interval.
 
-    It is `clear` if it stands out after Holm's correction over every difference and trend of the run.
+    It is `clear` if it stands out after Holm's correction over every difference, trend and shift of the run.
     """
+
+    @property
+    def figure(self) -> tuple[str, int, str]:
+        return self.engine, self.k, self.metric
+
+    def changes(self, weight: str | None) -> list[Change]:
+        """What findings and rules judge: a share by traffic and then by items, or by `weight` alone."""
+        assert self.low is not None and self.high is not None
+        asked = Change(self.value, self.low, self.high, self.clear)
+        if self.as_seen is None or self.as_seen_low is None or self.as_seen_high is None:
+            return [asked]
+        seen = Change(self.as_seen, self.as_seen_low, self.as_seen_high, bool(self.as_seen_clear), "traffic")
+        return [one for one in (seen, asked._replace(weight="items")) if weight in (None, one.weight)]
+
+    def stated(self, weight: str | None) -> Change:
+        """The first of the `changes` that is clear, or else the first."""
+        return max(self.changes(weight), key=lambda change: change.clear)
+
+
+def lasting_changes(
+    shifts: Sequence[GroupDifference], trends: Sequence[GroupDifference], weight: str | None
+) -> tuple[list[GroupDifference], list[GroupDifference]]:
+    """The clear shifts, and the trends of the other figures. A line through a shift says nothing more."""
+    clear = [shift for shift in shifts if shift.stated(weight).clear]
+    shifted = {shift.figure for shift in clear}
+    return clear, [trend for trend in trends if trend.figure not in shifted]
 
 
 @dataclass(frozen=True)
@@ -80,8 +118,11 @@ class Comparison(RunRecord):
         kind: "by", "every", "at" or "against".
         second_log: what was read of the log given with `against`.
         views_per_reader: how many views of each reader count where readers are compared one by one.
+        window: in seconds, how close in time two clicks are when effective items are counted.
         notes: what was gathered, cut or left out to make the groups, and which are still ill matched.
         trends: in a series, the rise of a fitted line from the first period (`versus`) to the last.
+        shifts: in a series, the mean of the periods after `group` less that of those before, where that
+            fits best. `versus` is the first period.
     """
 
     kind: str
@@ -89,9 +130,11 @@ class Comparison(RunRecord):
     engines: dict[str, EngineInfo]
     groups: list[GroupRow]
     views_per_reader: int
+    window: float | None = None
     notes: list[str]
     metrics: list[GroupMetric]
     differences: list[GroupDifference]
     trends: list[GroupDifference]
+    shifts: list[GroupDifference]
     movers: list[Movers]
     requirements: list[RuleCheck]

@@ -1,7 +1,7 @@
-"""Carry out a design: thin and measure its groups, test their differences, and put these in rows."""
+"""Carry out a design: measure its groups, test their differences, hold them to rules, and see what moved."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,19 @@ import pandas as pd
 
 from itemgraph.common.progress import outer_stage
 from itemgraph.common.workers import Workers
+from itemgraph.comparison import inference, measuring
 from itemgraph.comparison.groups import Design, Group, thinned
-from itemgraph.comparison.inference import LEAST_PERIODS_OF_A_TREND, clear_ones, difference, margin, trend
-from itemgraph.comparison.measuring import (
-    AS_SEEN,
-    ENGINE_METRICS,
-    READER_METRICS,
-    SHARES,
-    SPLITS,
-    Estimate,
-    Measurer,
-    Quantity,
+from itemgraph.comparison.inference import Estimate
+from itemgraph.comparison.measuring import ENGINE_METRICS, READER_METRICS, SHARES, Measurer
+from itemgraph.comparison.results import (
+    Change,
+    GroupDifference,
+    GroupMetric,
+    GroupRow,
+    Mover,
+    Movers,
+    lasting_changes,
 )
-from itemgraph.comparison.results import GroupDifference, GroupMetric, GroupRow, Mover, Movers
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.intervals import ALPHA
 from itemgraph.evaluation.requirements import Requirement
@@ -31,79 +31,78 @@ from itemgraph.graph.titles import titles_of
 from itemgraph.logs.ids import as_text, locate
 from itemgraph.logs.log import Log
 
-LEAST_VIEWS_PER_READER = 2
 MOST_SIZE_RATIO = 1.1
 MOST_LENGTH_RATIO = 2
-
-
-@dataclass(frozen=True)
-class _Measured:
-    """`busy_ticks` is the length of time that holds the middle four fifths of the events."""
-
-    transitions: int
-    items: int
-    items_with_half: int
-    busy_ticks: int
-    estimate: Estimate
-
-
-def views_per_reader(design: Design) -> int:
-    """A number of views that half the readers of every compared group reach."""
-    groups = [group for contrast in design.contrasts for group in (contrast.group, contrast.versus)]
-    return min((group.size.usual_views for group in groups), default=LEAST_VIEWS_PER_READER)
+MOVERS_EACH_WAY = 5
 
 
 class MeasuredDesign:
-    """The measured groups of a design, and their differences."""
+    """The measured groups of a design, and the rows of their `differences`, `trends` and `shifts`.
 
-    def __init__(self, design: Design, measurer: Measurer, workers: Workers) -> None:
+    `weight` is the one weighting of shares that rules go by, or None for both.
+    """
+
+    def __init__(self, design: Design, measurer: Measurer, weight: str | None, workers: Workers) -> None:
         self._design = design
         self._measurer = measurer
-        self._measured = _measure(design, measurer, workers)
+        self._weight = weight
+        self._reached: dict[Group, int] = {}
+        self._items: dict[Group, dict[str, Any]] = {}
+        self._estimates: dict[Group, Estimate] = {}
+        self._has_trend = len(design.periods) >= inference.LEAST_PERIODS_OF_A_TREND
+        self._measure(workers)
 
-        # Two segments are each other's rest. Their second contrast mirrors the first, and is no new test.
-        self._differences: dict[tuple[Group, Group], Estimate] = {}
-        for contrast in design.contrasts:
-            pair = contrast.group, contrast.versus
-            if pair[::-1] not in self._differences:
-                self._differences[pair] = self._difference(*pair)
-        self._trends = []
-        if len(design.periods) >= LEAST_PERIODS_OF_A_TREND:
-            estimates = [self._measured[period].estimate for period in design.periods]
-            self._trends.append(trend(estimates, list(design.periods.values())))
-        clear = clear_ones([*self._differences.values(), *self._trends])
-        self._clear_differences = dict(zip(map(frozenset, self._differences), clear, strict=False))
-        self._clear_trends = clear[len(self._differences) :]
+        # Two segments are each other's rest. Their second pair mirrors the first, and is no new test.
+        self._pairs = design.pairs[:1] if len(design.groups) == 2 else design.pairs
+        self.differences: list[GroupDifference] = []
+        self.trends: list[GroupDifference] = []
+        self.shifts: list[GroupDifference] = []
+        if design.pairs:
+            self._test()
 
     @property
     def pairs(self) -> list[tuple[Group, Group]]:
-        """The groups to show side by side: each contrast's or, in a series, the last period and the first."""
+        """The groups to show side by side: each pair or, in a series, the last period and the first."""
         periods = list(self._design.periods)
-        return [(periods[-1], periods[0])] if periods else list(self._differences)
+        return [(periods[-1], periods[0])] if periods else self._pairs
 
-    def for_rules(self) -> list[Estimate]:
-        """What rules are held against: every difference or, in a series, the latest and the trend."""
-        differences = [self._difference(one.group, one.versus) for one in self._design.contrasts]
-        return [*differences[-1:], *self._trends] if self._design.periods else differences
+    def check(self, rule: Requirement, column: str | None) -> RuleCheck:
+        """Against every difference or, in a series, the latest step and the shift or else the trend."""
+        prefix = f"{column} = " if column else ""
+        rows = [(row, f"{prefix}{row.group} against {row.versus}") for row in self.differences]
+        if self._design.periods:
+            shifts, trends = lasting_changes(self.shifts, self.trends, self._weight)
+            rows = [(row, where) for row, where in rows if row.group == self.pairs[0][0].name]
+            rows += [(row, f"the shift in the period from {row.group}") for row in shifts]
+            rows += [(row, "the trend") for row in trends]
+        figure = rule.engine, rule.k, rule.metric
+        changes = [
+            (one, where) for row, where in rows if row.figure == figure for one in row.changes(self._weight)
+        ]
+        if not changes:
+            return RuleCheck(rule.rule, None, False, "there is no difference to judge it by")
+        upwards = 1 if rule.relation.startswith("<") else -1
+        worst, where = max(changes, key=lambda one: (_breaks(one[0], rule), upwards * one[0].value))
+        weighting = f", by {worst.weight}" if worst.weight else ""
+        chance = "" if worst.clear else ", not clear"
+        reason = f"{where}{weighting}, 95% interval {worst.low:.3g} to {worst.high:.3g}{chance}"
+        return RuleCheck(rule.rule, worst.value, not _breaks(worst, rule), reason)
 
-    def mismatches(self, has_one_clock: bool) -> list[str]:
+    def mismatches(self, has_one_clock: bool) -> Iterator[str]:
         """A sentence for each two groups that are still unlike in size, or in how long they were active."""
-        sentences = []
-        for pair in self._differences:
-            small, large = sorted(pair, key=lambda group: self._measured[group].transitions)
-            if self._measured[large].transitions > MOST_SIZE_RATIO * self._measured[small].transitions:
-                sentences.append(
+        for pair in self._pairs:
+            small, large = sorted(pair, key=lambda group: self._reached[group])
+            if self._reached[large] > MOST_SIZE_RATIO * self._reached[small]:
+                yield (
                     f"A few busy users keep “{large.name}” from being thinned to the size of “{small.name}”, "
                     "so size may explain a difference. See --max-events."
                 )
-            short, long = sorted(pair, key=lambda group: self._measured[group].busy_ticks)
-            is_brief = self._measured[long].busy_ticks > MOST_LENGTH_RATIO * self._measured[short].busy_ticks
-            if has_one_clock and is_brief:
-                sentences.append(
+            short, long = sorted(pair, key=lambda group: group.size.busy_ticks)
+            if has_one_clock and long.size.busy_ticks > MOST_LENGTH_RATIO * short.size.busy_ticks:
+                yield (
                     f"The events of “{short.name}” crowd into under half the time of those of “{long.name}”. "
-                    "Where items come and go, that alone makes readers look more alike."
+                    "Where items come and go, that alone moves every figure but effective items."
                 )
-        return sentences
 
     def groups(self) -> list[GroupRow]:
         return [
@@ -115,7 +114,7 @@ class MeasuredDesign:
                 transitions=group.size.transitions,
                 since=group.since,
                 until=group.until,
-                compared_at=self._measured[group].transitions if group in self._measured else None,
+                compared_at=self._reached.get(group),
                 reason=self._design.not_compared.get(group.name),
             )
             for group in self._design.groups
@@ -123,93 +122,91 @@ class MeasuredDesign:
 
     def metrics(self) -> list[GroupMetric]:
         versus_of: dict[Group, str | None] = dict.fromkeys(self._design.periods)
-        for group, versus in () if self._design.periods else self._differences:
+        for group, versus in () if self._design.periods else self._pairs:
             versus_of[group] = versus.name
             versus_of[versus] = group.name
-        rows = []
-        for group, versus_name in versus_of.items():
-            measured = self._measured[group]
-            size: dict[str, Any] = {
-                "transitions": measured.transitions,
-                "items": measured.items,
-                "items_with_half": measured.items_with_half,
-            }
-            rows += [
-                GroupMetric(group=group.name, versus=versus_name, **size, **fields)
-                for fields in self._fields(measured.estimate)
-            ]
-        return rows
-
-    def differences(self) -> list[GroupDifference]:
-        rows = []
-        for contrast in self._design.contrasts:
-            pair = contrast.group, contrast.versus
-            rows += self._rows(*pair, self._difference(*pair), self._clear_differences[frozenset(pair)])
-        return rows
-
-    def trends(self) -> list[GroupDifference]:
-        if not self._trends:
-            return []
-        return self._rows(*self.pairs[0], self._trends[0], self._clear_trends[0])
-
-    def _difference(self, group: Group, versus: Group) -> Estimate:
-        return difference(self._measured[group].estimate, self._measured[versus].estimate)
-
-    def _rows(
-        self, group: Group, versus: Group, estimate: Estimate, clear: np.ndarray
-    ) -> list[GroupDifference]:
-        rows = self._fields(estimate, clear)
-        return [GroupDifference(group=group.name, versus=versus.name, **fields) for fields in rows]
-
-    def _fields(self, estimate: Estimate, clear: np.ndarray | None = None) -> Iterator[dict[str, Any]]:
-        """A row's fields for each engine, cut-off and metric with a value. Readers have one at every k."""
-        measurer = self._measurer
-        margins = margin(estimate)
-
-        def interval(place: int, value_name: str, prefix: str) -> dict[str, Any]:
-            value = float(estimate.value[place])
-            reach = float(margins[place])
-            fields = {value_name: value, f"{prefix}low": value - reach, f"{prefix}high": value + reach}
-            return fields if clear is None else fields | {f"{prefix}clear": bool(clear[place])}
-
-        for place, quantity in enumerate(measurer.quantities):
-            if quantity.weight not in (None, measurer.weight) or np.isnan(estimate.value[place]):
-                continue
-            fields = interval(place, "value", "")
-            if quantity.weight:
-                as_seen = measurer.quantities.index(quantity._replace(weight=AS_SEEN))
-                fields |= interval(as_seen, "as_seen", "as_seen_")
-            for k in [quantity.k] if quantity.k else measurer.cutoffs:
-                yield {"engine": quantity.engine, "k": k, "metric": quantity.metric, **fields}
-
-
-def _measure(design: Design, measurer: Measurer, workers: Workers) -> dict[Group, _Measured]:
-    sizes = {group: one.transitions for one in design.contrasts for group in (one.versus, one.group)}
-    measured = {}
-    with outer_stage("Measuring groups", len(sizes) * (1 + 2 * SPLITS)) as advance:
-        for group, transitions in sizes.items():
-            log, reached = thinned(group, transitions, measurer.seed, workers)
-            busy_ticks = log.moment(0.9, workers) - log.moment(0.1, workers) if log.clock else 0
-            measured[group] = _Measured(
-                transitions=reached,
-                items=int(np.count_nonzero(log.views)),
-                items_with_half=_items_with_half_of(log.views),
-                busy_ticks=busy_ticks,
-                estimate=measurer.estimate(log, workers, advance),
+        return [
+            GroupMetric(
+                group=group.name,
+                versus=name,
+                transitions=self._reached[group],
+                **self._items[group],
+                **fields,
             )
-    return measured
+            for group, name in versus_of.items()
+            for _, fields in self._fields(self._estimates[group])
+        ]
+
+    def _measure(self, workers: Workers) -> None:
+        sizes = self._design.sizes
+        # A period that takes half of its variance from its neighbours needs half as many splits.
+        splits = (measuring.SPLITS + 1) // 2 if self._has_trend else measuring.SPLITS
+        with outer_stage("Measuring groups", len(sizes) * (1 + 2 * splits)) as advance:
+            for group, transitions in sizes.items():
+                log, self._reached[group] = thinned(group, transitions, self._measurer.seed, workers)
+                items_with_half = 1 + int(np.searchsorted(np.cumsum(log.views), log.events / 2))
+                self._items[group] = {"items": len(log.ids), "items_with_half": items_with_half}
+                self._estimates[group] = self._measurer.estimate(log, splits, workers, advance)
+        if self._has_trend:
+            self._estimates = dict(zip(sizes, inference.moderated([*self._estimates.values()]), strict=True))
+
+    def _test(self) -> None:
+        pairs = self._design.pairs
+        steps = [inference.difference(self._estimates[one], self._estimates[other]) for one, other in pairs]
+        p_values = [step.p_value for step in steps[: len(self._pairs)]]
+        if self._has_trend:
+            periods = [self._estimates[period] for period in self._design.periods]
+            times = list(self._design.periods.values())
+            trend = inference.trend(periods, times)
+            is_of_readers = np.array([figure.engine == READERS for figure in self._measurer.figures])
+            shift, places, looks_like_one = inference.shift(periods, times, is_of_readers)
+            p_values += [trend.p_value, np.where(looks_like_one, shift.p_value, np.nan)]
+        clear = inference.holm_corrected(np.array(p_values)) <= ALPHA
+
+        for number, (group, versus) in enumerate(pairs):
+            for _, fields in self._fields(steps[number], clear[number % len(self._pairs)]):
+                self.differences.append(GroupDifference(group=group.name, versus=versus.name, **fields))
+        if self._has_trend:
+            names = [period.name for period in self._design.periods]
+            for _, fields in self._fields(trend, clear[-2]):
+                self.trends.append(GroupDifference(group=names[-1], versus=names[0], **fields))
+            for figure, fields in self._fields(shift, clear[-1]):
+                self.shifts.append(GroupDifference(group=names[places[figure]], versus=names[0], **fields))
+
+    def _fields(
+        self, estimate: Estimate, clear: np.ndarray | None = None
+    ) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The number of each figure that has a value, and its row's fields. Readers have a row at every k."""
+        low = estimate.value - estimate.margin
+        high = estimate.value + estimate.margin
+        columns = {"value": estimate.value, "low": low, "high": high}
+        if clear is None:
+            columns["low"] = np.maximum(low, 0)  # No metric is negative.
+        else:
+            columns["clear"] = clear
+
+        for number, (engine, cutoff, metric) in enumerate(self._measurer.figures):
+            asked = 1 if self._weight == "traffic" and metric in SHARES else 0
+            fields = {name: column[number, asked].item() for name, column in columns.items()}
+            if metric in SHARES:
+                for name, column in columns.items():
+                    fields["as_seen" if name == "value" else f"as_seen_{name}"] = column[number, 1].item()
+            if not np.isnan(fields["value"]):
+                for k in [cutoff] if cutoff else self._measurer.cutoffs:
+                    yield number, {"engine": engine, "k": k, "metric": metric, **fields}
 
 
-def _items_with_half_of(views: np.ndarray) -> int:
-    """
-    >>> _items_with_half_of(np.array([1, 3, 2, 2, 2]))
-    2
-    """
-    so_far = np.cumsum(np.sort(views)[::-1])
-    return 1 + int(np.searchsorted(so_far, so_far[-1] / 2))
+def parse_rule(text: str, engines: Sequence[str], cutoffs: Sequence[int]) -> Requirement:
+    """Check a rule against what the comparison will measure, before it starts."""
+    metrics_of = {READERS: READER_METRICS} | dict.fromkeys(engines, ENGINE_METRICS)
+    rule = Requirement.parse(text, metrics_of)
+    return replace(rule, k=cutoffs[0]) if rule.engine == READERS else rule.at_one_of(cutoffs)
 
 
-MOVERS_EACH_WAY = 5
+def _breaks(change: Change, rule: Requirement) -> bool:
+    """Its whole interval must lie beyond the bound. One that is not clear may also be no change at all."""
+    possible = [change.low, change.high] if change.clear else [change.low, change.high, 0]
+    return not any(map(rule.holds, possible))
 
 
 def movers(
@@ -225,10 +222,12 @@ def movers(
     """
     items, own_categories = _shares(group.view(), graph, categories)
     versus_items, versus_categories = _shares(versus.view(), graph, categories)
-    moved_items = _most_moved(items, versus_items)
-    title_of = titles_of(list(moved_items.index), titles)
-    moved_categories = _most_moved(own_categories, versus_categories)
-    return Movers(group.name, versus.name, _rows(moved_items, title_of), _rows(moved_categories, {}))
+    return Movers(
+        group.name,
+        versus.name,
+        _most_moved(items, versus_items, titles),
+        _most_moved(own_categories, versus_categories, None),
+    )
 
 
 def _shares(log: Log, graph: ItemGraph, categories: pd.DataFrame | None) -> tuple[pd.Series, pd.Series]:
@@ -243,45 +242,11 @@ def _shares(log: Log, graph: ItemGraph, categories: pd.DataFrame | None) -> tupl
     return items, parts.groupby(level=0).sum()
 
 
-def _most_moved(shares: pd.Series, versus_shares: pd.Series) -> pd.DataFrame:
+def _most_moved(shares: pd.Series, versus_shares: pd.Series, titles: pd.DataFrame | None) -> list[Mover]:
     table = pd.concat({"share": shares, "versus_share": versus_shares}, axis=1).fillna(0)
     change = table["share"] - table["versus_share"]
     gains = change[change > 0].nlargest(MOVERS_EACH_WAY)
     losses = change[change < 0].nsmallest(MOVERS_EACH_WAY)[::-1]
-    return table.loc[[*gains.index, *losses.index]]
-
-
-def _rows(table: pd.DataFrame, title_of: Mapping[str, str]) -> list[Mover]:
+    table = table.loc[[*gains.index, *losses.index]]
+    title_of = titles_of(list(table.index), titles)
     return [Mover(name, share, versus, title_of.get(name)) for name, share, versus in table.itertuples()]
-
-
-def parse_rule(text: str, engines: Sequence[str], cutoffs: Sequence[int]) -> Requirement:
-    """Check a rule against what the comparison will measure, before it starts."""
-    metrics_of = {READERS: (*SHARES, *READER_METRICS)} | dict.fromkeys(engines, ENGINE_METRICS)
-    rule = Requirement.parse(text, metrics_of)
-    return replace(rule, k=0) if rule.engine == READERS else rule.at_one_of(cutoffs)
-
-
-def check_rules(
-    rules: Sequence[Requirement], differences: Sequence[Estimate], measurer: Measurer
-) -> list[RuleCheck]:
-    """A rule is not met if a difference clearly breaks it, or if there is none to judge it by.
-
-    Shares are judged as readers meet them, which is how the report and the terminal give them.
-    The intervals are widened for the number of checks, so that chance alone fails under one run in twenty.
-    """
-    alpha = ALPHA / max(len(rules) * len(differences), 1)
-    checks = []
-    for rule in rules:
-        weight = AS_SEEN if rule.metric in SHARES else None
-        place = measurer.quantities.index(Quantity(rule.engine, rule.k or None, rule.metric, weight))
-        judged = [one for one in differences if not np.isnan(one.value[place])]
-        values = [float(one.value[place]) for one in judged]
-        margins = [float(margin(one, alpha)[place]) for one in judged]
-        could_hold = [
-            rule.holds(value - reach) or rule.holds(value + reach)
-            for value, reach in zip(values, margins, strict=True)
-        ]
-        worst = (max if rule.relation.startswith("<") else min)(values, default=None)
-        checks.append(RuleCheck(rule.rule, worst, bool(judged) and all(could_hold)))
-    return checks

@@ -12,6 +12,7 @@ from itemgraph import ItemgraphError
 from itemgraph.common.workers import local_workers
 from itemgraph.comparison.periods import before_and_after, period_length, series_of
 from itemgraph.report.comparison.findings import findings
+from itemgraph.report.comparison.lookup import Lookup
 
 QUICK = {"engine": "adamic_adar", "k": 5, "threads": 1}
 DAY = 86400
@@ -45,6 +46,10 @@ def few_splits(monkeypatch):
 
 def of_readers(table, metric="confirmation"):
     return table[(table["engine"] == "readers") & (table["metric"] == metric)]
+
+
+def leads(result):
+    return [finding.lead for finding in findings(Lookup(result.record))]
 
 
 def anything_clear(result):
@@ -101,19 +106,63 @@ def test_at_compares_spans_of_equal_length(changed):
     lengths = [pd.Timestamp(group["until"]) - pd.Timestamp(group["since"]) for group in (before, after)]
     assert lengths[0] == lengths[1]
     report = str(result.document())
-    assert "Readers' confirmation rose." in report
-    assert "a change, not its cause" in report
+    assert "Readers' confirmation rose after 2024-01-06." in report
+    assert "does not show its cause" in report
 
 
-def test_every_shows_where_and_the_trend_breaks_a_rule(changed):
-    result = ig.compare(changed, every="1d", require="readers.confirmation<=0", **QUICK)
-    steps = of_readers(result.differences)
-    assert len(steps) == 7
-    assert steps[steps["clear"]][["group", "versus"]].to_numpy().tolist() == [["2024-01-06", "2024-01-05"]]
-    assert of_readers(result.trends)["low"].item() > 0
+def test_a_change_in_mid_period_is_a_dated_shift_that_leads_and_breaks_a_rule(tmp_path, without_figures):
+    log = pd.concat([visits(1125, stay=0.31, days=4.5), visits(875, stay=0.5, day=4.5, days=3.5, seed=1)])
+    result = ig.compare(log, every="1d", require="readers.confirmation<=0.05", **QUICK)
+    shift = of_readers(result.shifts).iloc[0]
+    assert (shift["group"], shift["as_seen_clear"]) == ("2024-01-05", True)
+    assert shift["low"] < 0.8 * (0.5 - 0.31) < shift["high"]
+    levels = of_readers(result.metrics)["value"].to_numpy()
+    assert shift["value"] == pytest.approx(levels[5:].mean() - levels[:4].mean())
+    assert not of_readers(result.differences).iloc[-1]["clear"]
+    assert leads(result)[0] == "Readers' confirmation rose in the period from 2024-01-05, and stayed so."
+    assert sum("Readers' confirmation" in lead for lead in leads(result)) == 1
+    (check,) = result.record.requirements
+    assert not check.met and "shift in the period from 2024-01-05" in check.reason
+    assert len(pd.read_csv(result.save(tmp_path).parent / "shifts.csv")) == len(result.data["shifts"])
+
+
+def test_shifts_come_in_date_order_and_a_drift_is_a_trend(few_splits):
+    def day(number):
+        log = visits(500, stay=0.1 if number < 2 else 0.6, day=number, seed=number)
+        return log.assign(item=log["item"] % 15) if number >= 4 else log
+
+    shifts = [
+        lead
+        for lead in leads(ig.compare(pd.concat(map(day, range(6))), every="1d", **QUICK))
+        if "stayed" in lead
+    ]
+    assert shifts == sorted(shifts, key=lambda lead: lead.partition(" from ")[2])
+    assert shifts[0].startswith("Readers' confirmation rose in the period from 2024-01-03")
+    assert shifts[-1].endswith("in the period from 2024-01-05, and stayed so.")
+
+    drift = pd.concat(visits(300, stay=0.08 * number, day=number, seed=number) for number in range(6))
+    result = ig.compare(drift, every="1d", require="readers.confirmation<=0.1", **QUICK)
+    assert "Readers' confirmation rose over the series." in leads(result)
+    assert "stayed" not in str(leads(result))
     assert not result.record.requirements[0].met
-    assert [chart.name for chart in result.document().charts()] == ["readers", "engines"]
-    assert result.figure("readers").axes
+
+
+@pytest.mark.usefixtures("few_splits")
+@pytest.mark.parametrize(("weight", "met"), [(None, False), ("items", False), ("traffic", True)])
+def test_a_rule_and_the_findings_judge_a_share_under_the_same_weightings(weight, met):
+    def log(stay, seed):
+        """One page has most of the traffic, and what follows it changes the other way."""
+        rare = visits(250, stay, seed=seed)
+        busy = visits(2500, seed=seed + 2)[lambda log: log.index % 6 < 2]
+        stays = np.repeat(np.arange(2500) < 1250 * (1 - stay), 2)
+        item = np.where(busy.index % 6 == 0, 999, np.where(stays, 994, 998))
+        return pd.concat([rare, busy.assign(item=item, category=item % 5)])
+
+    rule = "readers.confirmation<=0.3"
+    result = ig.compare(log(0.1, 0), against=log(0.8, 1), weight=weight, require=rule, **QUICK)
+    assert result.record.requirements[0].met == met
+    said = [one.text for one in findings(Lookup(result.record)) if "Readers' confirmation" in one.lead]
+    assert ["with every item weighing the same" in text for text in said] == ([] if met else [True])
 
 
 @pytest.mark.usefixtures("few_splits")
@@ -151,7 +200,7 @@ def test_dates_without_a_time_fill_their_last_day():
 
 
 def by_country():
-    sizes = {"de": 600, "<b>fr": 300, "it": 300, "mt": 9, "li": 8}
+    sizes = {"de": 600, "<b>fr": 300, "it": 300, "mt": 30, "li": 8}
     stay = {"<b>fr": 0.8}
     parts = [
         visits(users, stay.get(country, 0.2), seed=seed).assign(country=country)
@@ -167,9 +216,13 @@ def test_segments_through_the_command(run, tmp_path):
     done = run(*words, "--out", tmp_path / "out", "--require", "readers.confirmation<=0.1")
     assert done.exit_code == 1
     said = " ".join(done.stdout.split())
-    assert "Readers' confirmation is higher for <b>fr than for the rest. More stays in the" in said
+    assert (
+        "Readers' confirmation is higher for country = <b>fr than for the rest. The next item is more often"
+        in said
+    )
     assert "other values: too small to judge" in said
-    assert "such as mt, li" in said
+    assert "gathers 2 of the 5 values of country" in said and "They include mt." in said
+    assert done.stdout.count("\N{BOX DRAWINGS LIGHT HORIZONTAL}\n") == 1
 
     files = {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
     assert not any("person-" in text for text in files.values())
@@ -258,25 +311,64 @@ def test_a_value_of_one_user_is_not_named_whatever_its_column_is_called():
     assert "person-" not in json.dumps(ig.compare(log, by="badge", **QUICK).data)
 
 
-def test_a_longer_tail_is_not_called_crowding_but_crowding_is(few_splits):
+@pytest.mark.usefixtures("few_splits")
+@pytest.mark.parametrize(
+    ("column", "arms"),
+    [
+        ("arm", ["recommenderV1", "recommenderV2"]),
+        ("user_bucket", ["control", "experiment01"]),
+        ("build", ["2.10.1.4", "ranker@9f86d081884c7d65"]),
+    ],
+)
+def test_a_value_that_many_users_share_names_nobody(column, arms):
+    log = pd.concat(visits(70, seed=seed).assign(**{column: arm}) for seed, arm in enumerate(arms))
+    assert set(ig.compare(log, by=column, **QUICK).differences["group"]) == set(arms)
+
+
+SAME_BREADTH = "Reading is not clearly narrower or wider"
+
+
+def test_a_growing_archive_does_not_narrow_reading_but_crowding_does(few_splits):
     before = visits(600)
     after = visits(600, seed=1)
-    is_stray = np.arange(len(after)) % 13 == 0
+    is_stray = np.arange(len(after)) % 50 == 1
     with_tail = after.assign(item=after["item"].mask(is_stray, ITEMS + np.arange(len(after))))
     result = ig.compare(before, against=with_tail, **QUICK)
-    same_range, tail, *others = findings(result.record)
-    assert same_range.lead == "Reading is not clearly narrower or wider by category."
-    assert tail.lead.startswith("Readers reach more items in “second” than in “first”")
-    assert "Gini" in tail.text and "Gini" not in str(others)
+    assert of_readers(result.differences, "view_gini")["clear"].item()
+    assert leads(result)[0].startswith(SAME_BREADTH)
     views = before["item"].value_counts()
     first = result.metrics.query("group == 'first'").iloc[0]
-    assert (first["items"], first["items_with_half"]) == (
-        len(views),
-        (views.cumsum() < views.sum() / 2).sum() + 1,
+    assert first["items_with_half"] == (views.cumsum() < views.sum() / 2).sum() + 1
+
+    crowded = after.assign(item=after["item"] // 25 * 5 + after["category"])
+    assert (
+        leads(ig.compare(before, against=crowded, **QUICK))[0]
+        == "Reading is narrower for second than for first."
     )
 
-    crowded = with_tail.assign(
-        item=with_tail["item"].mask(~is_stray, after["item"] // 25 * 5 + after["category"])
+
+def news(users, day=0, days=4, seed=0):
+    """Forty items are on offer at any time, each for half a day."""
+    log = visits(users, day=day, days=days, seed=seed).drop(columns="category")
+    newest = (log["time"] - START) * 80 // DAY
+    return log.assign(item=newest + np.random.default_rng(seed).integers(40, size=len(log)))
+
+
+@pytest.mark.usefixtures("few_splits")
+@pytest.mark.parametrize(
+    "other", [{"users": 2000, "day": 2.5, "days": 1.5}, {"users": 300}], ids=["brief", "small"]
+)
+def test_on_a_news_site_neither_time_covered_nor_size_narrows_reading(other):
+    log = pd.concat([news(2000).assign(arm="a"), news(seed=1, **other).assign(arm="b")])
+    assert leads(ig.compare(log, by="arm", **QUICK))[0].startswith(SAME_BREADTH)
+
+
+@pytest.mark.usefixtures("few_splits")
+def test_one_user_who_keeps_returning_does_not_narrow_reading():
+    robot = pd.DataFrame(
+        {"user": "robot", "item": 900 + np.arange(500) % 2, "time": START + np.arange(500) * 170}
     )
-    leads = [finding.lead for finding in findings(ig.compare(before, against=crowded, **QUICK).record)]
-    assert "Readers' Gini of views is higher for second than for first." in leads
+    with_robot = pd.concat([visits(400, seed=1), robot.assign(category=0)])
+    result = ig.compare(visits(500), against=with_robot, max_events=500, **QUICK)
+    first, second = of_readers(result.metrics, "effective_items")["value"]
+    assert min(first, second) > 0.6 * max(first, second)

@@ -10,14 +10,13 @@ from scipy import stats
 from itemgraph import build_graph, read_log
 from itemgraph.common.workers import local_workers
 from itemgraph.comparison.groups import Group, Size, thinned
-from itemgraph.comparison.inference import clear_ones, difference, holm, margin, trend
-from itemgraph.comparison.measuring import SPLITS, Estimate, Measurer, Quantity, Readings, reader_metrics
-from itemgraph.comparison.running import check_rules, parse_rule
+from itemgraph.comparison.inference import Estimate, difference, holm_corrected, moderated, shift, trend
+from itemgraph.comparison.measuring import Figure, Measurer, effective_items, homogenisation
 from itemgraph.similarity.options import ListOptions
 
 
 def estimate(value, variance, freedom=10):
-    return Estimate(*(np.array([float(one)]) for one in (value, variance, freedom)))
+    return Estimate(*(np.array([[float(one)]]) for one in (value, variance, freedom)))
 
 
 def test_a_difference_has_welchs_interval():
@@ -25,7 +24,10 @@ def test_a_difference_has_welchs_interval():
     samples = rng.normal(1, 1, 11), rng.normal(0, 3, 8)
     found = difference(*(estimate(one.mean(), stats.sem(one) ** 2, len(one) - 1) for one in samples))
     expected = stats.ttest_ind(*samples, equal_var=False).confidence_interval()
-    assert [*(found.value - margin(found)), *(found.value + margin(found))] == pytest.approx(list(expected))
+    assert [(found.value - found.margin).item(), (found.value + found.margin).item()] == pytest.approx(
+        list(expected)
+    )
+    assert found.p_value.item() == pytest.approx(stats.ttest_ind(*samples, equal_var=False).pvalue)
 
 
 def test_a_trend_is_as_uncertain_as_its_periods_or_their_scatter():
@@ -33,29 +35,83 @@ def test_a_trend_is_as_uncertain_as_its_periods_or_their_scatter():
     values = [0.1, 0.4, 0.2, 0.5, 0.9]
     line = stats.linregress(places, values)
     scattered = trend([estimate(value, 1e-9) for value in values], places)
-    assert [*scattered.value, *scattered.variance**0.5] == pytest.approx([6 * line.slope, 6 * line.stderr])
+    assert [scattered.value.item(), scattered.variance.item() ** 0.5] == pytest.approx(
+        [6 * line.slope, 6 * line.stderr]
+    )
     noisy = trend([estimate(value, 4) for value in values], places)
-    assert noisy.variance == pytest.approx(36 * 4 / (5 * np.var(places)))
+    assert noisy.variance.item() == pytest.approx(36 * 4 / (5 * np.var(places)))
 
 
-def test_a_rule_allows_for_the_number_of_differences_that_it_meets():
-    measurer = Measurer([], [1], "items", ListOptions(), 0, 2, None)
-    ones = np.ones(len(measurer.quantities))
-    rise = Estimate(2.1 * ones, ones, 1000 * ones)  # Beyond 1.96 standard errors, and within 2.24.
-    rules = [parse_rule("readers.confirmation<=0", [], [1])]
-    assert [check_rules(rules, [rise] * count, measurer)[0].met for count in (1, 2)] == [False, True]
+def shifts_of(levels, error=0.02, series=400):
+    """For many series about these levels: whether a shift is found, and where. Errors are those of halves."""
+    values = np.array(levels)[:, None, None] + np.random.default_rng(0).normal(
+        0, error / 2**0.5, (len(levels), series, 1)
+    )
+    periods = [Estimate(one, np.full_like(one, error**2), np.full_like(one, 10)) for one in values]
+    found, place, looks_like_one = shift(periods, range(len(levels)), np.ones(series, bool))
+    return (looks_like_one & (found.p_value < 0.05)).ravel(), place
+
+
+@pytest.mark.parametrize("share_changed", [1, 0.75, 0.5])
+def test_a_shift_is_dated_to_its_period(share_changed):
+    is_found, place = shifts_of([0.45] * 4 + [0.45 + 0.15 * share_changed] + [0.6] * 3)
+    assert np.mean(is_found & (place == 4)) > 0.9
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [0.45] * 8,
+        np.linspace(0.45, 0.6, 8),
+        np.linspace(0, 0.7, 8) ** 2,
+        [0.45] * 7 + [0.7],
+        [0.45] * 4 + [0.7] + [0.45] * 3,
+    ],
+    ids=["flat", "drift", "curve", "only the last", "spike"],
+)
+def test_what_is_no_shift(levels):
+    assert shifts_of(levels)[0].mean() <= 0.05
+
+
+def test_a_shifts_interval_allows_for_the_search_and_the_scatter():
+    values = [0.1, 0.3, 0.2, 0.6, 0.9, 1.1, 0.8]
+    found, place, _ = shift([estimate(value, 1e-12) for value in values], range(7), np.array([True]))
+    expected = stats.ttest_ind(values[4:], values[:3]).confidence_interval(1 - 0.05 / 5)
+    assert place.item() == 3
+    assert (found.value - found.margin).item() == pytest.approx(expected.low)
+
+
+def test_a_period_takes_half_of_its_variance_from_the_nearest_two():
+    periods = moderated([estimate(1, 2, 5), estimate(1, 4), estimate(1, 8), estimate(np.nan, 100)])
+    assert [one.variance.item() for one in periods[:3]] == [4, 4.5, 7]
+    assert periods[0].freedom.item() == 7.5
+
+
+@pytest.mark.parametrize("window", [None, 7])
+def test_effective_items_match_a_count_of_pairs(window):
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"user": rng.integers(12, size=200), "item": rng.integers(9, size=200)})
+    events["time"] = 1_704_067_200 + np.arange(200)
+    before = events.groupby("user")["item"].shift()
+    clicks = events[before.notna() & (before != events["item"])]
+    clicks = clicks.assign(window=(clicks["time"] - clicks["time"].min()) // (window or 200))
+    pairs = clicks.merge(clicks, on="window").query("user_x != user_y")
+    found = effective_items(read_log(events), window and window * 10**9, local_workers())
+    assert found == pytest.approx(1 / (pairs["item_x"] == pairs["item_y"]).mean())
 
 
 def test_holm_stops_at_the_first_test_that_fails():
-    assert holm(np.array([0.001, 0.02, 0.021, 0.022])).tolist() == [True, False, False, False]
-    assert holm(np.array([0.001, 0.016, 0.024, 0.049])).all()
+    corrected = holm_corrected(np.array([[0.022, 0.001], [0.02, 0.021]]))
+    assert corrected == pytest.approx(np.array([[0.06, 0.004], [0.06, 0.06]]))
 
 
 def test_readers_metrics_match_loops():
     rng = np.random.default_rng(0)
     events = pd.DataFrame({"user": np.arange(240) // 4, "item": rng.zipf(1.5, 240) % 12, "time": range(240)})
     log = read_log(events.assign(category=events["item"] % 5))
-    found = reader_metrics(log, build_graph(log), 4, local_workers())
+    measurer = Measurer([], [1], ListOptions(), 0, 4, None, None)
+    values = measurer.measure(log, local_workers())[:, 0]
+    found = {figure.metric: value for figure, value in zip(measurer.figures[1:4], values[1:], strict=False)}
     seen = events.groupby("user")["item"].agg(set).tolist()
     views = events["item"].value_counts().to_numpy()
     assert found == pytest.approx(
@@ -70,7 +126,7 @@ def test_readers_metrics_match_loops():
 def test_homogenisation_of_many_readers_is_that_of_all_pairs():
     # One item each out of ten: two readers share theirs one time in ten.
     items = np.random.default_rng(0).integers(0, 10, (5000, 1))
-    assert Readings(items).homogenisation() == pytest.approx(0.1, abs=0.003)
+    assert homogenisation(items) == pytest.approx(0.1, abs=0.003)
 
 
 @pytest.mark.parametrize("options", [{}, {"min_views": 4}])
@@ -85,11 +141,6 @@ def test_thinning_reaches_its_size_by_whole_users(options, wanted):
     assert build_graph(view).log["transitions"] == reached == pytest.approx(wanted, rel=0.01)
 
 
-def test_a_lone_difference_is_clear_just_where_its_interval_leaves_out_0():
-    edge = stats.t.ppf(0.975, 10)
-    assert [clear_ones([estimate(edge * times, 1)]).item() for times in (0.99, 1.01, -1.01)] == [0, 1, 1]
-
-
 def test_a_groups_variance_is_that_of_one_half_of_its_users():
     item = np.random.default_rng(0).zipf(1.5, 400) % 30
     log = read_log(pd.DataFrame({"user": np.arange(400) // 4, "item": item, "time": range(400)}))
@@ -97,8 +148,8 @@ def test_a_groups_variance_is_that_of_one_half_of_its_users():
     def gini(views):
         return np.abs(views[:, None] - views).sum() / (2 * len(views) * views.sum())
 
-    halves = [[gini(half.views) for half in log.halves(split)] for split in range(1, SPLITS + 1)]
-    measurer = Measurer([], [1], "items", ListOptions(), 0, 2, None)
-    found = measurer.estimate(log, local_workers(), lambda _: None)
-    place = measurer.quantities.index(Quantity("readers", None, "view_gini"))
-    assert found.variance[place] == pytest.approx(np.var(halves, axis=1, ddof=1).mean())
+    halves = [[gini(half.views) for half in log.halves(split)] for split in (1, 2, 3)]
+    measurer = Measurer([], [1], ListOptions(), 0, 2, None, None)
+    found = measurer.estimate(log, 3, local_workers(), lambda _: None)
+    place = measurer.figures.index(Figure("readers", None, "view_gini"))
+    assert found.variance[place, 0] == pytest.approx(np.var(halves, axis=1, ddof=1).mean())

@@ -1,111 +1,114 @@
 """The figures of a comparison: lines over time, or dots for differences."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 
-from itemgraph.comparison.results import GroupDifference
 from itemgraph.evaluation.evaluator import READERS
-from itemgraph.report.comparison.lookup import (
-    ALL_METRICS,
-    Lookup,
-    as_seen,
-    group_name,
-    is_clear_as_seen,
-    pair_of,
-)
+from itemgraph.report.comparison.lookup import WORDS, Lookup
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing import style
 
-MOST_TIME_LABELS = 3
-_DOTS = "Bars are 95% intervals, and a filled dot is a clear difference."
+ENGINES_IN_A_CHART = 4
 
 
 def readers_chart(lookup: Lookup) -> Chart:
     return _chart("readers", "What readers did", lookup, [READERS])
 
 
-def engines_chart(lookup: Lookup) -> Chart:
-    return _chart("engines", f"Engines, at k = {lookup.k}", lookup, list(lookup.record.engines))
+def engines_charts(lookup: Lookup) -> list[Chart]:
+    """A few engines at a time, since more lines would tangle."""
+    engines = list(lookup.record.engines)
+    charts = []
+    for number, first in enumerate(range(0, len(engines), ENGINES_IN_A_CHART), 1):
+        name = "engines" if number == 1 else f"engines-{number}"
+        some = engines[first : first + ENGINES_IN_A_CHART]
+        title = f"{', '.join(map(lookup.engine_name, some))}, at k = {lookup.k}"
+        charts.append(_chart(name, title, lookup, some))
+    return charts
+
+
+def date_axis(axes: Axes) -> None:
+    """As many round dates as fit a panel."""
+    locator = AutoDateLocator(minticks=4, maxticks=8)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    axes.tick_params(axis="x", labelsize=8)
+
+
+def legend_below(axes: Axes) -> None:
+    """Below the axis and its label, where it hides nothing."""
+    below = axes.transAxes + ScaledTranslation(0, -0.45, axes.figure.dpi_scale_trans)
+    axes.legend(loc="upper right", bbox_to_anchor=(1, 0), bbox_transform=below, ncols=2, fontsize=7.5)
 
 
 def _chart(name: str, title: str, lookup: Lookup, engines: list[str]) -> Chart:
-    metrics = lookup.metrics_of(engines)
-    legend_inches = 0.2 * -(-len(engines) // 2) if len(engines) > 1 else 0
     if lookup.is_series:
-        caption = "Bands are 95% intervals, and a large dot is a clear step from the period before."
+        caption = "Bands are 95% intervals. A large dot is a clear step, and a diamond the period of a shift."
         draw = _draw_lines
-        height = 2.4 + legend_inches
+        height = 2.4
     else:
-        caption = f"Each group less the one that it is set against. {_DOTS}"
+        caption = "Bars are 95% intervals of the difference, and a filled dot is a clear one."
         draw = _draw_dots
-        height = 0.9 + legend_inches + len(lookup.pairs) * (0.2 + 0.13 * len(engines))
-    panels = [Panel(ALL_METRICS[metric].label, partial(draw, lookup, engines, metric)) for metric in metrics]
-    return Chart(name, title, caption, panels, height=height)
+        height = 1 + len(lookup.pairs) * (0.2 + 0.13 * len(engines))
+    metrics = lookup.metrics_of(engines)
+    panels = [Panel(WORDS[metric].label, partial(draw, lookup, engines, metric)) for metric in metrics]
+    return Chart(name, title, caption, panels, height=height + 0.4 * (len(engines) > 1))
 
 
 def _draw_dots(lookup: Lookup, engines: list[str], metric: str, axes: Axes) -> None:
     for position, engine in enumerate(engines):
-        colour = style.COLOURS[position % len(style.COLOURS)]
-        marker = style.MARKERS[position % len(style.MARKERS)]
+        colour = style.COLOURS[position]
+        marker = style.MARKERS[position]
         offset = 0.7 * (position - (len(engines) - 1) / 2) / len(engines)
-        for row in _rows(lookup, engine, metric):
-            score = as_seen(row)
-            level = lookup.pairs.index(pair_of(row)) + offset
-            fill = colour if is_clear_as_seen(row) else "white"
-            axes.plot([score.low, score.high], [level, level], color=colour, linewidth=1.3)
-            axes.plot(score.value, level, marker, color=colour, mfc=fill, markersize=5)
+        for place, rows in enumerate(lookup.pairs.values()):
+            for change in (lookup.stated(row) for row in rows if row.figure == (engine, lookup.k, metric)):
+                fill = colour if change.clear else "white"
+                axes.plot([change.low, change.high], [place + offset] * 2, color=colour, linewidth=1.3)
+                axes.plot(change.value, place + offset, marker, color=colour, mfc=fill, markersize=5)
         axes.plot(
-            [], [], marker, color=colour, markersize=5, label=style.label(lookup.engine_name(engine), 18)
+            [], [], marker, color=colour, markersize=5, label=style.label(lookup.engine_name(engine), 19)
         )
     axes.axvline(0, color=style.GREY, linewidth=0.8, zorder=1)
-    names = [style.label(group_name(pair.group), 14) for pair in lookup.pairs]
-    versus = style.label(group_name(lookup.pairs[0].versus), 14)
-    axes.set_yticks(range(len(names)), names, color=style.INK)
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"Difference from {versus}")
+    groups, others = zip(*lookup.pairs, strict=True)
+    axes.set_yticks(range(len(groups)), [style.label(group, 14) for group in groups], color=style.INK)
+    axes.set(
+        ylim=(len(groups) - 0.5, -0.5),
+        xlabel=f"Difference from {style.label(lookup.group_name(others[0]), 20)}",
+    )
+    if lookup.record.kind == "by":
+        axes.set_ylabel(style.label(lookup.record.settings["by"], 4 + 3 * len(groups)))
     axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.grid(axis="y", visible=False)
-    _add_legend(axes, engines)
+    if len(engines) > 1:
+        legend_below(axes)
 
 
 def _draw_lines(lookup: Lookup, engines: list[str], metric: str, axes: Axes) -> None:
     periods = [group.group for group in lookup.record.groups]
+    starts = pd.to_datetime([group.since for group in lookup.record.groups], format="ISO8601").tz_localize(
+        None
+    )
     for position, engine in enumerate(engines):
+        figure = engine, lookup.k, metric
         look = style.series(position)
         scores = np.full((len(periods), 3), np.nan)  # A period that was not compared leaves a gap.
-        for place, period in enumerate(periods):
-            if level := lookup.level(period, "", engine, lookup.k, metric):
-                score = as_seen(level)
-                scores[place] = score.value, score.low, score.high
+        for period, score in lookup.series(figure, lookup.weight).items():
+            scores[periods.index(period)] = score.value, score.low, score.high
         value, low, high = scores.T
-        steps = [periods.index(row.group) for row in _rows(lookup, engine, metric) if is_clear_as_seen(row)]
-        axes.fill_between(range(len(periods)), low, high, color=look["color"], alpha=0.15, linewidth=0)
-        name = style.label(lookup.engine_name(engine), 18)
-        axes.plot(value, marker="o", markersize=2.5, linewidth=1.4, label=name, **look)
-        axes.plot(steps, value[steps], "o", color=look["color"], markersize=7)
-    places = np.unique(np.linspace(0, len(periods) - 1, MOST_TIME_LABELS).round().astype(int))
-    axes.set_xticks(places, [periods[place].replace("T", "\n") for place in places], size=8)
-    axes.set(xlabel="Period from", xlim=(-0.5, len(periods) - 0.5))
-    _add_legend(axes, engines)
-
-
-def _rows(lookup: Lookup, engine: str, metric: str) -> list[GroupDifference]:
-    return [
-        row for row in lookup.differences if (row.engine, row.k, row.metric) == (engine, lookup.k, metric)
-    ]
-
-
-def _add_legend(axes: Axes, engines: Sequence[str]) -> None:
-    """Below the axis and its label, where it hides nothing."""
+        axes.fill_between(starts, low, high, color=look["color"], alpha=0.15, linewidth=0)
+        name = style.label(lookup.engine_name(engine), 19)
+        axes.plot(starts, value, marker="o", markersize=2.5, linewidth=1.4, label=name, **look)
+        for rows, marker, fill in ((lookup.differences, "o", look["color"]), (lookup.shifts, "D", "white")):
+            marked = [
+                periods.index(row.group) for row in rows if row.figure == figure and lookup.stated(row).clear
+            ]
+            axes.plot(starts[marked], value[marked], marker, color=look["color"], mfc=fill, markersize=6)
+    date_axis(axes)
     if len(engines) > 1:
-        axes.legend(
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            borderaxespad=4.6,
-            ncols=2,
-            columnspacing=1,
-            fontsize=8,
-        )
+        legend_below(axes)

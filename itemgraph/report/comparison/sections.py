@@ -1,30 +1,18 @@
-"""The comparison's report: its sections, in order."""
+"""The comparison's report: its sections in order, and its tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from itemgraph.comparison.measuring import SPLITS
-from itemgraph.comparison.results import Comparison, GroupDifference, Mover, Movers
+from itemgraph.comparison.results import GroupDifference, Mover
 from itemgraph.evaluation.evaluator import READERS
+from itemgraph.logs.time.durations import SECOND, duration_in_words
 from itemgraph.report import method
-from itemgraph.report.comparison import charts
-from itemgraph.report.comparison.findings import cautions, findings
-from itemgraph.report.comparison.lookup import (
-    ALL_METRICS,
-    Lookup,
-    Pair,
-    as_seen,
-    group_name,
-    interval,
-    is_clear_as_seen,
-    pair_of,
-    signed,
-    unsigned,
-)
+from itemgraph.report.comparison.findings import BREADTH, cautions, findings
+from itemgraph.report.comparison.lookup import WORDS, Lookup, signed, unsigned
 from itemgraph.report.document import Block, Bullets, Cell, Document, Paragraph, Section, Table
-from itemgraph.report.tables import requirements_table
-from itemgraph.report.text import MISSING, counted, number, sentence, shorten
+from itemgraph.report.text import counted, number, sentence, shorten
 
+_KEY = "± gives the 95% interval, and * marks what is clear."
 _KINDS = {
     "by": "by {by}",
     "every": "every {every}",
@@ -33,18 +21,14 @@ _KINDS = {
 }
 
 
-def comparison_document(record: Comparison) -> Document:
-    lookup = Lookup(record)
-    sections = [_findings(record)]
+def comparison_document(lookup: Lookup) -> Document:
+    record = lookup.record
+    sections = [_findings(lookup)]
     if lookup.differences:
-        sections += [_readers(lookup), _engines(lookup), _movers(record), _all_differences(lookup)]
+        sections += [*_figures(lookup), _movers(lookup), _all_differences(lookup)]
     logs = [method.what_was_read(log) for log in (record.log, record.second_log) if log]
     sections += [
-        Section(
-            "The groups and the log",
-            [groups_table(record), *logs],
-            gist="Their sizes, and what was read.",
-        ),
+        Section("The groups and the log", [_groups_table(lookup), *logs], "Their sizes, and what was read."),
         _definitions(lookup),
         replace(method.how_to_repeat(record), gist="The command and its settings."),
     ]
@@ -53,170 +37,163 @@ def comparison_document(record: Comparison) -> Document:
     return Document(method.title("Comparison", "in", record.settings), subtitle, sections)
 
 
-def _findings(record: Comparison) -> Section:
-    blocks: list[Block] = [
-        Paragraph(
-            "What clearly differs, once the groups are of equal size? Shares are as readers meet them: each "
-            "item counts as much as its views. In brackets are 95% intervals."
-        ),
-        Bullets(findings(record), boxed=True),
-        Section("Read with care", [Bullets(cautions(record))]),
+def main_table(lookup: Lookup) -> Table:
+    """The one table of the terminal: the readers' figures or, of many segments, their effective items."""
+    if not lookup.differences:
+        return _groups_table(lookup)
+    if lookup.is_series:
+        return _series_table(lookup, READERS)
+    if len(lookup.pairs) == 1:
+        return _pair_table(lookup, [row for row in lookup.differences if row.engine == READERS])
+    rows = [
+        [shorten(row.group, 40), *_side_by_side(row, lookup)]
+        for row in lookup.differences
+        if row.metric == BREADTH
     ]
-    if table := requirements_table(record.requirements):
-        blocks.append(table)
-    return Section("Findings", blocks)
+    header = [lookup.record.settings["by"], "Segment", "The rest", "Difference"]
+    return Table("Readers' effective items", header, rows, note=_key(lookup))
 
 
-def _readers(lookup: Lookup) -> Section:
+def _findings(lookup: Lookup) -> Section:
     text = (
-        "What people did themselves. Popularity influence and confirmation score their next clicks. Each "
-        f"reader's categories and homogenisation go by {lookup.record.views_per_reader} successive views."
+        "What clearly differs, for readers and for engines? An engine is a way to choose the k items that "
+        "are recommended beside a page."
     )
-    return Section("Readers", [Paragraph(text), charts.readers_chart(lookup)])
+    blocks: list[Block] = [Paragraph(text), Bullets(findings(lookup), boxed=True)]
+    rules = [
+        Paragraph(
+            f"It is {number(one.value)}: {one.reason}.", f"{'Met' if one.met else 'Not met'}: {one.rule}."
+        )
+        for one in lookup.record.requirements
+    ]
+    if rules:
+        blocks.append(Section("Requirements", [Bullets(rules)]))
+    return Section("Findings", [*blocks, Section("Read with care", [Bullets(cautions(lookup))])])
 
 
-def _engines(lookup: Lookup) -> Section:
+def _figures(lookup: Lookup) -> list[Section]:
+    from itemgraph.report.comparison import charts  # The terminal need not load matplotlib.
+
     text = "What each engine would recommend, had it learnt from that group alone."
-    return Section("Engines", [Paragraph(text), charts.engines_chart(lookup)])
+    return [
+        Section("Readers", [charts.readers_chart(lookup)]),
+        Section("Engines", [Paragraph(text), *charts.engines_charts(lookup)]),
+    ]
 
 
 def _all_differences(lookup: Lookup) -> Section:
-    if len(lookup.pairs) == 1:
-        blocks = [pair_table(lookup, lookup.pairs[0])]
+    if lookup.is_series:
+        tables = [_series_table(lookup, engine) for engine in (READERS, *lookup.record.engines)]
     else:
-        blocks = [readers_table(lookup.record)]
-        for metric in lookup.metrics_of(list(lookup.record.engines)):
-            blocks += [engines_table(lookup, metric, k) for k in lookup.cutoffs]
-    return Section("All differences", blocks, gist="Every figure with its interval, clear or not.")
+        tables = [_pair_table(lookup, rows) for rows in lookup.pairs.values()]
+    return Section("All differences", tables, gist="Every figure with its interval, clear or not.")
 
 
-def _movers(record: Comparison) -> Section:
-    text = (
-        "The largest gains and losses in the share of all views. They are picked for being the largest and "
-        "are not tested, so some would show between any two groups."
-    )
-    moved = [table for movers in record.movers for table in movers_tables(movers)]
-    return Section("What moved most", [Paragraph(text), *moved], gist="Categories and items, by views.")
+def _pair_table(lookup: Lookup, rows: Sequence[GroupDifference]) -> Table:
+    group, versus = (lookup.group_name(name) for name in (rows[0].group, rows[0].versus))
+    cells = [[_figure_name(row, lookup), *_side_by_side(row, lookup)] for row in rows]
+    header = ["Figure", shorten(rows[0].group, 20), shorten(rows[0].versus, 20), "Difference"]
+    return Table(f"{group} against {versus}", header, cells, note=_key(lookup))
 
 
-def _definitions(lookup: Lookup) -> Section:
-    terms = {
-        "Equal size.": "The larger of two groups is thinned by whole users to the other's transitions, and "
-        "in a series every period to the smallest's. Periods are equally long. Each group has its own "
-        "graph, its own head of most viewed items, and its own lists.",
-        "Intervals.": f"Each group's users are split in two at random {SPLITS} times, and everything is "
-        "measured afresh on each half. How far the halves differ gives the interval. It says how other "
-        "users might have differed, and not how other days or items might.",
-        "Clear.": "A difference is clear after Holm's correction over all differences and trends of this "
-        "run. So where nothing differs, about one run in twenty at most calls anything clear, and an "
-        "interval may exclude 0 without being clear.",
-    }
-    if lookup.trends:
-        terms["Trend."] = (
-            "How far a least-squares line rises from the first period to the last. Its interval also allows "
-            "for the periods' scatter about the line."
-        )
-    engines = lookup.record.engines
-    metrics = [ALL_METRICS[metric] for metric in lookup.metrics_of([READERS, *engines])]
-    terms |= {f"{metric.label}.": metric.meaning for metric in metrics}
-    terms |= {f"{lookup.engine_name(name)}.": sentence(about.description) for name, about in engines.items()}
-    return Section("Definitions", [method.glossary(terms)], gist="The method, the metrics and the engines.")
+def _series_table(lookup: Lookup, engine: str) -> Table:
+    trends = {row.figure: row for row in lookup.trends}
+    shifts = {row.figure: row for row in lookup.shifts if row.engine == engine and lookup.stated(row).clear}
+    (latest, _), steps = list(lookup.pairs.items())[-1]
+    rows = []
+    for step in (row for row in steps if row.engine == engine):
+        name = WORDS[step.metric].label + ("" if engine == READERS else f", k = {step.k}")
+        level, _, change = _side_by_side(step, lookup)
+        lasting = [_cell(found.get(step.figure), lookup) for found in (trends, shifts) if found]
+        rows.append([name, level, change, *lasting])
+    header = ["Metric", "Latest", "Last step", *["Trend"] * bool(trends), *["Shift"] * bool(shifts)]
+    note = f"The latest period is that from {latest}. {_key(lookup)}"
+    return Table(lookup.engine_name(engine), header, rows, note=note)
 
 
-CLEAR = "*"
-_KEY = f"{CLEAR} marks what is clear."
+def _figure_name(row: GroupDifference, lookup: Lookup) -> str | Cell:
+    label = WORDS[row.metric].label
+    return label if row.engine == READERS else Cell(label, lookup.whose(row))
 
 
-def groups_table(record: Comparison) -> Table:
+def _side_by_side(row: GroupDifference, lookup: Lookup) -> list[str | Cell]:
+    other, own = (unsigned(level, row.metric) for level in lookup.levels(row))
+    return [own, other, _cell(row, lookup)]
+
+
+def _cell(row: GroupDifference | None, lookup: Lookup) -> str | Cell:
+    if row is None:
+        return ""
+    change = lookup.stated(row)
+    star = "* " if change.clear else ""
+    weighting = " by items" if change.weight == "items" and not lookup.weight else ""
+    margin = unsigned(change.high - change.value, row.metric)
+    return Cell(star + signed(change.value, row.metric), f"±{margin}{weighting}")
+
+
+def _key(lookup: Lookup) -> str:
+    return f"{_KEY} Shares are by {lookup.weight or 'traffic, unless marked'}."
+
+
+def _groups_table(lookup: Lookup) -> Table:
     rows: list[list[str | Cell]] = []
-    for group in record.groups:
-        has_span = group.since is not None and record.kind != "every"
-        name = Cell(group_name(group.group), f"{group.since} to {group.until}" if has_span else "")
+    for group in lookup.record.groups:
+        span = f"{group.since} to {group.until}" if group.since and not lookup.is_series else ""
         sizes = [number(count) for count in (group.events, group.items, group.users, group.transitions)]
-        rows.append([name, *sizes, "no" if group.compared_at is None else number(group.compared_at)])
-    header = [
-        "Period from" if record.kind == "every" else "Group",
-        "Events",
-        "Items",
-        "Users",
-        "Transitions",
-        "Compared at",
-    ]
+        compared_at = "no" if group.compared_at is None else number(group.compared_at)
+        rows.append([Cell(lookup.group_name(group.group), span), *sizes, compared_at])
+    first = "Period from" if lookup.is_series else "Group"
+    header = [first, "Events", "Items", "Users", "Transitions", "Compared at"]
     return Table("The groups", header, rows, note="Users are those who make a transition.")
 
 
-def readers_table(record: Comparison, compact: bool = False) -> Table:
-    lookup = Lookup(record)
-    metrics = [ALL_METRICS[metric] for metric in lookup.metrics_of([READERS])]
-    columns = {(READERS, metric.name): metric.short if compact else metric.label for metric in metrics}
-    return _differences_table("Readers: the differences", lookup, lookup.k, columns, compact)
-
-
-def engines_table(lookup: Lookup, metric: str, k: int) -> Table:
-    columns = {(engine, metric): lookup.engine_name(engine) for engine in lookup.record.engines}
-    return _differences_table(f"{ALL_METRICS[metric].label} at k = {k}: the differences", lookup, k, columns)
-
-
-def _differences_table(
-    title: str, lookup: Lookup, k: int, columns: Mapping[tuple[str, str], str], compact: bool = False
-) -> Table:
-    """A row for each pair of groups, and one for a trend. `columns` has a heading by engine and metric."""
-
-    def cells(rows: Sequence[GroupDifference]) -> list[str | Cell]:
-        by_column = {(row.engine, row.metric): row for row in rows if row.k == k}
-        return [_cell(by_column.get(column), compact) for column in columns]
-
-    rows: list[list[str | Cell]] = []
-    for pair in lookup.pairs:
-        name = pair.group if lookup.is_series else str(pair)
-        rows.append([name, *cells([row for row in lookup.differences if pair_of(row) == pair])])
-    if lookup.trends:
-        rows.append(["Trend", *cells(lookup.trends)])
-    note = "Each period less the one before. " if lookup.is_series else ""
-    note += _KEY if compact else f"Under each is its 95% interval. {_KEY}"
-    first = "Period from" if lookup.is_series else "Groups"
-    return Table(title, [first, *columns.values()], rows, note=note, references=bool(lookup.trends))
-
-
-def pair_table(lookup: Lookup, pair: Pair) -> Table:
-    """Every figure of two groups, side by side."""
-    rows: list[list[str | Cell]] = []
-    for row in lookup.differences:
-        if pair_of(row) == pair:
-            whose = lookup.engine_name(row.engine) + ("" if row.engine == READERS else f", k = {row.k}")
-            own, other = (unsigned(as_seen(level).value, row.metric) for level in lookup.levels(row))
-            rows.append([whose, ALL_METRICS[row.metric].label, other, own, _cell(row, compact=False)])
-    header = ["Whose", "Metric", group_name(pair.versus), group_name(pair.group), "Difference"]
-    return Table(f"Every figure: {pair}", header, rows, left=2, note=f"With 95% intervals. {_KEY}")
-
-
-def movers_tables(movers: Movers) -> list[Table]:
-    pair = Pair(movers.group, movers.versus)
-    shares = [group_name(movers.versus), group_name(movers.group), "Points"]
-    return [
-        Table(f"{plural}: {pair}", [singular, *shares], [_mover_row(mover) for mover in moved])
-        for singular, plural, moved in (
-            ("Category", "Categories", movers.categories),
-            ("Item", "Items", movers.items),
-        )
-        if moved
-    ]
+def _movers(lookup: Lookup) -> Section:
+    text = (
+        "The shares of all views that differ most. They are picked for being the largest and are not tested, "
+        "so some would show between any two groups."
+    )
+    blocks: list[Block] = [Paragraph(text)]
+    for movers in lookup.record.movers:
+        title = f"{lookup.group_name(movers.group)} against {lookup.group_name(movers.versus)}"
+        names = [shorten(movers.group, 20), shorten(movers.versus, 20)]
+        for kind, moved in (("Category", movers.categories), ("Item", movers.items)):
+            if moved:
+                blocks.append(Table(title, [kind, *names], [_mover_row(mover) for mover in moved]))
+    return Section("What moved most", blocks, gist="Categories and items, by views.")
 
 
 def _mover_row(mover: Mover) -> list[str | Cell]:
     name = shorten(mover.name, 60)
-    change = 100 * (mover.share - mover.versus_share)
-    return [
-        Cell(shorten(mover.title, 80), name) if mover.title else name,
-        f"{mover.versus_share:.2%}",
-        f"{mover.share:.2%}",
-        f"{change:+.2f}".replace("-", "\N{MINUS SIGN}"),
-    ]
+    titled = Cell(shorten(mover.title, 80), name) if mover.title else name
+    return [titled, f"{mover.share:.2%}", f"{mover.versus_share:.2%}"]
 
 
-def _cell(row: GroupDifference | None, compact: bool) -> str | Cell:
-    if row is None:
-        return MISSING
-    score = as_seen(row)
-    text = (CLEAR + " " if is_clear_as_seen(row) else "") + signed(score.value, row.metric)
-    return text if compact else Cell(text, interval(score, row.metric))
+def _definitions(lookup: Lookup) -> Section:
+    record = lookup.record
+    terms = {
+        "Equal size.": "The larger of two groups is thinned by whole users to the other's transitions, and "
+        "in a series every period to the smallest's. Each group has its own graph and its own lists. "
+        f"A reader's categories and homogenisation go by {record.views_per_reader} successive views.",
+        "Intervals.": "Each group's users are split in two at random several times, and everything is "
+        "measured afresh on each half. How far the halves differ gives the interval. It says how other "
+        "users might have differed, and not how other days or items might.",
+        "Clear.": "A difference is clear after Holm's correction over all tests of this run. So where "
+        "nothing differs, about one run in twenty at most calls anything clear, and an interval may exclude "
+        "0 without being clear.",
+        "By traffic, by items.": "In a share, each page weighs its views, as readers meet it, or all pages "
+        "weigh the same.",
+    }
+    if record.window:
+        terms["At one time."] = f"Within a window of {duration_in_words(record.window * SECOND)}."
+    if lookup.trends:
+        terms["Trend."] = "How far a least-squares line rises from the first period to the last."
+        terms["Shift."] = (
+            "The mean of the periods after a change less that of those before, where that fits clearly "
+            "better than a steady change. The intervals of both also allow for the scatter of the periods."
+        )
+    metrics = [WORDS[metric] for metric in lookup.metrics_of([READERS, *record.engines])]
+    terms |= {f"{metric.label}.": metric.meaning for metric in metrics}
+    terms |= {
+        f"{lookup.engine_name(name)}.": sentence(one.description) for name, one in record.engines.items()
+    }
+    return Section("Definitions", [method.glossary(terms)], gist="The method, the metrics and the engines.")
