@@ -35,15 +35,15 @@ def engines_charts(lookup: Lookup) -> list[Chart]:
 
 def date_axis(axes: Axes) -> None:
     """As many round dates as fit a panel."""
-    locator = AutoDateLocator(minticks=4, maxticks=8)
+    locator = AutoDateLocator(minticks=4, maxticks=9)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    axes.tick_params(axis="x", labelsize=8)
+    axes.tick_params(axis="x", labelsize=8, rotation=40)
 
 
 def legend_below(axes: Axes) -> None:
     """Below the axis and its label, where it hides nothing."""
-    below = axes.transAxes + ScaledTranslation(0, -0.45, axes.figure.dpi_scale_trans)
+    below = axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans)
     axes.legend(loc="upper right", bbox_to_anchor=(1, 0), bbox_transform=below, ncols=2, fontsize=7.5)
 
 
@@ -71,16 +71,13 @@ def _draw_dots(lookup: Lookup, engines: list[str], metric: str, axes: Axes) -> N
                 fill = colour if change.clear else "white"
                 axes.plot([change.low, change.high], [place + offset] * 2, color=colour, linewidth=1.3)
                 axes.plot(change.value, place + offset, marker, color=colour, mfc=fill, markersize=5)
-        axes.plot(
-            [], [], marker, color=colour, markersize=5, label=style.label(lookup.engine_name(engine), 19)
-        )
+        name = style.label(lookup.engine_name(engine), 19)
+        axes.plot([], [], marker, color=colour, markersize=5, label=name)
     axes.axvline(0, color=style.GREY, linewidth=0.8, zorder=1)
     groups, others = zip(*lookup.pairs, strict=True)
     axes.set_yticks(range(len(groups)), [style.label(group, 14) for group in groups], color=style.INK)
-    axes.set(
-        ylim=(len(groups) - 0.5, -0.5),
-        xlabel=f"Difference from {style.label(lookup.group_name(others[0]), 20)}",
-    )
+    axes.set_ylim(len(groups) - 0.5, -0.5)
+    axes.set_xlabel(f"Difference from {style.label(lookup.group_name(others[0]), 20)}")
     if lookup.record.kind == "by":
         axes.set_ylabel(style.label(lookup.record.settings["by"], 4 + 3 * len(groups)))
     axes.xaxis.set_major_locator(MaxNLocator(4))
@@ -91,9 +88,7 @@ def _draw_dots(lookup: Lookup, engines: list[str], metric: str, axes: Axes) -> N
 
 def _draw_lines(lookup: Lookup, engines: list[str], metric: str, axes: Axes) -> None:
     periods = [group.group for group in lookup.record.groups]
-    starts = pd.to_datetime([group.since for group in lookup.record.groups], format="ISO8601").tz_localize(
-        None
-    )
+    starts = pd.to_datetime([group.since for group in lookup.record.groups], format="ISO8601")
     for position, engine in enumerate(engines):
         figure = engine, lookup.k, metric
         look = style.series(position)

@@ -8,7 +8,6 @@ from statistics import mean
 from itemgraph.common.words import first_few
 from itemgraph.comparison.options import LEAST_TRANSITIONS, LEAST_USERS
 from itemgraph.comparison.results import GroupDifference, lasting_changes
-from itemgraph.comparison.running import MOST_SIZE_RATIO
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.report.comparison.lookup import WORDS, Lookup, signed, unsigned
 from itemgraph.report.document import Paragraph
@@ -38,18 +37,13 @@ def findings(lookup: Lookup) -> list[Paragraph]:
     """Shifts in date order, then whether reading has narrowed, then trends, and then other differences."""
     if not lookup.differences:
         needs = f"{LEAST_TRANSITIONS} transitions from {LEAST_USERS} users"
-        return [
-            Paragraph(f"A group needs {needs}, and so does its match.", "The groups are too small to judge.")
-        ]
+        return [Paragraph(f"Each needs {needs}.", "The groups are too small to judge.")]
     shifts, trends = lasting_changes(lookup.shifts, lookup.trends, lookup.weight)
     # The steps into and out of the period of a shift are parts of that shift.
     period_of = {row.figure: row.group for row in shifts}
     steps = [row for row in lookup.differences if period_of.get(row.figure) not in (row.group, row.versus)]
-    found = [
-        *_clear("shift", shifts, lookup),
-        *_clear("trend", trends, lookup),
-        *_clear("difference", steps, lookup),
-    ]
+    found = _clear("shift", shifts, lookup) + _clear("trend", trends, lookup)
+    found += _clear("difference", steps, lookup)
 
     # Whether reading has narrowed is always answered, however much else has changed.
     on_breadth = [one for one in found if one.row.metric == BREADTH][:1]
@@ -64,9 +58,7 @@ def findings(lookup: Lookup) -> list[Paragraph]:
         text = "No difference is larger than chance explains. That is no proof of none."
         paragraphs.append(Paragraph(text, "Nothing clearly differs."))
     if more := len(found) - len(shown):
-        paragraphs.append(
-            Paragraph(f"The report's tables and CSV files have {counted(more, 'more finding')}.")
-        )
+        paragraphs.append(Paragraph(f"The report's CSV files have {counted(more, 'more finding')}."))
     return paragraphs
 
 
@@ -75,13 +67,8 @@ def cautions(lookup: Lookup) -> list[Paragraph]:
     paragraphs = []
     if lookup.differences:
         paragraphs.append(Paragraph(_CAUSES[record.kind], "A difference does not show its cause."))
-        sizes = [row.transitions for row in record.metrics]
-        size = (
-            f"{min(sizes):,} to {max(sizes):,}"
-            if max(sizes) > MOST_SIZE_RATIO * min(sizes)
-            else f"about {min(sizes):,}"
-        )
-        text = f"Groups were thinned to {size} transitions, so the figures differ from an audit's."
+        least = min(row.transitions for row in record.metrics)
+        text = f"Groups were thinned, to as few as {least:,} transitions, so figures differ from an audit's."
         paragraphs.append(Paragraph(text, "Sizes are matched."))
     for reason in dict.fromkeys(group.reason for group in record.groups if group.reason):
         names = [lookup.group_name(group.group) for group in record.groups if group.reason == reason]
@@ -123,14 +110,12 @@ def _worded(finding: _Finding, lookup: Lookup) -> Paragraph:
     elif row.engine == READERS:
         subject, whose = f"Readers' {name}", "It"
     else:
-        engines = (
-            f"{1 + len(finding.likewise)} engines" if finding.likewise else lookup.engine_name(row.engine)
-        )
+        count = 1 + len(finding.likewise)
+        engines = f"{count} engines" if count > 1 else lookup.engine_name(row.engine)
         subject, whose = f"The {name} of {engines}", f"For {lookup.whose(row)} it"
     where, how = _where_and_how(finding, lookup)
-    text = (
-        f"{says if is_higher else says.replace('more', 'less')} {whose} {how} {_with_interval(row, lookup)}."
-    )
+    says = says if is_higher else says.replace("more", "less")
+    text = f"{says} {whose} {how} {_with_interval(row, lookup)}."
     if finding.likewise:
         text += f" Likewise for {first_few(finding.likewise, 3)}."
     return Paragraph(text, f"{subject} {verbs[is_higher]} {where}.")

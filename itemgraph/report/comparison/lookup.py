@@ -119,12 +119,9 @@ class Lookup:
         """A segment's value comes with its column, since `29` alone says nothing."""
         if group == REST:
             return "the rest"
+        column = self.record.settings["by"]
         name = shorten(group, NAME_WIDTH)
-        return (
-            f"{shorten(self.record.settings['by'], NAME_WIDTH)} = {name}"
-            if self.record.kind == "by"
-            else name
-        )
+        return f"{shorten(column, NAME_WIDTH)} = {name}" if column else name
 
     def _once(self, rows: list[GroupDifference]) -> list[GroupDifference]:
         return [row for row in rows if row.engine != READERS or row.k == self.k]

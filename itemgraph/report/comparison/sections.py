@@ -12,7 +12,6 @@ from itemgraph.report.comparison.lookup import WORDS, Lookup, signed, unsigned
 from itemgraph.report.document import Block, Bullets, Cell, Document, Paragraph, Section, Table
 from itemgraph.report.text import counted, number, sentence, shorten
 
-_KEY = "± gives the 95% interval, and * marks what is clear."
 _KINDS = {
     "by": "by {by}",
     "every": "every {every}",
@@ -60,12 +59,10 @@ def _findings(lookup: Lookup) -> Section:
         "are recommended beside a page."
     )
     blocks: list[Block] = [Paragraph(text), Bullets(findings(lookup), boxed=True)]
-    rules = [
-        Paragraph(
-            f"It is {number(one.value)}: {one.reason}.", f"{'Met' if one.met else 'Not met'}: {one.rule}."
-        )
-        for one in lookup.record.requirements
-    ]
+    rules = []
+    for one in lookup.record.requirements:
+        verdict = "Met" if one.met else "Not met"
+        rules.append(Paragraph(f"It is {number(one.value)}: {one.reason}.", f"{verdict}: {one.rule}."))
     if rules:
         blocks.append(Section("Requirements", [Bullets(rules)]))
     return Section("Findings", [*blocks, Section("Read with care", [Bullets(cautions(lookup))])])
@@ -132,7 +129,8 @@ def _cell(row: GroupDifference | None, lookup: Lookup) -> str | Cell:
 
 
 def _key(lookup: Lookup) -> str:
-    return f"{_KEY} Shares are by {lookup.weight or 'traffic, unless marked'}."
+    weight = lookup.weight or "traffic, unless marked"
+    return f"± gives the 95% interval, and * marks what is clear. Shares are by {weight}."
 
 
 def _groups_table(lookup: Lookup) -> Table:
@@ -193,7 +191,6 @@ def _definitions(lookup: Lookup) -> Section:
         )
     metrics = [WORDS[metric] for metric in lookup.metrics_of([READERS, *record.engines])]
     terms |= {f"{metric.label}.": metric.meaning for metric in metrics}
-    terms |= {
-        f"{lookup.engine_name(name)}.": sentence(one.description) for name, one in record.engines.items()
-    }
+    for name, engine in record.engines.items():
+        terms[f"{lookup.engine_name(name)}."] = sentence(engine.description)
     return Section("Definitions", [method.glossary(terms)], gist="The method, the metrics and the engines.")
