@@ -27,6 +27,8 @@ _HOMES = {
     "Explorer": "api.explore",
     "compare": "api.compare",
     "CompareResult": "api.compare",
+    "collate": "api.collate",
+    "CollateResult": "api.collate",
     "tune": "api.tune",
     "TuneResult": "api.tune",
     "simulate": "api.simulate",

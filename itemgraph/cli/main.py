@@ -20,6 +20,7 @@ COMMANDS = [
     "demo",
     "audit",
     "compare",
+    "collate",
     "tune",
     "similar",
     "explain",
