@@ -177,6 +177,14 @@ def test_a_rule_is_broken_only_by_a_clear_difference(changed):
     assert all(check.met for check in result.record.requirements)
 
 
+def test_a_spike_is_told_as_steps_and_breaks_no_rule_once_it_has_passed(few_splits):
+    log = pd.concat(visits(200, stay=0.8 if day == 2 else 0.2, day=day, seed=day) for day in range(5))
+    result = ig.compare(log, every="1d", require="readers.confirmation<=0", **QUICK)
+    assert leads(result)[0] == "No shift or trend is clear."
+    assert "Readers' confirmation rose in the period from 2024-01-03." in leads(result)
+    assert result.record.requirements[0].met
+
+
 def test_periods_of_a_regular_log_hold_equally_many_of_its_days():
     user, day = np.indices((1000, 40)).reshape(2, -1)
     log = ig.read_log(pd.DataFrame({"user": user, "item": day, "time": START + day * DAY}))

@@ -50,6 +50,8 @@ def findings(lookup: Lookup) -> list[Paragraph]:
     shown = on_breadth + [one for one in found if one not in on_breadth][: MOST_FINDINGS - 1]
     dated = sorted((one for one in shown if one.kind == "shift"), key=lambda one: one.row.group)
     paragraphs = [_worded(one, lookup) for one in dated]
+    if found and lookup.trends and found[0].kind == "difference":
+        paragraphs.append(Paragraph("Only single steps stand out.", "No shift or trend is clear."))
     if not on_breadth:
         paragraphs.append(_same_breadth(lookup))
     paragraphs += [_worded(one, lookup) for one in shown if one not in dated]
