@@ -40,6 +40,7 @@ class Run:
     """What an audit says of itself.
 
     Its log runs from `first` to `last`, and its test from `split` to `until`: ISO times, where it has them.
+    The graph's average `clustering` tells apart two logs that have the same counts.
     """
 
     run: str
@@ -48,6 +49,7 @@ class Run:
     files: list[str]
     columns: dict[str, str]
     counts: dict[str, int]
+    clustering: float
     engines: dict[str, str]
     weight: str
     refit: str | None
@@ -69,13 +71,9 @@ class Run:
         """Whether the logs may hold the same events: they share a file, or one has grown into the other."""
         if _are_apart((self.first, self.last), (other.first, other.last)):
             return False
-        has_grown = self.first is not None and self.first == other.first and self.last != other.last
-        is_a_copy = (self.counts, self.columns) == (other.counts, other.columns)
-        return (
-            is_a_copy
-            or (has_grown and self.site == other.site)
-            or not set(self.files).isdisjoint(other.files)
-        )
+        shares_a_file = not set(self.files).isdisjoint(other.files)
+        is_a_copy = (self.counts, self.clustering) == (other.counts, other.clustering)
+        return shares_a_file or is_a_copy or self._has_grown_from(other) or other._has_grown_from(self)
 
     def may_follow(self, earlier: "Run") -> bool:
         """Whether this may be a later run of one site. Separate logs of the same days are of two sites."""
@@ -85,6 +83,11 @@ class Run:
 
     def is_tested_apart_from(self, other: "Run") -> bool:
         return _are_apart((self.split, self.until), (other.split, other.until))
+
+    def _has_grown_from(self, other: "Run") -> bool:
+        starts_alike = self.first is not None and (self.first, self.site) == (other.first, other.site)
+        ends_later = (self.last or "") > (other.last or "")
+        return starts_alike and ends_later and self.counts.get("events", 0) > other.counts.get("events", 0)
 
 
 def report_file(path: Path) -> Path:
@@ -130,6 +133,7 @@ def _run(name: str, data: Mapping[str, Any]) -> Run:
         files=[str(one) for one in log.get("files", [])],
         columns={role: str(column) for role, column in log.get("columns", {}).items()},
         counts={key: int(log[key]) for key in _COUNTS if key in log},
+        clustering=round(float(data.get("graph", {}).get("average_clustering") or 0), 9),
         engines={engine: str(about["family"]) for engine, about in data["engines"].items()},
         weight="traffic" if settings.get("weight") == "traffic" else "items",
         refit=str(test.get("refit_every") or "never") if test else None,

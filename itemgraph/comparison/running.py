@@ -82,11 +82,11 @@ class MeasuredDesign:
         if not changes:
             return RuleCheck(rule.rule, None, False, "there is no difference to judge it by")
         upwards = 1 if rule.relation.startswith("<") else -1
-        worst, where = max(changes, key=lambda one: (_breaks(one[0], rule), upwards * one[0].value))
+        worst, where = max(changes, key=lambda one: (breaks(one[0], rule), upwards * one[0].value))
         weighting = f", by {worst.weight}" if worst.weight else ""
         chance = "" if worst.clear else ", not clear"
         reason = f"{where}{weighting}, 95% interval {worst.low:.3g} to {worst.high:.3g}{chance}"
-        return RuleCheck(rule.rule, worst.value, not _breaks(worst, rule), reason)
+        return RuleCheck(rule.rule, worst.value, not breaks(worst, rule), reason)
 
     def mismatches(self, has_one_clock: bool) -> Iterator[str]:
         """A sentence for each two groups that are still unlike in size, or in how long they were active."""
@@ -203,7 +203,7 @@ def parse_rule(text: str, engines: Sequence[str], cutoffs: Sequence[int]) -> Req
     return replace(rule, k=cutoffs[0]) if rule.engine == READERS else rule.at_one_of(cutoffs)
 
 
-def _breaks(change: Change, rule: Requirement) -> bool:
+def breaks(change: Change, rule: Requirement) -> bool:
     """Its whole interval must lie beyond the bound. One that is not clear may also be no change at all."""
     possible = [change.low, change.high] if change.clear else [change.low, change.high, 0]
     return not any(map(rule.holds, possible))

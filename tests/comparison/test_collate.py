@@ -63,6 +63,17 @@ def test_copies_of_one_audit_count_once_even_without_files():
     assert "That leaves 1 of 12" in result.record.notes[0]
 
 
+def test_logs_of_one_size_count_apart_and_a_table_that_has_grown_counts_once():
+    audits = [night(number) for number in range(3)]
+    for audit in audits:
+        audit["log"]["files"] = []
+    assert runs_counted(ig.collate(audits), "widening") == 1
+    for number, audit in enumerate(audits):
+        audit["log"]["events"] = 1000
+        audit["graph"] = {"average_clustering": number / 10}
+    assert runs_counted(ig.collate(audits), "widening") == 3
+
+
 def test_nights_share_their_graph_but_not_their_tested_clicks():
     result = ig.collate({f"night {number}": night(number) for number in reversed(range(12))})
     assert [run.run for run in result.record.runs][:2] == ["night 0", "night 1"]

@@ -12,6 +12,8 @@ from itemgraph.common.workers import local_workers
 from itemgraph.comparison.groups import Group, Size, thinned
 from itemgraph.comparison.inference import Estimate, difference, holm_corrected, moderated, shift, trend
 from itemgraph.comparison.measuring import Figure, Measurer, effective_items, homogenisation
+from itemgraph.comparison.results import Change
+from itemgraph.comparison.running import breaks, parse_rule
 from itemgraph.similarity.options import ListOptions
 
 
@@ -42,13 +44,13 @@ def test_a_trend_is_as_uncertain_as_its_periods_or_their_scatter():
     assert noisy.variance.item() == pytest.approx(36 * 4 / (5 * np.var(places)))
 
 
-def shifts_of(levels, error=0.02, series=400):
+def shifts_of(levels, error=0.02, series=400, is_of_readers=True):
     """For many series about these levels: whether a shift is found, and where. Errors are those of halves."""
     values = np.array(levels)[:, None, None] + np.random.default_rng(0).normal(
         0, error / 2**0.5, (len(levels), series, 1)
     )
     periods = [Estimate(one, np.full_like(one, error**2), np.full_like(one, 10)) for one in values]
-    found, place, looks_like_one = shift(periods, range(len(levels)), np.ones(series, bool))
+    found, place, looks_like_one = shift(periods, range(len(levels)), np.full(series, is_of_readers))
     return (looks_like_one & (found.p_value < 0.05)).ravel(), place
 
 
@@ -71,6 +73,20 @@ def test_a_shift_is_dated_to_its_period(share_changed):
 )
 def test_what_is_no_shift(levels):
     assert shifts_of(levels)[0].mean() <= 0.05
+
+
+def test_the_many_figures_of_engines_together_seldom_take_a_drift_for_a_shift():
+    is_found, _ = shifts_of(np.linspace(0.45, 0.55, 8), series=4800, is_of_readers=False)
+    assert is_found.reshape(100, 48).any(axis=1).mean() <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("rule", "clear", "is_broken"),
+    [("<=0", True, True), ("<=0", False, False), ("<=0.02", True, False), (">=0.1", False, True)],
+)
+def test_a_rule_is_broken_by_what_is_clear_or_by_the_lack_of_a_change_that_it_demands(rule, clear, is_broken):
+    change = Change(0.03, 0.01, 0.05, clear)
+    assert breaks(change, parse_rule(f"readers.confirmation{rule}", [], [1])) == is_broken
 
 
 def test_a_shifts_interval_allows_for_the_search_and_the_scatter():
