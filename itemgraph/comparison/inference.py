@@ -128,7 +128,7 @@ def _spread(values: np.ndarray) -> np.ndarray:
 
 
 def _misfit_of_curve(values: np.ndarray, times: Sequence[int], degree: int) -> np.ndarray:
-    basis = np.linalg.qr(np.vander(np.array(times, float), degree + 1)).Q
+    basis, _ = np.linalg.qr(np.vander(np.array(times, float), degree + 1))
     fitted = np.tensordot(basis @ basis.T, values, 1)
     return ((values - fitted) ** 2).sum(axis=0)
 
