@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from itemgraph import figures as figures
+from itemgraph.api.collate import CollateResult as CollateResult
 from itemgraph.api.compare import CompareResult as CompareResult
 from itemgraph.api.experiment import ExperimentResult as ExperimentResult
 from itemgraph.api.explain import Explanation as Explanation
@@ -492,7 +493,7 @@ def compare(
     every: Any = None,
     at: Any = None,
     against: Any = (),
-    weight: str = "items",
+    weight: Any = None,
     k: int | Iterable[int] = (1, 10),
     engine: Any = (),
     size: int = 100000,
@@ -539,6 +540,9 @@ def compare(
     scheduler: Any = None,
 ) -> CompareResult:
     """Compare readers and engines between segments, periods or two logs, at equal size."""
+
+def collate(reports: Any, *, figures: str | Iterable[str] = (), credit: str | None = None) -> CollateResult:
+    """Set finished audits side by side, and count in how many each engine is higher than another."""
 
 def tune(
     source: Any,
