@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import fields
 from typing import Any, cast
 
 import pandas as pd
@@ -15,6 +14,7 @@ from itemgraph.api.sources import opened, paths_in
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.common.progress import outer_stage
+from itemgraph.common.records import frame_of
 from itemgraph.common.workers import Workers
 from itemgraph.comparison.groups import Design, segments_of
 from itemgraph.comparison.measuring import Measurer
@@ -158,7 +158,3 @@ def _derived_categories(graphs: Sequence[ItemGraph]) -> pd.DataFrame | None:
     """The categories that came from the logs' own communities or paths. The first log's have precedence."""
     tables = [graph.item_categories for graph in graphs if "categories_from" in graph.log]
     return pd.concat(tables).drop_duplicates("item", ignore_index=True) if tables else None
-
-
-def frame_of(kind: type, rows: Sequence[Any]) -> pd.DataFrame:
-    return pd.DataFrame([vars(row) for row in rows], columns=[field.name for field in fields(kind)])

@@ -1,8 +1,10 @@
 """Typed results, as the plain dicts and lists that JSON holds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
+
+import pandas as pd
 
 
 def as_json(record: Any) -> Any:
@@ -27,3 +29,8 @@ def as_json(record: Any) -> Any:
     if isinstance(record, list | tuple):
         return [as_json(value) for value in record]
     return record
+
+
+def frame_of(kind: type, rows: Sequence[Any]) -> pd.DataFrame:
+    """A row for each record of this kind."""
+    return pd.DataFrame([vars(row) for row in rows], columns=[field.name for field in fields(kind)])

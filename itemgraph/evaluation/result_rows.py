@@ -1,11 +1,12 @@
 """The rows of a result's long tables: metrics, differences and overlaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
 
+from itemgraph.common.records import frame_of
 from itemgraph.evaluation.intervals import Estimate
 
 _COLUMNS = ["engine", "k", "metric", "value", "low", "high", "reason", "as_seen"]
@@ -85,6 +86,6 @@ def metrics_frame(rows: Sequence[MetricRow]) -> pd.DataFrame:
 
 
 def differences_frame(rows: Sequence[Difference]) -> pd.DataFrame:
-    frame = pd.DataFrame([vars(row) for row in rows], columns=[field.name for field in fields(Difference)])
+    frame = frame_of(Difference, rows)
     figures = ["value", "low", "high", "p", "as_seen", "as_seen_low", "as_seen_high", "as_seen_p"]
     return frame.astype(dict.fromkeys(figures, float) | {"clear": bool, "as_seen_clear": "boolean"})

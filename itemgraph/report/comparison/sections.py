@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from itemgraph.comparison.results import GroupDifference, Mover
 from itemgraph.evaluation.evaluator import READERS
+from itemgraph.graph.titles import readable
 from itemgraph.logs.time.durations import SECOND, duration_in_words
 from itemgraph.report import method
 from itemgraph.report.comparison.findings import BREADTH, cautions, findings
@@ -161,8 +162,10 @@ def _movers(lookup: Lookup) -> Section:
 
 
 def _mover_row(mover: Mover) -> list[str | Cell]:
-    name = shorten(mover.name, 60)
-    titled = Cell(shorten(mover.title, 80), name) if mover.title else name
+    name = shorten(readable(mover.name), 60)
+    titled = (
+        Cell(shorten(mover.title, 80), name) if mover.title and mover.title != readable(mover.name) else name
+    )
     return [titled, f"{mover.share:.2%}", f"{mover.versus_share:.2%}"]
 
 
