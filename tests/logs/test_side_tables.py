@@ -1,5 +1,7 @@
 """Categories, lists and titles."""
 
+import json
+
 import pandas as pd
 import pytest
 from log_helpers import build, categories, frame
@@ -9,6 +11,7 @@ from itemgraph.common.tables import write_table
 from itemgraph.logs.ids import locate
 from itemgraph.logs.side_tables.lists import read_lists
 from itemgraph.logs.side_tables.titles import read_titles
+from itemgraph.serving.list_files import with_titles, write_lists
 
 LOG = frame("1 2 3")
 
@@ -82,6 +85,36 @@ def test_our_own_lists_come_back(tmp_path, name):
     pd.testing.assert_frame_equal(read_lists(tmp_path / name), lists)
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".json", ".jsonl"])
+@pytest.mark.parametrize("titles", [None, pd.DataFrame({"item": [1, 2], "title": ['"list": [{', "=B"]})])
+def test_served_lists_come_back_with_their_default(tmp_path, suffix, titles):
+    long = 2**62 + 1
+    lists = pd.DataFrame({"source": [1, 1, long], "target": [2, long, 1], "rank": [1, 2, 1]})
+    lists = with_titles(lists.assign(score=[0.5, None, 2], origin="cosine"), titles)
+    default = lists[:2].drop(columns=["source", "source_title"], errors="ignore")
+    files = [tmp_path / f"lists{suffix}"]
+    write_lists(lists, files[0], default)
+    if "json" not in suffix:
+        files.append(tmp_path / f"default{suffix}")
+        write_lists(default, files[1])
+
+    def rows(table):
+        return [
+            " ".join("-" if pd.isna(cell) else str(cell) for cell in row) for row in table.to_numpy(object)
+        ]
+
+    own = ["1 2 1 0.5", f"1 {long} 2 -", f"{long} 1 1 2.0"]
+    assert rows(read_lists(files[0])) == own
+    assert rows(read_lists(files, with_default=True)) == [*own, "- 2 1 0.5", f"- {long} 2 -"]
+
+
+def test_served_json_may_be_indented_but_not_cut_off(write):
+    text = json.dumps({"lists": {"a": [{"target": "b"}]}}, indent=1)
+    assert read_lists(write(text, "lists.json"), with_default=True)["target"].tolist() == ["b"]
+    with pytest.raises(ItemgraphError, match="cut off or altered"):
+        read_lists(write(text[:-3], "lists.json"))
+
+
 @pytest.mark.parametrize(
     "rows",
     [
@@ -120,6 +153,7 @@ def test_titles(write):
         read_titles(write('movieId,title,genres\n1,"Up, Up",x\n1,Again,x\n2,,x\n')).to_dict("records")
         == expected
     )
+    assert read_titles(write('StockCode,Description,Price\n1,"Up, Up",3\n')).to_dict("records") == expected
     assert read_titles({"1": "Up, Up"}).to_dict("records") == expected
 
 

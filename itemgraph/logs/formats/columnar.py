@@ -26,7 +26,7 @@ def is_frame(source: Any) -> bool:
 class Frame(InputTable):
     kind = "table in memory"
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: Any, name: str = "the table") -> None:
         if isinstance(frame, pd.DataFrame):
             frame = _with_named_index_as_columns(frame)
         elif _is_polars(frame):
@@ -37,7 +37,7 @@ class Frame(InputTable):
             except (pa.ArrowException, TypeError):
                 raise ItemgraphError(f"A {type(frame).__name__} is not a table with named columns.") from None
         names = frame.column_names if isinstance(frame, pa.Table) else list(map(str, frame.columns))
-        super().__init__("the table", names, len(frame) * ROW_BYTES)
+        super().__init__(name, names, len(frame) * ROW_BYTES)
         self.frame = frame
 
     def cut(self, columns: Sequence[int], size: int, advance: Advance, span: range | None) -> Iterator[Block]:

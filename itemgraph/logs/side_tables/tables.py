@@ -143,4 +143,5 @@ def files_of(source: Any, encoding: str | None) -> list[File]:
 def frame_of(pieces: list[dict[str, pa.Array]], required: Sequence[str]) -> pd.DataFrame:
     """The pieces as one table, with the roles that all of them have."""
     roles = [role for role in pieces[0] if all(role in piece for piece in pieces)] if pieces else required
-    return pa.table({role: joined([piece[role] for piece in pieces]) for role in roles}).to_pandas()
+    table = pa.table({role: joined([piece[role] for piece in pieces]) for role in roles})
+    return table.to_pandas(integer_object_nulls=True)  # As floats, long ids would lose digits.

@@ -14,6 +14,7 @@ _TITLES: Roles = {
     "title": (
         names_of("", "title pagetitle movietitle headline"),
         names_of("", "name itemname productname label"),
+        names_of("", "description itemdescription productdescription"),
     ),
 }
 
