@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.options import RunOptions, SeedOptions
 from itemgraph.common.workers import Workers, start_workers
 from itemgraph.graph.building import graph_of_log
@@ -83,7 +84,9 @@ def _graph_in(source: Any, reading: ReadOptions, options: GraphOptions, workers:
     if not saved and not isinstance(source, ItemGraph):
         return read_graph(source, reading, options, workers)
     if len(as_list(source)) > 1:
-        raise ItemgraphError(f"{saved[0]} is a saved graph, and cannot be joined with other sources.")
+        raise ItemgraphError(
+            f"{path_without_people(saved[0])} is a saved graph, and cannot be joined with other sources."
+        )
     given = reading.changed() | options.changed()
     _refuse_reading_options([name for name in given if name != "categories"], "graph")
     return with_given_categories(ItemGraph.load(saved[0]) if saved else source, reading)

@@ -6,6 +6,7 @@ import click
 
 from itemgraph.cli.options import Command, as_json, options_of, sources
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.options import SeedOptions
 from itemgraph.logs.options import ReadOptions
 
@@ -23,7 +24,9 @@ def command(source: tuple[str, ...], as_json: bool, seed: int, **options: Any) -
     from itemgraph.logs.preview import preview
 
     if saved := saved_among(source):
-        raise ItemgraphError(f"{saved[0]} is a saved graph, and inspect reads logs. Try `itemgraph stats`.")
+        raise ItemgraphError(
+            f"{path_without_people(saved[0])} is a saved graph, and inspect reads logs. Try `itemgraph stats`."
+        )
     if holds_a_graph(source, options):
         raise ItemgraphError(
             "This is an edge list or a graph, and inspect reads logs. Try `itemgraph stats`."

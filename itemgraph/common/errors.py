@@ -1,14 +1,13 @@
 """The one error that users are meant to see, and how its message names an option."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from rich.filesize import decimal
 
-from itemgraph.common.hidden_folders import without_people
-
 # Unicode keeps these noncharacters for a program's own use, so no file name or id is taken for an option.
 _MENTION = re.compile("\ufdd0(\\w+)\ufdd1(.*?)\ufdd2", re.DOTALL)
+_BEFORE_ANSWERS = "\nTo go on, add: "
 
 
 def named(option: str, value: object = "") -> str:
@@ -24,20 +23,24 @@ class ItemgraphError(ValueError):
     Lower k=, or give session_gap='30m'.
     >>> error.options
     ['k', 'session_gap']
+
+    Attributes:
+        message: the message with its options not yet spelled, to quote in another error.
     """
 
     def __init__(self, message: str) -> None:
-        super().__init__(without_people(message))
-
-    @property
-    def message(self) -> str:
-        """The message with its options not yet spelled, to quote in another error."""
-        return super().__str__()
+        self.message = message
+        super().__init__(self.spelled(_as_keyword))
 
     @property
     def options(self) -> list[str]:
         """The keywords that the message names."""
         return [mention[1] for mention in _MENTION.finditer(self.message)]
+
+    @property
+    def answers(self) -> list[tuple[str, str]]:
+        """The options, with their values, that the message ends in if it is a question."""
+        return _MENTION.findall(self.message.partition(_BEFORE_ANSWERS)[2])
 
     def spelled(self, spell: Callable[[str, str], str]) -> str:
         """The message, with `spell(option, value)` for each option that it names."""
@@ -47,8 +50,28 @@ class ItemgraphError(ValueError):
         """This error, for a caller that takes the option by another name."""
         return ItemgraphError(self.spelled(lambda one, value: named(name if one == option else one, value)))
 
-    def __str__(self) -> str:
-        return self.spelled(_as_keyword)
+
+class Question(ItemgraphError):
+    """The input can be read in several ways. The message ends in the options that give the likeliest.
+
+    >>> print(Question("Are the rows in time order?", [("ordered", True)]))
+    Are the rows in time order?
+    To go on, add: ordered=True
+    """
+
+    def __init__(self, question: str, choices: Sequence[tuple[str, object]] = ()) -> None:
+        self.question = question
+        self.choices = list(choices)
+        spelled = " ".join(named(option, value) for option, value in choices)
+        super().__init__(question + _BEFORE_ANSWERS + spelled if choices else question)
+
+    @classmethod
+    def all_of(cls, questions: Sequence["Question"]) -> "Question":
+        if len(questions) == 1:
+            return questions[0]
+        lines = [f"{number}. {one.question}" for number, one in enumerate(questions, 1)]
+        choices = [choice for one in questions for choice in one.choices]
+        return cls("\n".join([f"There are {len(questions)} open questions.", *lines]), choices)
 
 
 def _as_keyword(option: str, value: str) -> str:

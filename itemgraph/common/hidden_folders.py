@@ -22,36 +22,21 @@ _SAFE_WORDS = (
     *("engine", "recommender", "algorithm", "method", "k"),
 )
 
-_IN_A_PATH = re.compile(r"(?<![^/\\])([^/\\=]+)=([^/\\]+)")
-
-_NAME = r"[\w.%-]+"
-# A folder's name ends at a slash or a new line, or where an error names an option.
-_END = r"/\\\n\ufdd0-\ufdd2"
-# In a sentence it also ends at a punctuation mark, but for one as in `Lee, Ann/` or `Dr. Ann Lee/`.
-_REST_OF_A_NAME = r"(?: [A-Z][^\s/\\]*){1,3}[/\\]"
-_PUNCTUATION = rf"[.,:;](?= )(?!{_REST_OF_A_NAME})"
-_IN_A_SENTENCE = re.compile(
-    rf"(?<![^/\\ '\"])({_NAME})=((?:(?!{_PUNCTUATION})[^{_END}])+)(?=[/\\])"
-    rf"|(?<=[/\\])({_NAME})=([^{_END}\s]*[^{_END}\s.,:;)'\"])"
-)
+_FOLDER = re.compile(r"(?<![^/\\])([^/\\=]+)=([^/\\]+)")
 
 
-def without_people(text: str) -> str:
-    """A message, in whose paths the values that may name a person are hidden.
+def path_without_people(path: object) -> str:
+    """A path as messages and reports give it.
 
-    >>> without_people("Cannot read who=Ann Lee/day=1/part.csv or logs/email=bob@example.org.")
-    'Cannot read who=<hidden>/day=1/part.csv or logs/email=<hidden>.'
+    >>> path_without_people("logs/who=Ann Lee/day=1/part.csv")
+    'logs/who=<hidden>/day=1/part.csv'
     """
-    return _IN_A_SENTENCE.sub(_hidden, text)
-
-
-def path_without_people(path: str) -> str:
-    """The same for a path alone, which may be just the folder of a person."""
-    return _IN_A_PATH.sub(_hidden, path)
+    text = str(path)
+    return _FOLDER.sub(_hidden, text) if "=" in text else text
 
 
 def _hidden(folder: re.Match[str]) -> str:
-    name, value = filter(None, folder.groups())
+    name, value = folder.groups()
     words = [word for word in words_of(name) if word not in ("id", "name", "code")]
     is_safe = value == "*" or (words and words[-1] in _SAFE_WORDS)
     return folder[0] if is_safe else f"{name}=<hidden>"

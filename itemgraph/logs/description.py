@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.words import first_few
 from itemgraph.logs.ingest.events import RowRules
 from itemgraph.logs.ingest.item_numbering import Catalogue
@@ -19,7 +18,7 @@ def describe(sources: Sources, category_source: Any) -> dict[str, Any]:
             columns.setdefault(role, {})[name] = None
     described = {role: " or ".join(names) for role, names in columns.items()}
     if isinstance(category_source, list):
-        files = [path_without_people(file.name) for file in category_source]
+        files = [file.name for file in category_source]
         described["category"] = f"from {first_few(files)}"
     elif category_source is not None:
         described["category"] = "as given"

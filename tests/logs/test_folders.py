@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import pickle
 import zipfile
 
 import pytest
@@ -10,7 +11,7 @@ from log_helpers import build, categories, frame, steps
 import itemgraph as ig
 from itemgraph import ItemgraphError
 from itemgraph.api.engines import own_tables
-from itemgraph.common.errors import named
+from itemgraph.common.errors import Question, named
 from itemgraph.common.output import LEDGER
 from itemgraph.logs.formats import copies
 
@@ -137,17 +138,19 @@ def test_a_name_with_punctuation_is_hidden_whole(write, person):
     assert "zelda" not in f"{graph.settings} {graph.log}".lower()
 
 
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [
-        ("Cannot read who=Lee, Zelda/a.csv: gone.", "Cannot read who=<hidden>/a.csv: gone."),
-        ("Cannot read x/who=Dr. Zelda Lee/a.csv.", "Cannot read x/who=<hidden>/a.csv."),
-        ("Not x/who=zelda. Give a/b (or x/who=zelda).", "Not x/who=<hidden>. Give a/b (or x/who=<hidden>)."),
-        (f"{named('temp_dir', '/x/who=zelda')} is full.", "temp_dir='/x/who=<hidden>' is full."),
-    ],
-)
-def test_a_message_loses_the_person_and_nothing_else(message, shown):
-    assert str(ItemgraphError(message)) == shown
+def test_a_path_that_cannot_be_used_names_nobody(write, tmp_path):
+    folder = tmp_path / "who=Lee, Zelda"
+    write("", "who=Lee, Zelda/plot.png")
+    for source, options in ((folder, {}), (folder / "gone", {}), (frame("A B"), {"temp_dir": folder / "x"})):
+        with pytest.raises(ItemgraphError, match="who=<hidden>") as error:
+            build(source, **options)
+        assert "Zelda" not in repr(error.value)
+
+
+def test_an_error_shows_no_markers_and_keeps_its_options_when_pickled():
+    error = pickle.loads(pickle.dumps(Question(f"Lower {named('k')}.", [("k", 5)])))
+    assert error.args == ("Lower k=.\nTo go on, add: k=5",) and repr(error).isascii()
+    assert (error.options, error.answers) == (["k", "k"], [("k", "5")])
 
 
 def test_lists_that_are_named_after_their_settings_keep_those_names(write):

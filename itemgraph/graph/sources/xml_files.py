@@ -5,7 +5,6 @@ import re
 from typing import Any
 
 from itemgraph.common.errors import ItemgraphError, in_units, named
-from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.progress import stage
 from itemgraph.graph.sources.counted_pairs import CountedPairs
 from itemgraph.graph.sources.objects import pairs_of_networkx
@@ -50,7 +49,7 @@ def pairs_of_xml(file: File, layout: str, memory: int) -> CountedPairs:
             raise ItemgraphError(f"{file.name} cannot be read as {layout}: {error}") from None
     _apply_defaults(graph)
     pairs = pairs_of_networkx(graph, _ids(graph), layout)
-    pairs.description["files"] = [path_without_people(file.name)]
+    pairs.description["files"] = [file.name]
     pairs.files = [file]
     return pairs
 

@@ -19,6 +19,7 @@ from typing import Any
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.progress import Advance
 from itemgraph.logs.formats.paths import Location
 
@@ -49,17 +50,26 @@ def unwatched(amount: float) -> None:
 
 @dataclass(frozen=True)
 class File:
-    """A file, an object in storage, or a member of a zip archive. `size` is in the units of progress."""
+    """A file, an object in storage, or a member of a zip archive.
 
-    name: str
+    Attributes:
+        typed: its path as the user would type it. Messages and reports use `name`.
+        size: in the units of progress.
+    """
+
+    typed: str
     path: Location
     size: int
     member: str | None = None
     encoding: str | None = None
 
     @property
+    def name(self) -> str:
+        return path_without_people(self.typed)
+
+    @property
     def base_name(self) -> str:
-        return Path(self.member or self.name).name.lower()
+        return (self.member or self.path.name).rpartition("/")[2].lower()
 
     @property
     def is_plain(self) -> bool:
@@ -77,7 +87,7 @@ class File:
                 if self.member:
                     raw = stack.enter_context(zipfile.ZipFile(raw).open(self.member))
             except (OSError, RuntimeError, zipfile.BadZipFile) as error:
-                reason = getattr(error, "strerror", error)
+                reason = getattr(error, "strerror", "it is damaged or has a password")
                 raise ItemgraphError(f"Cannot read {self.name}: {reason}.") from None
             yield raw
 
@@ -111,8 +121,8 @@ class File:
                     advance(reached - done)
                     done = reached
                     yield chunk
-            except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-                raise CutOff(f"{self.name} is cut off or damaged: {error}.") from None
+            except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
+                raise CutOff(f"{self.name} is cut off or damaged.") from None
 
 
 @dataclass
@@ -188,7 +198,7 @@ def _members(archive: File, raw: Any) -> list[File]:
     return [
         replace(
             archive,
-            name=f"{archive.name}/{name}" if len(names) > 1 else archive.name,
+            typed=f"{archive.typed}/{name}" if len(names) > 1 else archive.typed,
             size=entries[name].file_size,
             member=name,
         )

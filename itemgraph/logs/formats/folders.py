@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.output import read_ledger
 from itemgraph.logs.formats.copies import copies_among
 from itemgraph.logs.formats.files import PACKED, File, files_at, is_hidden
@@ -59,7 +60,7 @@ def list_folder(folder: Location, encoding: str | None) -> FolderContents:
             _add_files(listing, files)
             listing.results.update(files if is_result else [])
     copies = set(copies_among(listing.files))
-    listing.others += [file.name for file in copies]
+    listing.others += [file.typed for file in copies]
     listing.files = sorted((file for file in listing.files if file not in copies), key=_path_parts)
     return listing
 
@@ -80,11 +81,11 @@ def _add_files(listing: FolderContents, files: list[File]) -> None:
         if _may_be_data(file.base_name):
             listing.files.append(file)
         else:
-            listing.others.append(file.name)
+            listing.others.append(file.typed)
 
 
 def _path_parts(file: File) -> list[str]:
-    return re.split(r"[/\\]", file.name)
+    return re.split(r"[/\\]", file.typed)
 
 
 def _walk(top: Location, left_out: list[str]) -> Iterator[tuple[Location, list[Location]]]:
@@ -107,7 +108,9 @@ def _walk(top: Location, left_out: list[str]) -> Iterator[tuple[Location, list[L
             elif _is_clutter(path):
                 continue
             elif not path.exists():
-                raise ItemgraphError(f"{path} is a link to nothing. Mend it or remove it.")
+                raise ItemgraphError(
+                    f"{path_without_people(path)} is a link to nothing. Mend it or remove it."
+                )
             elif not path.is_dir() or is_hidden(path.name):
                 left_out.append(str(path))
             elif path.is_symlink():
@@ -121,7 +124,7 @@ def _entries(folder: Location) -> list[Location]:
     try:
         return sorted(folder.iterdir())
     except OSError as error:
-        raise ItemgraphError(f"Cannot read {folder}: {error.strerror}.") from None
+        raise ItemgraphError(f"Cannot read {path_without_people(folder)}: {error.strerror}.") from None
 
 
 def _may_be_data(name: str) -> bool:

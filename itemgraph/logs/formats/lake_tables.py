@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.logs.formats.object_storage import MissingObject
 from itemgraph.logs.formats.paths import Location
 
@@ -32,7 +33,7 @@ def refuse_lake_table(folder: Location) -> None:
     else:
         return
     raise ItemgraphError(
-        f"{folder} is {kind} table. Its folder keeps files that were replaced or deleted, so rows would "
+        f"{path_without_people(folder)} is {kind} table. Its folder keeps files that were replaced or deleted, so rows would "
         f"count twice. Export the table as Parquet or, in Python, give {in_python}."
     )
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 
 # For each scheme, the package that reads it and the extra that brings that.
 STORES = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
@@ -130,6 +131,7 @@ def _store(path: RemotePath) -> Iterator[Any]:
     """The path's file system, whose errors become messages. Theirs may quote a key, so none is passed on."""
     import fsspec
 
+    name = path_without_people(path)
     package, extra = STORES[path.scheme]
     try:
         importlib.import_module(package)
@@ -140,13 +142,13 @@ def _store(path: RemotePath) -> Iterator[Any]:
     try:
         yield fsspec.filesystem(path.scheme, use_listings_cache=False)
     except FileNotFoundError:
-        raise MissingObject(f"There is no object or folder {path}.") from None
+        raise MissingObject(f"There is no object or folder {name}.") from None
     except PermissionError:
-        raise MissingObject(f"Cannot read {path}: access is denied. Check your credentials.") from None
+        raise MissingObject(f"Cannot read {name}: access is denied. Check your credentials.") from None
     except Exception as error:  # Each store's client has errors of its own.
         kind = type(error).__name__
         advice = "Check your credentials" if "Credential" in kind else "Check the connection, and try again"
-        raise ItemgraphError(f"Cannot read {path} ({kind}). {advice}.") from None
+        raise ItemgraphError(f"Cannot read {name} ({kind}). {advice}.") from None
 
 
 class _Download(io.RawIOBase):
@@ -190,7 +192,9 @@ class _Download(io.RawIOBase):
         with _store(self._path) as store:
             stretch = store.cat_file(self._path.key, start=start, end=stop)
         if len(stretch) != stop - start:
-            raise ItemgraphError(f"{self._path} changed or broke off while it was read. Try again.")
+            raise ItemgraphError(
+                f"{path_without_people(self._path)} changed or broke off while it was read. Try again."
+            )
         self._stretch = stretch
         self._stretch_start = start
         if start == 0:

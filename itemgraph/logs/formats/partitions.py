@@ -26,7 +26,7 @@ class _Constant:
 def add_partition_columns(table: InputTable, file: File) -> None:
     """A column in the file goes before a folder of the same name, and an inner folder before an outer."""
     stored = {name.strip().lower() for name in table.names}
-    for name, value in dict(_FOLDER.findall(file.name)).items():
+    for name, value in dict(_FOLDER.findall(file.typed)).items():
         if unquote(name).lower() not in stored:
             constant = _Constant(None if value == _NO_VALUE else unquote(value))
             table.partition_columns.append(table.add_column(unquote(name), constant))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.logs.formats.object_storage import RemotePath, is_remote, remote_paths
 from itemgraph.logs.privacy import quotable
 
@@ -29,11 +30,11 @@ def paths_of(source: Any) -> Sequence[Location]:
     typed = os.fspath(source)
     if "://" in typed:
         raise ItemgraphError(
-            f"Cannot read {quotable(typed)}: of addresses, only s3:// and gs:// are read. Download it first."
+            f"Cannot read {path_without_people(quotable(typed))}: of addresses, only s3:// and gs:// are read. Download it first."
         )
     path = Path(source).expanduser()
     if typed and (path == Path("-") or path.exists()):
         return [path]
     if matches := glob.glob(str(path) if path.name else "", recursive=True):  # noqa: PTH207
         return [Path(match) for match in sorted(matches)]
-    raise ItemgraphError(f"There is no file or folder {typed!r}.")
+    raise ItemgraphError(f"There is no file or folder {path_without_people(typed)!r}.")

@@ -46,6 +46,6 @@ class Sequences(Text):
         numbers = np.flatnonzero(~matches(lines, self._no_visit))
         lines = lines.take(numbers)
         words = pc.split_pattern(lines, self.separator) if self.separator else pc.utf8_split_whitespace(lines)
-        visits = pc.binary_join_element_wise(self.file.name, as_text(numbers + block.before), ":")
+        visits = pc.binary_join_element_wise(self.file.typed, as_text(numbers + block.before), ":")
         items = filtered_lists(words, ~matches(words.flatten(), _MARK))
         return {column: (visits, items)[column] for column in columns}, bool(block.cut_off)

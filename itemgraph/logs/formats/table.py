@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.progress import Advance
 from itemgraph.logs.formats.cells import Inside, KeyPath
 from itemgraph.logs.formats.files import File, unwatched
@@ -78,7 +77,7 @@ class InputTable(ABC):
     time_columns: Sequence[int] = ()
 
     def __init__(self, name: str, names: list[str], size: int, file: File | None = None) -> None:
-        self.name = path_without_people(name)
+        self.name = name
         self.names = names
         self.size = size
         self.file = file

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.hidden_folders import path_without_people, without_people
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.options import plain_paths
 from itemgraph.common.words import first_few
 from itemgraph.logs.checks import check_spreadsheet_numbers
@@ -66,7 +66,6 @@ def find_sources(source: Any, options: ReadOptions) -> Sources:
     if all(plan.table.layout_name in ("apache", "w3c") for plan in sources.plans):
         sources.plans.sort(key=lambda plan: _oldest_first(plan.table.name))
     refuse_lake_tables(plan.table.file.path for plan in sources.plans if plan.table.file)
-    sources.notes = list(map(without_people, sources.notes))
     if sources.category_files:
         sources.plans = [replace(plan, category=None) for plan in sources.plans]
     for plan in sources.plans:
@@ -118,17 +117,18 @@ def _tables_in_folder(folder: Location, options: ReadOptions, sources: Sources) 
         roles = roles_in(files, options)
     if not (roles.logs or sources.plans):
         raise ItemgraphError(
-            f"{folder} holds no file that is recognised as a log. Give the file itself, "
+            f"{path_without_people(folder)} holds no file that is recognised as a log. Give the file itself, "
             f"or a {named('format')}."
         )
-    _refuse_two_formats([table.file.name for table in roles.logs if table.file])
+    _refuse_two_formats([table.file.typed for table in roles.logs if table.file])
     used = {table.file for table in roles.logs}
     if options.categories is None and options.category is None:
         sources.category_files += roles.category_files
         used.update(roles.category_files)
-    unused = [file.name for file in files if file not in used and file.base_name not in SIMULATOR_FILES]
+    unused = [file.typed for file in files if file not in used and file.base_name not in SIMULATOR_FILES]
     if left_out := sorted(name.removeprefix(str(folder)).lstrip("/\\") for name in listing.others + unused):
-        sources.notes.append(f"Left out of {path_without_people(str(folder))}: {first_few(left_out)}.")
+        names = first_few(list(map(path_without_people, left_out)))
+        sources.notes.append(f"Left out of {path_without_people(folder)}: {names}.")
     return roles.logs
 
 
@@ -139,7 +139,8 @@ def _refuse_two_formats(names: list[str]) -> None:
         unpacked = re.sub(f"{PACKED}$", "", name)
         twin = by_stem.setdefault(re.sub(f"{TABLE_SUFFIX}$", "", unpacked), name)
         if re.sub(f"{PACKED}$", "", twin) != unpacked:
-            raise ItemgraphError(f"{twin} and {name} may hold the same rows. Give the files to read.")
+            both = " and ".join(map(path_without_people, (twin, name)))
+            raise ItemgraphError(f"{both} may hold the same rows. Give the files to read.")
 
 
 def _oldest_first(name: str) -> tuple[str, int, bool, str]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
@@ -41,7 +42,7 @@ def shown_tables(source: Any, log_options: ReadOptions) -> list[ShownTable]:
     else:
         tables = [shown_table(_opened(file, roles), roles) for file in _called(files, SHOWN) or files]
     if not tables:
-        raise ItemgraphError(f"{source} holds no table of what was shown.")
+        raise ItemgraphError(f"{path_without_people(source)} holds no table of what was shown.")
     for other in tables[1:]:
         if (other.columns.keys(), other.has_places) != (tables[0].columns.keys(), tables[0].has_places):
             raise ItemgraphError(

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.temporary import TemporaryFolder
 
 Folder = str | os.PathLike[str]
@@ -23,7 +24,8 @@ class SpillFolder:
         self._parent = Path(parent or tempfile.gettempdir()).expanduser().absolute()
         self._made: TemporaryFolder | None = None
         if parent and not (self._parent.is_dir() and os.access(self._parent, os.W_OK)):
-            raise ItemgraphError(f"{named('temp_dir', parent)} is not a folder that can be written.")
+            option = named("temp_dir", path_without_people(parent))
+            raise ItemgraphError(f"{option} is not a folder that can be written.")
 
     def __fspath__(self) -> str:
         if self._made is None:
@@ -60,11 +62,11 @@ def spilling(folder: Folder) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise ItemgraphError(
-            f"The temporary files in {os.fspath(folder)} cannot be found. "
+            f"The temporary files in {path_without_people(os.fspath(folder))} cannot be found. "
             f"On a cluster, give a {named('temp_dir')} that every worker sees at the same path."
         ) from None
     except OSError as error:
         raise ItemgraphError(
-            f"Could not use temporary files in {os.fspath(folder)}: {error.strerror or error}. "
+            f"Could not use temporary files in {path_without_people(os.fspath(folder))}: {error.strerror or error}. "
             f"Give a {named('temp_dir')} with more room, or more {named('memory')}."
         ) from None
