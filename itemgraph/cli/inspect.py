@@ -24,9 +24,8 @@ def command(source: tuple[str, ...], as_json: bool, seed: int, **options: Any) -
     from itemgraph.logs.preview import preview
 
     if saved := saved_among(source):
-        raise ItemgraphError(
-            f"{path_without_people(saved[0])} is a saved graph, and inspect reads logs. Try `itemgraph stats`."
-        )
+        name = path_without_people(saved[0])
+        raise ItemgraphError(f"{name} is a saved graph, and inspect reads logs. Try `itemgraph stats`.")
     if holds_a_graph(source, options):
         raise ItemgraphError(
             "This is an edge list or a graph, and inspect reads logs. Try `itemgraph stats`."
@@ -48,7 +47,7 @@ def command(source: tuple[str, ...], as_json: bool, seed: int, **options: Any) -
     for name, fact in facts.items():
         if fact:
             terminal.say(f"{name.capitalize():<10} {fact}")
-    for note in seen["notes"]:
+    for note in seen["notes"] + [f"In these rows, {loss['sentence']}" for loss in seen["losses"]]:
         terminal.say(note)
     terminal.say()
     if events := seen["first_events"]:

@@ -67,11 +67,8 @@ class Question(ItemgraphError):
 
     @classmethod
     def all_of(cls, questions: Sequence["Question"]) -> "Question":
-        if len(questions) == 1:
-            return questions[0]
-        lines = [f"{number}. {one.question}" for number, one in enumerate(questions, 1)]
         choices = [choice for one in questions for choice in one.choices]
-        return cls("\n".join([f"There are {len(questions)} open questions.", *lines]), choices)
+        return cls("\n\n".join(one.question for one in questions), choices)
 
 
 def _as_keyword(option: str, value: str) -> str:

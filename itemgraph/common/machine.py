@@ -16,17 +16,17 @@ class _MemoryFiles(NamedTuple):
     """Where one version of Linux's control groups keeps a group's memory figures."""
 
     folder: str
-    limit: str
+    limits: tuple[str, ...]
     usage: str
     cache_keys: tuple[str, str]
 
 
 # By the controller's name in /proc/self/cgroup, which is empty in version 2.
 _VERSIONS = {
-    "": _MemoryFiles("", "memory.max", "memory.current", ("active_file", "inactive_file")),
+    "": _MemoryFiles("", ("memory.max", "memory.high"), "memory.current", ("active_file", "inactive_file")),
     "memory": _MemoryFiles(
         "memory",
-        "memory.limit_in_bytes",
+        ("memory.limit_in_bytes",),
         "memory.usage_in_bytes",
         ("total_active_file", "total_inactive_file"),
     ),
@@ -59,16 +59,27 @@ def _limited_groups(own_groups: Path, root: Path, host_memory: int) -> list[tupl
             own = Path(path.lstrip("/"))
             for level in (own, *own.parents):
                 group = root / files.folder / level
-                with suppress(OSError, ValueError):  # The group is hidden from us, or its limit is "max".
-                    if int((group / files.limit).read_text()) < host_memory:
+                with suppress(OSError, ValueError):  # The group is hidden from us, or has no limit.
+                    if _limit_of(group, files) < host_memory:
                         limited.append((group, files))
     return limited
 
 
+def _limit_of(group: Path, files: _MemoryFiles) -> int:
+    """Past `memory.high` a process crawls. In version 1, only the figures show a hidden parent's limit."""
+    limits = [(group / name).read_text().strip() for name in files.limits if (group / name).exists()]
+    limits.append(_figures_of(group).get("hierarchical_memory_limit", "max"))
+    return min(int(limit) for limit in limits if limit != "max")
+
+
+def _figures_of(group: Path) -> dict[str, str]:
+    return dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+
+
 def _free_in(group: Path, files: _MemoryFiles) -> int:
-    limit = int((group / files.limit).read_text())
+    limit = _limit_of(group, files)
     used = int((group / files.usage).read_text())
-    figures = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+    figures = _figures_of(group)
     # Cached files count as used, but give way when memory is needed.
     cached = sum(int(figures.get(key, 0)) for key in files.cache_keys)
     return max(limit - used + cached, 0)

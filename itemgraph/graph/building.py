@@ -19,6 +19,7 @@ from itemgraph.graph.derived_categories import with_derived_categories
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_text
 from itemgraph.logs.ingest.item_numbering import order_by_views
+from itemgraph.logs.ingest.trail_making import are_baskets
 from itemgraph.logs.log import Log
 from itemgraph.logs.store.buckets import (
     BUCKETS,
@@ -224,7 +225,8 @@ def _tie_facts(log: Log, totals: Counter[str]) -> dict[str, Any]:
         return {}
     if not totals["tied"]:
         return {"tied_share": 0.0}
-    return {"tied_share": totals["tied"] / totals["transitions"], "equal_times": log.tie_order}
+    share = totals["tied"] / totals["transitions"]
+    return {"tied_share": share, "equal_times": log.tie_order, "baskets": are_baskets(log.tie_order, share)}
 
 
 def _no_transitions(log: Log, totals: Counter[str]) -> NoTransitions:

@@ -74,6 +74,8 @@ def xml_pieces(
         column = attributes[name].combine_chunks()
         kind = _type_of(column)
         columns[key] = _escaped(as_text(column)) if kind == "string" else column
+        if kind == "double":  # As XML Schema spells it.
+            columns[key] = pc.replace_substring(column.cast(pa.string()), "inf", "INF")
         title = _escaped(pa.array([name]))[0].as_py()
         declarations += Template(dialect.declaration).substitute(key=key, name=title, type=kind)
         values += Template(dialect.value).substitute(key=key)

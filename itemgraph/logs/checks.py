@@ -3,15 +3,15 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import ItemgraphError, Question, named
 from itemgraph.common.words import first_few
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.ids import distinct, holds_any_byte, is_text, locate, matches, trimmed
+from itemgraph.logs.ids import as_text, distinct, holds_any_byte, is_text, locate, matches
 from itemgraph.logs.privacy import quoted_cell
-from itemgraph.logs.schema.columns import first_rows
 from itemgraph.logs.store.census import Census
 from itemgraph.logs.urls import UrlRules, undecided_names
 
@@ -19,8 +19,9 @@ URL_PARAMETER_SHARE = 0.01
 FALSE_HUB_VIEWS = 10
 MOST_PARAMETERS = 12
 # Only these are held up as an example to keep, since a message's example gets pasted.
-PAGE_PARAMETERS = ("id", "p", "page", "page_id", "sku", "item", "product", "product_id", "article", "title")
+_PAGE_PARAMETER = r"(?i)id|p|sku|title|(page|item|product|article|post|topic|thread|story|pk)(_?id)?"
 OWN_CATEGORY_SHARE = 0.9
+ROUNDED_SHARE = 0.01
 ENOUGH_ITEMS = 20
 ENOUGH_VIEWS = 100
 MOST_TIED_SHARE = 0.5
@@ -38,57 +39,71 @@ EXACT_BITS = {16: 11, 32: 24, 64: 53}
 
 _HOME_PAGE = r"/|(?i:https?://)[^/?#]+/?"
 _TOP_FOLDER = r"(?:(?i:https?://)[^/?#]+)?/[^/?#]+"
-_SPREADSHEET_NUMBER = r"^-?\d[.,]\d{1,5}E\+[12]\d$"
+_SPREADSHEET_NUMBER = r"^\s*-?\d[.,]\d{1,5}E\+[12]\d\s*$"
 _FLOAT_AS_TEXT = r"^-?(\d(\.\d+)?[eE]\+\d\d|\d{16,}\.0)$"
 
 
-def check_urls(urls: UrlRules, redacted: pa.Array, pages: pa.Array, events: np.ndarray) -> list[str]:
-    """Notes on a log's URLs, given each entry's id as it was read, its page, and its events."""
+def notes_on_urls(urls: UrlRules, redacted: pa.Array, pages: pa.Array, events: np.ndarray) -> list[str]:
+    """Given each entry's id as it was read, its page, and its events."""
     notes = []
     undecided = urls.are_undecided(redacted) & (events > 0)
     if undecided.any():
-        notes.append(_check_url_parameters(redacted, pages, events, undecided))
+        names = first_few(undecided_names(redacted.filter(undecided), events[undecided]), MOST_PARAMETERS)
+        dropped = events[undecided].sum()
+        notes.append(f"URL parameters dropped from {dropped:,.0f} of {events.sum():,.0f} events: {names}.")
     if unused := urls.unused_params(pages):
         notes.append(f"Named in --url-params, but in no URL: {first_few(unused)}.")
-    if urls.are_masked(pages).any():
-        notes.append("Pages whose URL holds an email or a token are one person's own, and are left out.")
     page, ids = distinct(pages)
+    notes += _note_on_anchors(redacted.filter(events > 0), page[events > 0])
     views = np.bincount(page, events)
     if views.sum() >= ENOUGH_VIEWS:
         notes += _note_on_home_page(ids, views) + _note_on_front_pages(ids, views)
     return notes
 
 
-def _check_url_parameters(
-    redacted: pa.Array, pages: pa.Array, events: np.ndarray, undecided: np.ndarray
-) -> str:
-    """Stop where parameters that may name the page are common, in the log or on one page. Else a note."""
+def question_on_url_parameters(
+    urls: UrlRules, redacted: pa.Array, pages: pa.Array, events: np.ndarray
+) -> Question | None:
+    """Ask where parameters that may name the page are common, in the log or on one page."""
+    undecided = urls.are_undecided(redacted) & (events > 0)
+    if not undecided.any():
+        return None
     with_parameters = events * undecided
-    if with_parameters.sum() >= URL_PARAMETER_SHARE * events.sum():
-        which = f"{with_parameters.sum() / events.sum():.0%} of the events"
-        raise _undecided_parameters(which, redacted.filter(undecided), events[undecided])
-
-    # A page that is seldom viewed without parameters may be many pages, which would merge into a false hub.
-    page, ids = distinct(pages)
-    merged_views = np.bincount(page, with_parameters)
-    merged_views[2 * merged_views <= np.bincount(page, events)] = 0
-    if merged_views.max() >= FALSE_HUB_VIEWS:
-        undecided = undecided & (merged_views >= FALSE_HUB_VIEWS)[page]
+    which = f"{with_parameters.sum() / events.sum():.0%} of the events"
+    if with_parameters.sum() < URL_PARAMETER_SHARE * events.sum():
+        # A page that is seldom viewed without parameters may be many pages, merged into a false hub.
+        page, ids = distinct(pages)
+        merged_views = np.bincount(page, with_parameters)
+        merged_views[2 * merged_views <= np.bincount(page, events)] = 0
+        if merged_views.max() < FALSE_HUB_VIEWS:
+            return None
+        undecided &= (merged_views >= FALSE_HUB_VIEWS)[page]
         which = f"Most views of {quoted_cell(ids[merged_views.argmax()])}"
-        raise _undecided_parameters(which, redacted.filter(undecided), events[undecided])
-
-    names = first_few(undecided_names(redacted.filter(undecided), events[undecided]), MOST_PARAMETERS)
-    return f"URL parameters dropped from {with_parameters.sum():,.0f} of {events.sum():,.0f} events: {names}."
-
-
-def _undecided_parameters(which: str, redacted: pa.Array, events: np.ndarray) -> ItemgraphError:
-    names = undecided_names(redacted, events)
-    example = next((name for name in names if name.lower() in PAGE_PARAMETERS), "id")
-    return ItemgraphError(
+    names = undecided_names(redacted.filter(undecided), events[undecided])
+    likely = ",".join(name for name in names if re.fullmatch(_PAGE_PARAMETER, name))
+    example = f", as in {named('url_params', likely)}" if likely else f" with {named('url_params')}"
+    return Question(
         f"{which} have URL parameters that may name the page or a person: "
-        f"{first_few(names, MOST_PARAMETERS)}. Keep those that name the page, as in "
-        f"{named('url_params', example)}, or drop them all with {named('url_params', 'none')}."
+        f"{first_few(names, MOST_PARAMETERS)}. Keep those that name the page{example}, "
+        f"or drop them all with {named('url_params', 'none')}.",
+        [("url_params", likely or "none")],
     )
+
+
+def _note_on_anchors(redacted: pa.Array, page: np.ndarray) -> list[str]:
+    """Some sites name a page by its anchor, as in /shop#product-1."""
+    if not holds_any_byte(redacted, b"#"):
+        return []
+    anchors = pc.extract_regex(redacted, "#(?P<anchor>[^/!].*)").flatten()[0].fill_null("")
+    anchor, known = distinct(anchors)
+    spellings = np.bincount(np.unique(page.astype(np.int64) * len(known) + anchor) // len(known))
+    merged = spellings[spellings > 1]
+    if not len(merged):
+        return []
+    return [
+        f"Dropping anchors (#...) merged {merged.sum():,} spellings into {len(merged):,} of the pages. "
+        "If the anchors name pages, --raw-urls keeps them."
+    ]
 
 
 def _note_on_home_page(ids: pa.Array, views: np.ndarray) -> list[str]:
@@ -121,19 +136,21 @@ def _note_on_front_pages(ids: pa.Array, views: np.ndarray) -> list[str]:
     ]
 
 
-def check_spreadsheet_numbers(table: InputTable, columns: list[int]) -> None:
+def check_not_rounded(table: InputTable, column: int, cells: pa.Array) -> None:
     """A spreadsheet saves a long number as 1.23457E+13, which would merge users, items and moments."""
-    for column, values in first_rows(table, columns).items():
-        if mostly(values, _SPREADSHEET_NUMBER):
-            raise ItemgraphError(
-                f"In {table.name}, a spreadsheet has rounded the column {table.names[column]!r} to values "
-                "like 1.23457E+13. Export it again, with that column as text."
-            )
+    if not (is_text(cells) and holds_any_byte(cells, b"+")):
+        return
+    if matches(cells, _SPREADSHEET_NUMBER).mean() >= ROUNDED_SHARE:
+        raise ItemgraphError(
+            f"In {table.name}, a spreadsheet has rounded the column {table.names[column]!r} to values "
+            "like 1.23457E+13. Export it again, with that column as text."
+        )
 
 
 def check_float_ids(table: InputTable, column: int, ids: pa.Array) -> None:
     """Long ids that have passed through a float have lost their last digits, so that many became one."""
     if is_text(ids) and holds_any_byte(ids, b".+"):
+        check_not_rounded(table, column, ids)
         ids = _floats_among(ids)
     if not pa.types.is_floating(ids.type):
         return
@@ -146,30 +163,34 @@ def check_float_ids(table: InputTable, column: int, ids: pa.Array) -> None:
         )
 
 
-def check_equal_times(census: Census) -> None:
+def question_on_equal_times(census: Census) -> Question | None:
     """Rows in time order may still list a basket or a day's views in any order."""
-    if census.tied > MOST_TIED_SHARE * census.transitions:
-        raise ItemgraphError(
-            f"{census.tied / census.transitions:.0%} of the transitions are between events with the same "
-            "time, which may be baskets rather than clicks. If the rows are in the order of the clicks, "
-            f"give {named('equal_times', 'order')}; if not, {named('equal_times', 'shuffle')}."
-        )
+    if census.tied <= MOST_TIED_SHARE * census.transitions:
+        return None
+    return Question(
+        f"{census.tied / census.transitions:.0%} of the transitions are between events with the same time. "
+        f"For baskets, invoices or whole days, give {named('equal_times', 'shuffle')}. If the rows are in "
+        f"the order of the clicks, give {named('equal_times', 'order')}.",
+        [("equal_times", "shuffle")],
+    )
 
 
-def check_busiest_user(census: Census) -> None:
+def question_on_busiest_user(census: Census) -> Question | None:
     """A robot, or a placeholder that chains strangers together, would outweigh the readers."""
     transitions, events = census.busiest
     if not transitions or transitions < GIANT_SHARE * census.transitions:
-        return
+        return None
     usual = census.quantile(0.99)
     least_giant = max(GIANT_FACTOR * usual, GIANT_TRANSITIONS)
-    if transitions >= least_giant:
-        raise ItemgraphError(
-            f"One user makes {transitions / census.transitions:.0%} of the transitions, in {events:,} "
-            f"events, while 99% of users make at most {usual:,}. That is a robot, or a placeholder id such "
-            f"as 0. Leave such users out, as with {named('max_events', least_giant // 2)}, or keep "
-            f"them with a limit of {events:,} or more."
-        )
+    if transitions < least_giant:
+        return None
+    return Question(
+        f"One user makes {transitions / census.transitions:.0%} of the transitions, in {events:,} "
+        f"events, while 99% of users make at most {usual:,}. That is a robot, or a placeholder id such "
+        f"as 0. Leave such users out, as with {named('max_events', least_giant // 2)}, or keep "
+        f"them with a limit of {events:,} or more.",
+        [("max_events", least_giant // 2)],
+    )
 
 
 def check_segment_count(column: str, values: int) -> None:
@@ -187,31 +208,28 @@ def names_people(column: str) -> ItemgraphError:
     )
 
 
-def check_categories_are_shared(items: pa.Array, categories: pa.Array, where: str, remedy: str) -> None:
-    """Where nearly every item has a category to itself, the column holds titles or ids."""
+def question_on_categories(categories: pd.DataFrame, column: str) -> Question | None:
+    fault = unshared_categories(as_text(categories["item"]), as_text(categories["category"]))
+    if not fault:
+        return None
+    remedy = f"Name the right column with {named('category')}, or '' for none, or this one to keep it."
+    return Question(f"In the column {column!r}, {fault}. {remedy}", [("category", column)])
+
+
+def unshared_categories(items: pa.Array, categories: pa.Array) -> str:
+    """Where nearly every item has a category to itself, words that say so."""
     category, labels = distinct(categories)
     # A quick way out: most tables have more items in their first rows than they have categories.
     if len(labels) < OWN_CATEGORY_SHARE * len(items[: 100 * len(labels)].unique()):
-        return
+        return ""
     item, item_ids = distinct(items)
-    if len(item_ids) < ENOUGH_ITEMS:
-        return
     holder = np.zeros(len(labels), item.dtype)
     holder[category] = item
     is_shared = np.bincount(category, holder[category] != item) > 0
     alone = len(item_ids) - len(np.unique(item[is_shared[category]]))
-    if alone >= OWN_CATEGORY_SHARE * len(item_ids):
-        raise ItemgraphError(
-            f"In {where}, {alone:,} of {len(item_ids):,} items have a category of their own, so these may "
-            f"be titles or ids. {remedy}"
-        )
-
-
-def mostly(values: pa.Array, pattern: str) -> bool:
-    """Whether most of the first cells that are not empty match."""
-    text = trimmed(values[:100])
-    found = matches(text.filter(pc.not_equal(text, "")), pattern)
-    return 2 * int(found.sum()) > len(found)
+    if len(item_ids) < ENOUGH_ITEMS or alone < OWN_CATEGORY_SHARE * len(item_ids):
+        return ""
+    return f"{alone:,} of {len(item_ids):,} items have a category of their own, so these may be titles or ids"
 
 
 def _floats_among(text: pa.Array) -> pa.Array:

@@ -1,5 +1,7 @@
 """Columns of ids as Arrow text: their spellings, the marks for a missing one, and joining two sources."""
 
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -107,8 +109,14 @@ def _without_typesetting(ids: pa.Array) -> pa.Array:
 
 def distinct(values: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """Each value's position among the distinct values, and those. There must be no nulls."""
-    coded = values.dictionary_encode()
+    coded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     return coded.indices.to_numpy(), coded.dictionary
+
+
+def distinct_text(values: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """`distinct` for any column, as text that is empty for a null."""
+    is_coded = pa.types.is_dictionary(values.type)  # Only computed columns are, and they have no nulls.
+    return distinct(values if is_coded else as_text(values).fill_null(""))
 
 
 def is_among(text: pa.Array, values: Any) -> np.ndarray:
@@ -117,6 +125,26 @@ def is_among(text: pa.Array, values: Any) -> np.ndarray:
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def mostly(values: pa.Array, pattern: str) -> bool:
+    """Whether most of the first cells that are not empty match."""
+    text = trimmed(values[:100])
+    found = matches(text.filter(pc.not_equal(text, "")), pattern)
+    return 2 * int(found.sum()) > len(found)
+
+
+def fit_wildcards(text: pa.Array, patterns: Iterable[str]) -> np.ndarray:
+    """Which texts fit one of the patterns, in which `*` stands for any text.
+
+    >>> fit_wildcards(pa.array(["C12", "AC", "a.b"]), ["C*", "*.b"]).tolist()
+    [True, False, True]
+    """
+    fit = np.zeros(len(text), np.bool_)
+    for pattern in patterns:
+        like = re.sub(r"[%_\\]", r"\\\g<0>", pattern).replace("*", "%")
+        fit |= pc.match_like(text, like).to_numpy(zero_copy_only=False)
+    return fit
 
 
 def is_null_marker(values: Any, markers: tuple[str, ...] = NULL_MARKERS) -> np.ndarray:
@@ -130,6 +158,11 @@ def text_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.frombuffer(offset_buffer or bytes(8), width)[text.offset : text.offset + len(text) + 1]
     data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
     return data, offsets - offsets[0] if offsets[0] else offsets
+
+
+def words_of_bytes(data: np.ndarray) -> np.ndarray:
+    """A view in which `words[i]` is the eight bytes from `i` on, as one number."""
+    return np.ndarray(max(len(data) - 7, 0), "<u8", data, strides=(1,))
 
 
 def hold_byte(text: pa.Array, mark: bytes) -> np.ndarray:

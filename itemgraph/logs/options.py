@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from itemgraph.common.options import Options, option
 from itemgraph.logs.schema.layouts import LAYOUTS
@@ -27,6 +27,12 @@ class ReadOptions(Options):
     )
     format: str | None = option(
         None, str, f"One of {', '.join(FORMATS)}.  [default: recognised]", choices=FORMATS, metavar="NAME"
+    )
+    log_format: str | None = option(
+        None,
+        str,
+        "A server log's format: nginx's log_format or Apache's LogFormat.  [default: recognised]",
+        metavar="TEXT",
     )
     user: str | None = option(None, str, "The column that says who clicked.", metavar="COLUMN")
     item: str | None = option(None, str, "The column that says what was clicked.", metavar="COLUMN")
@@ -64,12 +70,14 @@ class ReadOptions(Options):
     since: Any = option(None, str, "Keep events from this time on.", metavar="TIME")
     until: Any = option(None, str, "Keep events before this time.", metavar="TIME")
     where: tuple[str, ...] = option(
-        (), str, "Keep rows like platform=1,2 or event!=cart or price>=5.", many=True, metavar="CONDITION"
+        (), str, "Keep rows like platform=1,2 or page!=/tag/* or price>=5.", many=True, metavar="CONDITION"
     )
     sample: float | None = option(
         None, float, "Keep this share of the users, such as 0.02.", low=0, high=1, metavar="SHARE"
     )
-    exclude: tuple[Any, ...] = option((), str, "Leave this item out.", many=True, metavar="ID")
+    exclude: tuple[Any, ...] = option(
+        (), str, "Leave this item out. * stands for any text.", many=True, metavar="ID"
+    )
     exclude_file: Any = option(None, os.PathLike, "Leave out these items, one a line.", metavar="FILE")
     min_views: int | None = option(None, int, "Leave out items with fewer views.", low=1, metavar="N")
     max_events: int | None = option(
@@ -81,3 +89,9 @@ class ReadOptions(Options):
         """The rule that `categories` names, if it names no file or table."""
         is_rule = isinstance(self.categories, str) and self.categories in DERIVED_CATEGORIES
         return self.categories if is_rule and not Path(self.categories).is_file() else ""
+
+    def with_choices(self, choices: Sequence[tuple[str, object]]) -> Self:
+        """These options, and those that answer a question. A `where` is added to any that there are."""
+        where = [*self.where, *(value for name, value in choices if name == "where")]
+        changes: dict[str, Any] = dict(choices) | {"where": tuple(dict.fromkeys(where))}
+        return replace(self, **changes)

@@ -1,13 +1,14 @@
 """What may name a person, and so must reach no report, list or message."""
 
 import re
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.hidden_folders import THING_WORDS, TRAIT_WORDS
 from itemgraph.common.words import words_of
-from itemgraph.logs.ids import matches
+from itemgraph.logs.ids import as_text, matches
 
 # A column with one of these words in its name is about a person, unless the name ends in a trait that
 # many people share, or is the name of a thing.
@@ -21,20 +22,28 @@ PERSON_WORDS = (
 MAX_SHOWN = 120
 PLACEHOLDER = r"\{(email|token)\}"
 
+SESSION_IN_PATH = r"(?i);(?:jsessionid|phpsessid|sessionid|sid)=[^/?#;]*"
+
 _AT = "(?:@|%40|%2540)"
 # `logo@2x.png` is an image.
 _EMAIL = re.compile(rf"(?<![\w.+%'-])[\w.+%'-]{{1,100}}?{_AT}(?!\d+x\.)(?:[\w-]+\.)+[^\W\d_]{{2,}}")
 _WEB_TOKEN = re.compile(r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
-_SESSION = re.compile(r"(?i);(?:jsessionid|phpsessid|sessionid|sid)=[^/?#;]*")
 _TOKEN_VALUE = re.compile(r"(?i)(token=|password=|secret=)[^/?#&;]+")
-# Links that are sent to one person hold a key after a word like these.
-_KEY_WORDS = "reset|verify|verification|confirm|activat|unsubscribe|invit|magic[_-]?link|token|password"
-_NO_PRESET = r"(?!(?<=\bp)reset)"
-_AFTER_KEY_WORD = re.compile(rf"(?i){_NO_PRESET}(?:{_KEY_WORDS})[a-z_-]{{0,20}}/([^?#]*)")
+# Links that are sent to one person hold a key after a segment of such words, and perhaps a short id.
+_KEY_WORD = (
+    "(?:reset|verify|verification|confirm|confirmation|activate|activation|unsubscribe|invite|invitation"
+    "|magic[_-]?link|token|password)s?"
+)
+_OTHER_WORD = "(?:e?mail|account|user|accept|forgot|new|change|set|signup|registration|link|auth|access)"
+_ANY_WORD = f"(?:{_KEY_WORD}|{_OTHER_WORD})"
+_AFTER_KEY_WORD = re.compile(
+    rf"((?i:/(?:{_OTHER_WORD}[_-]?){{0,2}}{_KEY_WORD}(?:[_-]?{_ANY_WORD}){{0,2}}(?:/{_ANY_WORD}){{0,2}})/"
+    r"(?:(?![a-z]+/)[a-zA-Z\d]{1,11}/)?)([^/?#]+)"
+)
 _KEY = re.compile(
     r"(?i:[0-9a-f]{8}-[0-9a-f-]{27})|(?=[a-zA-Z]{0,40}\d|[a-z]{0,40}[A-Z][a-z]?[A-Z])[a-zA-Z\d]{12}"
 )
-_SUSPECT = rf"{_AT}|eyJ|(?i:id=|token=|password=|secret=|(?:{_KEY_WORDS})[a-z_-]*/)"
+_SUSPECT = rf"{_AT}|eyJ|(?i:token=|password=|secret=|{_KEY_WORD}[a-z_-]*/)"
 # A network address, a UUID or a long hash.
 _IDENTIFIER = re.compile(
     r"(?i)(?<![\d.])(\d{1,3}\.){3}\d{1,3}(?![\d.])|[0-9a-f:]*::[0-9a-f:]+|([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}"
@@ -65,7 +74,6 @@ def masked(text: str) -> str:
     >>> masked("/presets/9f86d081884c7d65")
     '/presets/9f86d081884c7d65'
     """
-    text = _SESSION.sub("", text)
     text = _EMAIL.sub("{email}", text)
     text = _WEB_TOKEN.sub("{token}", text)
     text = _TOKEN_VALUE.sub(r"\1{token}", text)
@@ -73,8 +81,7 @@ def masked(text: str) -> str:
 
 
 def _without_keys(match: re.Match[str]) -> str:
-    segments = ["{token}" if _KEY.search(segment) else segment for segment in match[1].split("/")]
-    return match[0].removesuffix(match[1]) + "/".join(segments)
+    return match[1] + "{token}" if _KEY.search(match[2]) else match[0]
 
 
 def quotable(cell: object) -> str:
@@ -83,7 +90,7 @@ def quotable(cell: object) -> str:
     >>> quotable("/thanks?to=ann")
     '/thanks?...'
     """
-    text = masked(str(cell)[:1000])
+    text = masked(re.sub(SESSION_IN_PATH, "", str(cell)[:1000]))
     text = _IDENTIFIER.sub("{id}", text)
     text = re.sub(r"//[^/?#]*@", "//", text)
     return re.sub(r"(/[^?#\s]*[?#])\S+", r"\1...", text)
@@ -100,6 +107,11 @@ def quoted_cell(value: object) -> str:
     safe = quotable(first_line)
     is_whole = first_line == text and len(safe) <= MAX_SHOWN
     return repr(safe if is_whole else safe[: MAX_SHOWN - 3] + "...")
+
+
+def examples(ids: Any) -> str:
+    """The first few ids, for a message."""
+    return ", ".join(map(quoted_cell, as_text(ids[:3]).to_pylist())) + (" and more" if len(ids) > 3 else "")
 
 
 def is_personal_column(name: str) -> bool:

@@ -1,40 +1,51 @@
-"""Read a log, from any source, once."""
+"""Read a log, from any source, once; or stop once, with every question that it leaves open."""
 
 import os
-from collections import Counter
-from dataclasses import replace
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import ItemgraphError, Question, named
 from itemgraph.common.keywords import takes
-from itemgraph.common.options import RunOptions, SeedOptions
+from itemgraph.common.options import RunOptions, SeedOptions, as_flag, plain_paths
 from itemgraph.common.progress import notes
 from itemgraph.common.workers import Workers, start_workers
-from itemgraph.logs.checks import check_categories_are_shared
-from itemgraph.logs.description import describe, notes_on_items, recorded_settings, skipped_in_words, summary
-from itemgraph.logs.formats.files import File, Pipe, local_paths
-from itemgraph.logs.ids import as_text, is_among
+from itemgraph.logs.checks import question_on_categories
+from itemgraph.logs.description import (
+    describe,
+    large_losses,
+    notes_on_rows,
+    recorded_settings,
+    skipped_in_words,
+    summary,
+)
+from itemgraph.logs.formats.files import REPLAY_BYTES, File, Pipe, local_paths
+from itemgraph.logs.formats.paths import as_list
+from itemgraph.logs.ids import as_text, is_among, matches
 from itemgraph.logs.ingest.events import RowRules
-from itemgraph.logs.ingest.item_numbering import Catalogue, CategoryColumn
+from itemgraph.logs.ingest.item_numbering import Catalogue, CategoryColumn, Exclusions
 from itemgraph.logs.ingest.single_pass import Loaded, load
 from itemgraph.logs.ingest.trail_making import TrailMaker
+from itemgraph.logs.ingest.viewers import Viewers
 from itemgraph.logs.log import Log
 from itemgraph.logs.options import GRAPH_FORMATS, ReadOptions
-from itemgraph.logs.privacy import quoted_cell
+from itemgraph.logs.privacy import examples
 from itemgraph.logs.schema.event_kinds import BetterKind
 from itemgraph.logs.schema.layouts import TABLE
 from itemgraph.logs.schema.planning import with_segments, with_views
-from itemgraph.logs.schema.sources import Sources, find_sources
+from itemgraph.logs.schema.sources import Input, find_sources, inputs_of
 from itemgraph.logs.side_tables.categories import Claims
 from itemgraph.logs.side_tables.category_files import read_claims
 from itemgraph.logs.side_tables.tables import files_of, read_ids
 from itemgraph.logs.store.contents import LogContents
 from itemgraph.logs.store.segments import KeptColumn
 from itemgraph.logs.store.selection import Selection
+from itemgraph.logs.store.sorting import SortedEvents
 from itemgraph.logs.store.spill_folder import SpillFolder
+from itemgraph.logs.urls import ROBOTS_TXT
+
+# Once there is a question, so much of the log is read to find the others.
+SEARCHED_BYTES = 2**27
 
 
 @takes(SeedOptions, ReadOptions, RunOptions)
@@ -60,161 +71,231 @@ def open_log(
         raise ItemgraphError(
             f"{named('format', options.format)} holds a graph, not a log. Use `build_graph`."
         )
-    sources = find_sources(source, options)
-    if options.derived_categories:  # Each graph that is built from the log gets its own.
-        sources.plans = [replace(plan, category=None) for plan in sources.plans]
-    sources.plans = with_views(sources.plans)
-    if by is not None:
-        sources.plans = [with_segments(plan, by) for plan in sources.plans]
-    plan = sources.plans[0]
-    category_source = categories_for(sources, options)
-    rules = RowRules.of(options, plan.clock, seed)
-    trail_maker = TrailMaker(sources.plans, options, seed)
-    description = describe(sources, category_source)
-    for line in summary(description):
-        notes.info(line)
-
-    # Small inputs come first, so that a fault in them shows before the long read.
-    claims: Claims | None = None
-    if category_source is not None:
-        claims = read_claims(category_source, options.encoding, plan.table.names[plan.item])
-    excluded, exclude_files = exclusions(options)
-    files = [plan.table.file for plan in sources.plans] + exclude_files
-    files += category_source if isinstance(category_source, list) else []
-
-    spill_folder = SpillFolder(workers.temp_dir)
+    inputs = inputs_of(source, options)
     try:
-        loaded = _load_views(sources, rules, workers, spill_folder)
-        categories = claims or _category_column(sources, loaded)
-        catalogue = Catalogue(
-            loaded.items, loaded.counts, rules.urls, excluded, categories, workers.local().threads
+        reader = LogReader(inputs, options, workers, seed, by)
+        reader.settings["sources"] = plain_paths(as_list(source))
+        notes.info(summary(reader.description))
+        for note in reader.notes:
+            notes.info(note)
+        said = len(reader.notes)
+        # Small inputs come first, so that a fault in them shows before the long read.
+        log = reader.read(reader.given_categories())
+    except Question as question:
+        raise with_further_questions(question, inputs, options, workers, seed) from None
+    for note in reader.notes[said:]:
+        notes.info(note)
+    if log.skipped:
+        notes.info(
+            f"Skipped {log.rows - log.events:,} of {log.rows:,} rows ({skipped_in_words(log.skipped)})."
         )
+    for loss in reader.description["losses"]:
+        notes.info(f"Warning: {loss['sentence']}")
+    return log
+
+
+def with_further_questions(
+    first: Question, inputs: list[Input], options: ReadOptions, workers: Workers, seed: int
+) -> Question:
+    """Take each question's likeliest answer and read on, so that the user need stop only once."""
+    questions = [first]
+    is_piped = any(isinstance(one, Pipe) for one in inputs)
+    while True:
+        options = options.with_choices(questions[-1].choices)
+        try:
+            reader = LogReader(inputs, options, workers.local(), seed)
+            reader.read(most_bytes=REPLAY_BYTES // 4 if is_piped else SEARCHED_BYTES).close()
+        except Question as question:
+            if all(question.choices != asked.choices for asked in questions):
+                questions.append(question)
+                continue
+        except ItemgraphError:  # It may come of a wrong guess. If not, the next run names it.
+            pass
+        return Question.all_of(questions)
+
+
+class LogReader:
+    """Making one chooses the files and their columns, which is quick. `read` does the rest.
+
+    Attributes:
+        description: the `layout`, `files`, `columns` and `notes`, and after `read` the `losses`.
+        settings: the options that repeat this reading.
+    """
+
+    def __init__(
+        self, inputs: list[Input], options: ReadOptions, workers: Workers, seed: int, by: str | None = None
+    ) -> None:
+        sources = find_sources(inputs, options)
+        self.plans = sources.plans if by is None else [with_segments(plan, by) for plan in sources.plans]
+        self.notes = sources.notes
+        self._options = options
+        self._workers = workers
+        self._rules = RowRules.of(options, self.plans[0], seed)
+        self._trail_maker = TrailMaker(self.plans, options, seed)
+        self._category_source = (
+            categories_given(options) if options.categories is not None else sources.category_files or None
+        )
+        self.description: dict[str, Any] = describe(self.plans, self._category_source) | {"notes": self.notes}
         if options.derived_categories:
-            description["categories_from"] = options.derived_categories
-        if catalogue.has_urls:
-            description["url_params"] = list(rules.urls.params or ())
+            self.description["categories_from"] = options.derived_categories
+        self.settings = recorded_settings(self.plans, options, self._rules)
+
+    def given_categories(self) -> Claims | None:
+        if self._category_source is None:
+            return None
+        plan = self.plans[0]
+        return read_claims(self._category_source, self._options.encoding, plan.table.names[plan.item])
+
+    def read(self, categories: Claims | None = None, most_bytes: int | None = None) -> Log:
+        """The log or, given `most_bytes`, its start. That raises no question that the rest might settle."""
+        spill_folder = SpillFolder(self._workers.temp_dir)
+        try:
+            return self._read(categories, most_bytes, spill_folder)
+        except BaseException:
+            spill_folder.close()
+            raise
+
+    def _read(self, categories: Claims | None, most_bytes: int | None, spill_folder: SpillFolder) -> Log:
+        options = self._options
+        workers = self._workers
+        excluded, exclude_files = exclusions(options)
+        loaded = self._load(spill_folder, most_bytes)
+        plan = self.plans[0]
+        viewers = Viewers(loaded.store, loaded.first_viewers, workers)
+        skipped = loaded.tally.skipped.copy()
+        counts = loaded.counts
+        is_robots_txt = None
+        if (
+            plan.finds_robots_by_their_requests
+            and (fetched := matches(as_text(loaded.items), ROBOTS_TXT)).any()
+        ):
+            is_robots_txt = fetched
+            of_robots = viewers.events_of_robots(is_robots_txt)
+            skipped.update(not_a_view=of_robots[is_robots_txt].sum(), robot=of_robots[~is_robots_txt].sum())
+            counts = counts - of_robots
+        catalogue = Catalogue(
+            loaded.items,
+            counts,
+            self._rules.urls,
+            excluded,
+            categories or self._category_column(loaded),
+            viewers,
+        )
+        skipped.update(catalogue.skipped(counts))
+        counts = counts * catalogue.usable
+
         kept_column = segment_of = None
         if plan.segment is not None:
             kept_column, segment_of = KeptColumn.of(plan.table.names[plan.segment].strip(), loaded.segments)
         wait_for_text_order = workers.beside(lambda: catalogue.entries_in_text_order)
-        events = trail_maker.sort(loaded.store, catalogue, workers, segment_of)
+        events = self._trail_maker.sort(loaded.store, catalogue, workers, segment_of, is_robots_txt)
         wait_for_text_order()
-        trail_maker.check(events)
-        for note in notes_on_items(sources, catalogue) + trail_maker.notes(events):
-            description["notes"].append(note)
-            notes.info(note)
-        settings = recorded_settings(sources, options, rules)
+        skipped.update(duplicate=events.duplicates.sum())
         if events.were_shuffled:
-            settings["seed"] = seed
-        counts = loaded.counts * catalogue.usable
-        skipped = loaded.skipped + Counter(catalogue.skipped(loaded.counts))
+            self.settings["seed"] = self._rules.seed
+        files = [plan.table.file for plan in self.plans] + exclude_files
+        files += self._category_source if isinstance(self._category_source, list) else []
         contents = LogContents(
             trails=events.trails,
             counts=counts - events.duplicates,
-            rows=loaded.rows,
-            skipped=skipped + Counter(duplicate=events.duplicates.sum()),
+            rows=loaded.tally.rows,
+            skipped=+skipped,
             catalogue=catalogue,
             spill_folder=spill_folder,
             workers=workers.local(),
             clock=plan.clock,
-            window=Selection(rules.since, rules.until),
-            gap=trail_maker.gap,
-            tie_order=events.tie_order if trail_maker.orders_by_time else None,
+            window=Selection(self._rules.since, self._rules.until),
+            gap=self._trail_maker.gap,
+            tie_order=events.tie_order if self._trail_maker.orders_by_time else None,
             were_shuffled=events.were_shuffled,
             kept_column=kept_column,
             min_views=options.min_views or 1,
             max_events=options.max_events,
             inputs=local_paths(files),
-            description=description,
-            settings=settings,
+            description=self.description,
+            settings=self.settings,
         )
         log = Log(contents, workers)
-        if isinstance(claims, Claims):
+        if categories is not None:
             contents.fixed_categories = log.item_categories
         elif events.duplicates_differ:  # An event may have a row for each of its categories.
             item_of, ids, _ = catalogue.ranked(contents.counts, 1)
             contents.fixed_categories = catalogue.categories(counts, item_of, ids)
-        _check(log, catalogue)
-        if options.category is None and plan.layout == TABLE and plan.category is not None:
-            _check_guessed_categories(log, plan.table.names[plan.category])
-    except BaseException:
-        spill_folder.close()
-        raise
-    return log
+
+        self._ask(catalogue.questions, self._questions_on_counts(log, loaded, events), loaded.is_whole)
+        if most_bytes is None:
+            _refuse_if_useless(log, catalogue)
+        self.notes += (
+            notes_on_rows(self.plans, loaded.tally) + catalogue.notes + self._trail_maker.notes(events)
+        )
+        self.description["losses"] = large_losses(plan, loaded.tally, log.skipped)
+        if catalogue.has_urls:
+            self.description |= self._rules.urls.record()
+        return log
+
+    def _load(self, spill_folder: SpillFolder, most_bytes: int | None) -> Loaded:
+        """Load the rows, and start again if the first ones misled about the kinds of event among them."""
+        while True:
+            try:
+                return load(self.plans, self._rules, self._workers, spill_folder, most_bytes)
+            except BetterKind:
+                if any(isinstance(plan.table.file, Pipe) for plan in self.plans):
+                    raise
+                rank = next(plan.views.rank for plan in self.plans if plan.views)
+                self.plans = with_views(self.plans, rank - 1)
+
+    def _category_column(self, loaded: Loaded) -> CategoryColumn | None:
+        for plan in self.plans:
+            if plan.category is not None:
+                name = plan.table.names[plan.category]
+                return CategoryColumn(loaded.categories, name, plan.layout.category_pattern)
+        return None
+
+    def _questions_on_counts(self, log: Log, loaded: Loaded, events: SortedEvents) -> list[Question]:
+        plan = self.plans[0]
+        if plan.views and (on_views := plan.views.question_on_counts(plan.table, loaded.tally.view_words)):
+            return [on_views]  # The others are about the rows that its answer keeps.
+        questions = self._trail_maker.questions(events)
+        is_guessed = self._options.category is None and plan.layout.name == TABLE.name
+        if is_guessed and plan.category is not None and log.item_categories is not None:
+            questions.append(question_on_categories(log.item_categories, plan.table.names[plan.category]))
+        return [question for question in questions if question]
+
+    def _ask(self, on_urls: list[Question], on_counts: list[Question], is_whole: bool) -> None:
+        """The first rows may be one user's, or those of a few seconds, so what they count settles nothing."""
+        if questions := on_urls + (on_counts if is_whole else []):
+            raise Question.all_of(questions)
+        for question in on_counts:
+            said = ItemgraphError(question.question).spelled(as_flag)
+            self.notes.append(f"A run stops if the whole log is like these rows: {said}")
 
 
-def categories_for(sources: Sources, options: ReadOptions) -> Any:
+def categories_given(options: ReadOptions) -> Any:
     """The category files, or the frame or mapping that was given, or None."""
-    if options.categories is None:
-        return sources.category_files or None
-    if options.derived_categories:
+    if options.categories is None or options.derived_categories:
         return None
     is_path = isinstance(options.categories, str | os.PathLike | list | tuple)
     return files_of(options.categories, options.encoding) if is_path else options.categories
 
 
-def exclusions(options: ReadOptions) -> tuple[pa.Array, list[File]]:
-    """The ids to leave out, and the files that hold some of them."""
+def exclusions(options: ReadOptions) -> tuple[Exclusions, list[File]]:
+    """The items to leave out, and the files that hold some of them."""
     files = [] if options.exclude_file is None else files_of(options.exclude_file, options.encoding)
-    return pa.concat_arrays([as_text(list(options.exclude)), *map(read_ids, files)]), files
+    typed = as_text(list(options.exclude))
+    is_pattern = matches(typed, r"\*")
+    ids = pa.concat_arrays([typed.filter(~is_pattern), *map(read_ids, files)])
+    return Exclusions(ids, typed.filter(is_pattern)), files
 
 
-def _load_views(sources: Sources, rules: RowRules, workers: Workers, spill_folder: SpillFolder) -> Loaded:
-    """Load the log, and start again if its first rows misled about the kinds of event in it."""
-    while True:
-        try:
-            return load(sources.plans, rules, workers, spill_folder)
-        except BetterKind:
-            if any(isinstance(plan.table.file, Pipe) for plan in sources.plans):
-                raise
-            rank = next(plan.views.rank for plan in sources.plans if plan.views)
-            sources.plans = with_views(sources.plans, rank - 1)
-
-
-def _category_column(sources: Sources, loaded: Loaded) -> CategoryColumn | None:
-    for plan in sources.plans:
-        if plan.category is not None:
-            name = plan.table.names[plan.category]
-            return CategoryColumn(loaded.categories, name, plan.layout.category_pattern)
-    return None
-
-
-def _check(log: Log, catalogue: Catalogue) -> None:
-    """Refuse a log that is of no use, and say what was left out of one that is."""
+def _refuse_if_useless(log: Log, catalogue: Catalogue) -> None:
     if not log.events:
-        why = (
-            f"all {log.rows:,} rows are skipped ({skipped_in_words(log.skipped)})"
-            if log.rows
-            else "it has no rows"
-        )
-        raise ItemgraphError(f"The log has no events: {why}.")
+        why = f"all {log.rows:,} rows are skipped ({skipped_in_words(log.skipped)})"
+        raise ItemgraphError(f"The log has no events: {why if log.rows else 'it has no rows'}.")
     claims = catalogue.claims
-    kept = log.item_categories
+    kept = log.item_categories if isinstance(claims, Claims) else None
     # The log's own items come first among those with categories.
-    if isinstance(claims, Claims) and kept is not None and not _starts_with_one_of(kept, log):
+    if kept is not None and not is_among(as_text(log.ids), kept["item"][:1].tolist()).any():
         raise ItemgraphError(
-            f"The categories match none of the log's items. They are for {_examples(claims.items.unique())}; "
-            f"the log has {_examples(log.ids)}."
+            f"The categories match none of the log's items. They are for "
+            f"{examples(as_text(kept['item']).unique())}; the log has {examples(log.ids)}."
         )
-    if len(catalogue.absent):
-        log.description["notes"].append(f"To be excluded, but not in the log: {_examples(catalogue.absent)}.")
-        notes.info(log.description["notes"][-1])
-    if log.skipped:
-        notes.info(
-            f"Skipped {log.rows - log.events:,} of {log.rows:,} rows ({skipped_in_words(log.skipped)})."
-        )
-
-
-def _starts_with_one_of(categories: pd.DataFrame, log: Log) -> bool:
-    return bool(is_among(as_text(log.ids), categories["item"][:1].tolist()).any())
-
-
-def _check_guessed_categories(log: Log, column: str) -> None:
-    if (kept := log.item_categories) is not None:
-        remedy = f"Name the right column with {named('category')}, or '' for none."
-        items = as_text(kept["item"])
-        check_categories_are_shared(items, as_text(kept["category"]), f"the column {column!r}", remedy)
-
-
-def _examples(ids: Any) -> str:
-    return ", ".join(map(quoted_cell, as_text(ids[:3]).to_pylist())) + (" and more" if len(ids) > 3 else "")

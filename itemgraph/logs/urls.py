@@ -1,10 +1,12 @@
 """URLs and paths as items: which spellings are one page, and what is dropped so that none names a person."""
 
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -22,21 +24,48 @@ from itemgraph.logs.ids import (
     matches,
     trimmed,
 )
-from itemgraph.logs.privacy import PLACEHOLDER, without_secrets
+from itemgraph.logs.privacy import PLACEHOLDER, SESSION_IN_PATH, without_secrets
 
 # Parameters that say how a visitor came, never which page it is.
-TRACKING_PREFIXES = ("utm_", "mtm_", "pk_", "hsa_", "_hs", "__hs", "mc_", "gad_", "oly_", "vero_", "_branch_")
+TRACKING_PREFIX = "utm_"
 TRACKING_NAMES = (
     *("gclid", "gclsrc", "gbraid", "wbraid", "dclid", "srsltid", "_ga", "_gl", "_gac"),
     *("fbclid", "igshid", "igsh", "mibextid", "msclkid", "twclid", "ttclid", "yclid", "ysclid"),
     *("li_fat_id", "epik", "rdt_cid", "irclickid", "cjevent", "mkt_tok", "_kx", "s_kwcid", "ef_id"),
+    *(
+        "gad_source",
+        "gad_campaignid",
+        "mc_cid",
+        "mc_eid",
+        "oly_anon_id",
+        "oly_enc_id",
+        "vero_id",
+        "vero_conv",
+    ),
+    *("_hsenc", "_hsmi", "__hstc", "__hssc", "__hsfp", "_branch_match_id", "_branch_referrer"),
+    *(f"hsa_{name}" for name in ("acc", "cam", "grp", "ad", "src", "tgt", "kw", "mt", "net", "ver")),
+    *(
+        f"{matomo}_{name}"
+        for matomo in ("mtm", "pk")
+        for name in (
+            "campaign",
+            "cpn",
+            "source",
+            "medium",
+            "keyword",
+            "kwd",
+            "content",
+            "cid",
+            "group",
+            "placement",
+        )
+    ),
 )
-ASSET_SUFFIXES = {
-    "images": "png jpg jpeg gif webp avif svg ico bmp tif tiff xbm",
-    "styles": "css css.map",
-    "scripts": "js mjs js.map",
-    "fonts": "woff woff2 ttf otf eot",
-}
+_ASSET_SUFFIXES = (
+    "png jpg jpeg gif webp avif svg ico bmp tif tiff xbm css css.map js mjs js.map woff woff2 ttf otf eot"
+)
+ASSET = rf"(?i)^(?:/|https?://[^/]*/)[^?#]*\.(?:{'|'.join(_ASSET_SUFFIXES.split())})(?:[?#;]|$)"
+ROBOTS_TXT = r"(?i)^(?:https?://[^/]*)?/robots\.txt(?:\?|$)"
 # In some folder, a name that may be a page's although it ends like a file's: Node.js, File:Tea.jpg.
 NAME_LIKE_A_FILE = r"(?i)^(?:https?://[^/]*)?(?:/[^/?#]+)+/(?:[a-z\d_-]+\.js|[a-z]+:[^/?#]+)(?:\?|$)"
 # Stands for a parameter such as `?ann@shop.example`, whose name is really a value.
@@ -61,15 +90,14 @@ _URL = f"^(?:{'|'.join(_URL_FORMS)})"
 _URL_MARKS = b"/?."
 _PARTS = (
     r"(?s)^(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?"
-    r"(?:(?P<route>#[/!][^?#]*)(?:\?(?P<route_query>[^#]*))?)?"
+    r"(?:(?P<route>#[/!][^?#]*)(?:\?(?P<route_query>[^#]*))?|(?P<anchor>#[^?]*))?"
 )
 _LOGIN = rf"^({_SCHEME}?//)[^/?#]*@"
 _PLAIN_NAME = r"^(?:[A-Za-z_.\-\[\]]|%5[BD]){1,40}\d{0,2}$"
 _HOST = r"(?is)^(?:https?:)?(?P<host>//[^/?#]*)?(?P<rest>.*)"
 _ORIGIN = r"(?i:https?:)?//[^/?#]+"
-_ASSET = (
-    rf"(?i)^(?:/|https?://[^/]*/)[^?#]*\.(?:{'|'.join(' '.join(ASSET_SUFFIXES.values()).split())})(?:\?|$)"
-)
+# The escapes of the characters that RFC 3986 reserves, which differ from those characters themselves.
+_RESERVED_ESCAPE = re.compile(r"(?i)%(?:2[13-9a-cf]|3[abdf]|40|5[bd])")
 
 
 @dataclass(frozen=True)
@@ -79,50 +107,69 @@ class UrlRules:
     Attributes:
         raw: keep every id as it is written.
         params: the parameters that name a page, in lower case, or None if the user has not said.
+        ignores_case: the server takes a path in any case, as IIS does.
     """
 
     raw: bool = False
     params: tuple[str, ...] | None = None
+    ignores_case: bool = False
 
     @classmethod
-    def of(cls, url_params: Any, raw_urls: bool) -> Self:
+    def of(cls, url_params: Any, raw_urls: bool, ignores_case: bool = False) -> Self:
         """From the options. `url_params` is "none", or names in a list or between commas."""
         if url_params is None:
-            return cls(raw_urls)
+            return cls(raw_urls, None, ignores_case)
         listed = url_params if pd.api.types.is_list_like(url_params) else str(url_params).split(",")
         names = {str(name).strip().lower() for name in listed}
-        return cls(raw_urls, tuple(sorted(names - {"", "none"})))
+        return cls(raw_urls, tuple(sorted(names - {"", "none"})), ignores_case)
 
     @classmethod
     def recorded_in(cls, description: Mapping[str, Any]) -> Self:
         """The rules that a log was read by. One that records none has its ids as they were written."""
         if "url_params" not in description:
             return cls(raw=True)
-        return cls(params=tuple(description["url_params"]))
+        return cls(False, tuple(description["url_params"]), description.get("urls_ignore_case", False))
+
+    def record(self) -> dict[str, Any]:
+        """What `recorded_in` reads."""
+        return {"url_params": list(self.params or ())} | (
+            {"urls_ignore_case": True} if self.ignores_case else {}
+        )
 
     def cleaned(self, ids: Any) -> pa.Array:
-        """Without anchors, logins, emails, tokens, and the parameters that name no page.
+        """`shortened` and `masked`.
 
         >>> UrlRules(params=("id",)).cleaned(["/p?utm_source=x&id=7&to=ann#top", "why?"]).to_pylist()
         ['/p?id=7', 'why?']
         """
-        ids = as_arrow(ids)
-        if not self._may_hold(ids, _URL_MARKS):
+        return self.masked(self.shortened(as_arrow(ids)))
+
+    def shortened(self, ids: pa.Array) -> pa.Array:
+        """Without anchors, logins, session ids, and the parameters that name no page."""
+        if not self._may_hold(ids, b"?#@;"):
             return ids
-        rows, written = distinct(trimmed(ids))
+        written = trimmed(ids)
         is_url = matches(written, _URL)
         urls = written.filter(is_url)
         if holds_any_byte(urls, b"@"):
             urls = pc.replace_substring_regex(urls, _LOGIN, r"\1")
+        if holds_any_byte(urls, b";"):
+            urls = pc.replace_substring_regex(urls, SESSION_IN_PATH, "")
         if holds_any_byte(urls, b"?#"):
-            urls = self._shortened(urls, keep_undecided=False)
-        cleaned = pc.replace_with_mask(written, pa.array(is_url), without_secrets(urls))
-        return ids if cleaned.equals(written) else cleaned.take(rows)
+            urls = self._with_kept_parameters(urls, is_final=True)
+        return pc.replace_with_mask(written, pa.array(is_url), urls)
+
+    def masked(self, shortened: pa.Array) -> pa.Array:
+        """With a placeholder for each email and token in a URL."""
+        if not self._may_hold(shortened, _URL_MARKS):
+            return shortened
+        masked = without_secrets(shortened)
+        return masked if masked is shortened else pc.if_else(self.are_urls(shortened), masked, shortened)
 
     def redacted(self, ids: Any) -> pa.Array:
         """The part of `cleaned` that each row needs, lest every click id count as an item of its own.
 
-        A parameter that may yet name the page leaves its name, for `undecided_names`.
+        A parameter that may yet name the page leaves its name, for `undecided_names`. An anchor stays.
 
         >>> UrlRules().redacted(["/p?utm_source=x&id=7"]).to_pylist()
         ['/p?id=']
@@ -132,7 +179,7 @@ class UrlRules:
             return ids
         has_query = pa.array(hold_byte(ids, b"?"))
         rows, written = distinct(trimmed(ids.filter(has_query)))
-        shortened = self._shortened(written, keep_undecided=self.params is None)
+        shortened = self._with_kept_parameters(written, is_final=False)
         redacted = pc.if_else(matches(written, _URL), shortened, written)
         return pc.replace_with_mask(ids, has_query, redacted.take(rows).cast(ids.type))
 
@@ -163,17 +210,17 @@ class UrlRules:
         """Which ids are images, styles, scripts or fonts, given the events of each. Ids may repeat."""
         if not self._may_hold(cleaned, b"/"):
             return np.zeros(len(cleaned), np.bool_)
-        assets = matches(cleaned, _ASSET)
+        assets = matches(cleaned, ASSET)
         if not matches(cleaned.filter(assets), NAME_LIKE_A_FILE).any():
             return assets
         rows, urls = distinct(cleaned)
         return assets & ~_are_pages_named_like_files(urls, np.bincount(rows, events))[rows]
 
     def pages(self, cleaned: pa.Array) -> pa.Array:
-        """A key that all spellings of a page share: no scheme, no last slash, and the host in lower case.
+        """A key that all spellings of a page share: by RFC 3986, and with no scheme or last slash.
 
-        >>> UrlRules().pages(pa.array(["HTTPS://Shop.example/A/", "/"])).to_pylist()
-        ['//shop.example/A', '/']
+        >>> UrlRules().pages(pa.array(["HTTPS://Shop.example/A/", "/", "/a/../caf%c3%a9%2f"])).to_pylist()
+        ['//shop.example/A', '/', '/café%2F']
         """
         is_url = self.are_urls(cleaned)
         if not is_url.any():
@@ -182,6 +229,11 @@ class UrlRules:
         parts = _groups(urls, _HOST)
         host = pc.replace_substring_regex(pc.utf8_lower(parts["host"]), r":(80|443)$", "")
         rest = pc.replace_substring_regex(parts["rest"], r"#[/!]+$", "")
+        rest = _where_matched(rest, "%", _with_plain_escapes)
+        rest = _where_matched(rest, r"/\.\.?(/|$)", _without_dot_segments)
+        if self.ignores_case:
+            parts = _groups(rest, "(?s)(?P<path>[^?]*)(?P<query>.*)")
+            rest = pc.binary_join_element_wise(pc.utf8_lower(parts["path"]), parts["query"], "")
         rest = pc.replace_substring_regex(rest, r"/+([?#]|$)", r"\1")
         keys = pc.binary_join_element_wise(host, rest, "")
         keys = pc.replace_substring_regex(keys, r"^([?#]|$)", r"/\1")
@@ -197,27 +249,34 @@ class UrlRules:
         if not self._may_hold(ids, _URL_MARKS):
             return ids
         rows, written = distinct(trimmed(ids))
-        cleaned = self.cleaned(written)
+        short = self.shortened(written)
         known = trimmed(known_ids)
         known_pages = self.pages(known)
-        is_known = locate(known_pages, self.pages(cleaned)) >= 0
-        if not is_known.all():
-            cleaned = pc.if_else(is_known, cleaned, _with_hosts_as_in(known, cleaned))
-        new = cleaned.sort()
-        pages = pa.concat_arrays([known_pages, self.pages(new)])
-        respelled = pa.concat_arrays([known, new]).take(locate(pages, self.pages(cleaned)))
+        found = locate(known_pages, self.pages(short))
+        if (found < 0).any():
+            short = pc.if_else(found >= 0, short, _with_hosts_as_in(known, short))
+            found = locate(known_pages, self.pages(short))
+        # A saved graph may have two spellings of what is now one page, and each stays itself.
+        exact = pc.index_in(short, known).fill_null(-1).to_numpy()
+        found = np.where(exact >= 0, exact, found)
+        others = self.masked(short.filter(found < 0))
+        new = others.sort()
+        found[found < 0] = len(known) + locate(self.pages(new), self.pages(others))
+        respelled = pa.concat_arrays([known, new]).take(found)
         return pc.if_else(self.are_urls(written)[rows], respelled.take(rows), ids)
 
     def _may_hold(self, ids: pa.Array, marks: bytes) -> bool:
         """A quick look that spares most logs all further work."""
         return not self.raw and is_text(ids) and holds_any_byte(ids, marks)
 
-    def _shortened(self, urls: pa.Array, keep_undecided: bool) -> pa.Array:
+    def _with_kept_parameters(self, urls: pa.Array, is_final: bool) -> pa.Array:
         """The path and the route, each with what is kept of its query."""
         parts = _groups(urls, _PARTS)
+        keep_undecided = self.params is None and not is_final
         query = self._query(parts["query"], keep_undecided)
         route_query = self._query(parts["route_query"], keep_undecided)
-        return pc.binary_join_element_wise(parts["path"], query, parts["route"], route_query, "")
+        anchor = "" if is_final else parts["anchor"]
+        return pc.binary_join_element_wise(parts["path"], query, parts["route"], route_query, anchor, "")
 
     def _query(self, queries: pa.Array, keep_undecided: bool) -> pa.Array:
         """What is kept of each query, in the order of the names and after a `?` unless it is nothing."""
@@ -245,6 +304,24 @@ def undecided_names(redacted: pa.Array, events: np.ndarray) -> list[str]:
     for query, count in zip(queries.to_pylist(), np.bincount(codes, events), strict=True):
         by_name.update(dict.fromkeys(re.findall(r"[?&]([^=]*)=", query), int(count)))
     return sorted(by_name, key=lambda name: (-by_name[name], name))
+
+
+def _where_matched(urls: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.Array:
+    chosen = matches(urls, pattern)
+    if not chosen.any():
+        return urls
+    changed = pa.array(map(change, urls.filter(chosen).to_pylist()), urls.type)
+    return pc.replace_with_mask(urls, pa.array(chosen), changed)
+
+
+def _with_plain_escapes(url: str) -> str:
+    url = _RESERVED_ESCAPE.sub(lambda escape: f"%25{escape[0][1:].upper()}", url)
+    return unquote(url, errors="backslashreplace")
+
+
+def _without_dot_segments(url: str) -> str:
+    path, mark, query = url.partition("?")
+    return posixpath.normpath(path) + mark + query
 
 
 def _with_hosts_as_in(known: pa.Array, urls: pa.Array) -> pa.Array:
@@ -282,7 +359,7 @@ def _are_pages_named_like_files(urls: pa.Array, views: np.ndarray) -> np.ndarray
     A script that those pages load would have nearly as many views as they have, so it may have only half.
     """
     folder = distinct(pc.replace_substring_regex(urls, r"(?s)[^/?#]*([?#].*)?$", ""))[0]
-    is_bare_page = ~matches(urls, _ASSET) & ~matches(urls, f"{_SERVED_SUFFIX}$")
+    is_bare_page = ~matches(urls, ASSET) & ~matches(urls, f"{_SERVED_SUFFIX}$")
     holds_pages = 2 * np.bincount(folder, is_bare_page) > np.bincount(folder)
     page_views = np.bincount(folder, views * is_bare_page)
     return matches(urls, NAME_LIKE_A_FILE) & holds_pages[folder] & (2 * views <= page_views[folder])
@@ -293,7 +370,7 @@ def _without_values(parameters: pa.Array) -> tuple[pa.Array, pa.Array]:
     parts = pc.split_pattern(parameters, "=", max_splits=1)
     codes, names = distinct(pc.list_element(parts, 0))
     lower = pc.utf8_lower(names)
-    tracks = is_among(lower, TRACKING_NAMES) | matches(lower, f"^({'|'.join(TRACKING_PREFIXES)})")
+    tracks = is_among(lower, TRACKING_NAMES) | matches(lower, f"^{TRACKING_PREFIX}")
     undecided = pc.and_not(pc.not_equal(parameters, ""), tracks[codes])
     # Without a value, or with Base64's padding for one, the name is itself a value.
     is_padded = pc.and_(pc.ends_with(parameters, "=="), pc.equal(pc.count_substring(parameters, "="), 2))

@@ -23,9 +23,14 @@ VERSION_1 = {
     "memory/memory.usage_in_bytes": f"{120 * MB}\n",
     "memory/memory.stat": f"total_inactive_file {20 * MB}\n",
 }
+THROTTLED = VERSION_2 | {"pod/memory.max": "max\n", "pod/memory.high": f"{300 * MB}\n"}
+HIDDEN_PARENT = VERSION_1 | {
+    "memory/memory.limit_in_bytes": f"{2**63 - 4096}\n",
+    "memory/memory.stat": f"total_inactive_file {20 * MB}\nhierarchical_memory_limit {300 * MB}\n",
+}
 
 
-@pytest.mark.parametrize("files", [VERSION_1, VERSION_2])
+@pytest.mark.parametrize("files", [VERSION_1, VERSION_2, THROTTLED, HIDDEN_PARENT])
 def test_the_default_budget_is_half_of_what_a_container_has_free(files, tmp_path, monkeypatch):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -145,6 +145,46 @@ def test_titles_and_nodes_that_a_log_would_merge_or_skip_stay_apart(file):
         assert sorted(ig.build_graph(source, exclude="1").ids) == sorted({"A", *titles} - {"1"})
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2\n2 3 \n3 1\n",
+        "1 2 \r\n2 3 \r\n3 1 ",
+        "% asym unweighted\n% 3 3 3\n1 2\n2 3\n3 1\n",
+        "%\n1\t2\n2\t3\n3\t1",
+    ],
+)
+def test_comments_and_spaces_as_in_konect(file, text):
+    assert counts(ig.build_graph(file(text), format="edges")) == {("1", "2"): 1, ("2", "3"): 1, ("3", "1"): 1}
+
+
+@pytest.mark.parametrize("more", ["1710500000", "1 1710500000"])
+def test_a_column_that_may_be_a_time_is_asked_about(file, more):
+    with pytest.raises(ig.ItemgraphError, match="such as a time") as error:
+        ig.build_graph(file(f"1 2 {more}\n"), format="edges")
+    assert counts(ig.build_graph(file(f"1 2 {more}\n"), **dict(error.value.answers))) == {("1", "2"): 1}
+    assert counts(ig.build_graph(file("1 2 17105000\n"), format="edges")) == {("1", "2"): 17105000}
+
+
+@pytest.mark.parametrize("namespace", ["www.gexf.net/1.3", "gexf.net/1.3", "www.gexf.net/1.1draft"])
+def test_every_version_of_gexf(file, namespace):
+    graph = (
+        '<nodes><node id="a"/><node id="b"/></nodes><edges><edge source="a" target="b" weight="2.0"/></edges>'
+    )
+    text = f'<gexf xmlns="http://{namespace}"><graph defaultedgetype="directed">{graph}</graph></gexf>'
+    assert counts(ig.build_graph(file(text, "g.gexf"))) == {("a", "b"): 2}
+
+
+def test_graphml_keeps_the_default_of_a_key_for_all_and_spells_infinity(file, tmp_path):
+    key = '<key id="w" attr.name="weight" attr.type="int"><default>3</default></key>'
+    body = '<graph edgedefault="directed"><node id="a"/><node id="b"/><edge source="a" target="b"/></graph>'
+    text = f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{key}{body}</graphml>'
+    graph = ig.build_graph(file(text, "g.graphml"))
+    assert counts(graph) == {("a", "b"): 3}
+    graph.export(tmp_path / "out.graphml", items=pd.DataFrame({"item": ["a", "b"], "x": [np.inf, -np.inf]}))
+    assert (tmp_path / "out.graphml").read_text().count("INF<") == 2
+
+
 def test_urls_in_an_edge_list_are_read_as_in_a_log(file):
     path = file("source,target,n\n/a?utm_source=ann@x.example,/b/,1\n/a,/b,2\n/b,/a#top,1\n/a,/logo.png,9\n")
     graph = ig.build_graph(path, views={"/a/": 30, "/a?gclid=1": 10})
@@ -187,7 +227,7 @@ def test_other_programs_graphs_are_read(tmp_path):
     [
         ("source,target,weight\na,b,1\nb,c,0.5\n", {}, "line 3.*'0.5' is not a whole number"),
         ("source,target,weight\na,b,-2\n", {}, "whole number"),
-        ("source,target,score\na,b,2\n", {}, "is 'score' its count.*edge_columns="),
+        ("source,target,score\na,b,2\n", {}, "'score' its count.*edge_columns="),
         ("u,v\n1,2\n2,3\n", {"format": "edges"}, "no usual header"),
         ("source,target\na,a\n", {}, "No two items are linked"),
         ("source,target\n", {}, "No two items are linked"),

@@ -62,7 +62,8 @@ def export(request, write, tmp_path):
 def test_ga4(export):
     graph = build(export)
     assert (graph.log["layout"], graph.log["skipped"]) == ("ga4", {"not_a_view": 1})
-    assert steps(graph) == "/b>/c /c>/d /d>/e /\u00e4>/b"
+    assert steps(graph) == "/b>/c /d>/e /\u00e4>/b"
+    assert steps(build(export, session_gap="never")) == "/b>/c /c>/d /d>/e /\u00e4>/b"
     assert "The user is user_pseudo_id, not user_id" in graph.log["notes"][0]
     assert steps(build(export, where=["event_params.ga_session_id=8"])) == "/d>/e"
     assert build(export, user="event_params.ga_session_id").log["users"] == 2
@@ -70,12 +71,51 @@ def test_ga4(export):
 
 def test_ga4_events_in_two_exports_count_once(write):
     graph = build([write(json_lines(EVENTS), name) for name in ("daily.json", "intraday.json")])
-    assert (graph.log["transitions"], graph.log["skipped"]["duplicate"]) == (4, 5)
+    assert (graph.log["transitions"], graph.log["skipped"]["duplicate"]) == (3, 5)
 
 
 def test_the_order_of_batches_does_not_depend_on_memory(write):
     long_rows = [one | {"note": "x" * 400_000} for one in EVENTS]
-    assert steps(build(write(json_lines(long_rows)), memory="16MB")) == "/b>/c /c>/d /d>/e /\u00e4>/b"
+    assert steps(build(write(json_lines(long_rows)), memory="16MB")) == "/b>/c /d>/e /\u00e4>/b"
+
+
+@pytest.mark.parametrize("memory", [None, "10kB"])
+def test_ga4s_own_sessions_end_a_visit(write, memory):
+    minutes = {"/a": (0, 1), "/b": (50, 1), "/c": (55, 2), "/d": (56, 2), "/e": (30_000, 3)}
+    events = [
+        event(page, minute * 60 * 10**6, session=session) for page, (minute, session) in minutes.items()
+    ]
+    graph = build(write(json_lines(events)), memory=memory)
+    assert (steps(graph), graph.log["users"]) == ("/a>/b /c>/d", 1)
+    flat = pd.DataFrame(events).drop(columns="event_params").assign(page_location=list(minutes))
+    assert steps(build(flat)) == "/b>/c /c>/d"
+
+
+@pytest.mark.parametrize("later", [[], [event("/f", 2, session=8)]])
+def test_a_ga4_shard_that_starts_without_users_is_read(write, tmp_path, later):
+    nobody = {name: value for name, value in event("/x").items() if not name.startswith("user")}
+    write(json_lines([nobody | {"event_date": "20240131", "note": "x" * 200_000}] * 2 + later), "0.json")
+    write(json_lines(EVENTS), "1.json")
+    graph = build(tmp_path)
+    assert (graph.log["skipped"]["no_user"], "/e>/f" in steps(graph)) == (2, bool(later))
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_an_array_of_records(write, monkeypatch, indent):
+    monkeypatch.setattr("itemgraph.logs.ingest.single_pass.BLOCK_BYTES", 7)
+    rows = [{"user": "u", "item": item, "time": time} for time, item in enumerate(["A", "}, {\u00e9", "C"])]
+    text = json.dumps(rows, indent=indent, ensure_ascii=False)
+    assert steps(build(write("\ufeff" + text))) == "A>}, {\u00e9 }, {\u00e9>C"
+    with pytest.raises(ItemgraphError, match="record 3: the file is cut off"):
+        build(write(text[:-6]))
+    with pytest.raises(ItemgraphError, match="record 2: 'soon'"):
+        build(write(text.replace(": 1", ': "soon"')))
+
+
+def test_the_clicks_of_one_mind_impression_have_no_order(write):
+    rows = [f"{user}\tU{user}\t11/11/2019 1:00:00 PM\t\tN1-1 N2-1\n" for user in range(100)]
+    graph = build(write("".join(rows), "behaviors.tsv"))
+    assert 30 < steps(graph).count("N1>N2") < 70 and graph.log["baskets"]
 
 
 def test_a_key_that_the_first_rows_lack(write):
@@ -195,12 +235,12 @@ def test_one_message_names_all_missing_columns_and_likely_ones(write):
     path = write("time_zone,visitor_hash,target,happened,itme\nCET,ann,/a,2024-01-31 10:00,1\n")
     with pytest.raises(ItemgraphError, match="has no user, item or time column") as error:
         build(path)
-    assert str(error.value).endswith("Likely: user='visitor_hash' item='target' time='happened'")
+    assert str(error.value).endswith("add: user='visitor_hash' item='target' time='happened'")
     with pytest.raises(
-        ItemgraphError, match=r"no 'visitor_hsh' \(user\) column.*Likely: user='visitor_hash'"
+        ItemgraphError, match=r"no 'visitor_hsh' \(user\) column.*\nTo go on, add: user='visitor_hash'"
     ):
         build(path, user="visitor_hsh", item="target", time="happened")
-    with pytest.raises(ItemgraphError, match=r"no header.*Likely: user=2 item=3 time=1"):
+    with pytest.raises(ItemgraphError, match=r"no header.*\nTo go on, add: user=2 item=3 time=1"):
         build(write("1706718600,ann@example.org,/a\n"))
 
 

@@ -198,3 +198,30 @@ def test_a_table_that_keeps_removed_files_is_refused(tmp_path, mark, kind):
         with pytest.raises(ItemgraphError, match=f"{kind} table.*Export"):
             build(source)
     assert steps(build(table / "data" / "new.parquet")) == "A>B"
+
+
+def test_files_that_databricks_has_not_committed_are_refused(write, tmp_path):
+    for name in ("a", "b"):
+        frame("A B").assign(user=name).to_parquet(tmp_path / f"{name}.parquet")
+    write("", "_started_1")
+    write('{"added": ["a.parquet", "b.parquet"], "removed": ["gone.parquet"]}', "_committed_1")
+    assert steps(build(tmp_path)) == "A>B A>B"
+    for name, text in (("_started_2", ""), ("_committed_2", '{"added": [], "removed": ["a.parquet"]}')):
+        write(text, name)
+        for source in (tmp_path, tmp_path / "*.parquet"):
+            with pytest.raises(ItemgraphError, match="Databricks table"):
+                build(source)
+
+
+def test_two_layouts_are_not_one_log(write, tmp_path):
+    write("session,aid,ts,type\n1,1,1700000000000,clicks\n", "a.csv")
+    write(log(1, "A", "B"), "b.csv")
+    with pytest.raises(ItemgraphError, match=r"a\.csv has the layout otto and .*b\.csv the layout table"):
+        build(tmp_path)
+
+
+def test_a_folder_without_a_log_names_what_its_largest_table_lacks(write, tmp_path):
+    write("household,thing,bought\nh,1,1700000000\nh,2,1700000001\n", "purchases.csv")
+    write("thing,aisle\n1,x\n", "aisles.csv")
+    with pytest.raises(ItemgraphError, match=r"purchases\.csv has no item or time column"):
+        build(tmp_path, user="household")

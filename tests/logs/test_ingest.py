@@ -7,7 +7,6 @@ import pytest
 
 import itemgraph as ig
 from itemgraph.graph.validation import MANY_IDS, checked_ids
-from itemgraph.logs.formats.survey import survey
 from itemgraph.logs.ingest.hashing import hashes_of
 from itemgraph.logs.ingest.vocabulary import Vocabulary
 
@@ -51,13 +50,6 @@ def test_a_vocabulary_keeps_its_numbers_and_counts_as_it_grows():
     assert codes.tolist() == pd.factorize(ids)[0].tolist()
     assert items.take(codes).to_pylist() == ids.tolist()
     assert counts.tolist() == np.bincount(codes).tolist()
-
-
-@pytest.mark.parametrize("mark", [b"\n", b'"', b"\x1e", b"\x7f", b"\x80"])
-def test_a_survey_finds_a_byte_at_any_place(mark):
-    for place in range(150):
-        found = survey(b"a" * place + mark + b"a" * (149 - place))
-        assert found == (mark == b"\n", mark.isascii(), mark in b'"\x1e')
 
 
 def test_spellings_of_a_page_are_one_item_across_slices(monkeypatch):

@@ -141,7 +141,7 @@ DOWNLOADS = {
 
 
 def test_every_format_has_a_layout_and_a_test():
-    server_logs = {"apache", "w3c"}  # These have a file of tests to themselves.
+    server_logs = {"apache", "w3c", "caddy"}  # These have a file of tests to themselves.
     assert set(FORMATS) - set(GRAPH_FORMATS) == set(LAYOUTS) == set(DOWNLOADS) | server_logs
 
 

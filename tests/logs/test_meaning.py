@@ -47,6 +47,7 @@ def test_placeholders_are_no_users():
     [
         ("eventType", "VIEW LIKE VIEW VIEW", {}, "A>C C>D", "Only views"),
         ("event", "$pageview click $pageleave Product_Viewed", {}, "A>D", "Only views"),
+        ("event_type", "[Amplitude]_Page_Viewed form $mp_web_page_view $mp_click", {}, "A>C", "Only views"),
         ("action", "impression click review click", {}, "B>D", "Only clicks"),
         ("action", "read share click read", {}, "A>C C>D", "Only clicks and the like"),
         ("type", "watch ring preview page", {}, "A>B B>C C>D", "every row is kept"),
@@ -65,13 +66,13 @@ def test_event_columns(column, kinds, options, expected, note):
 
 @pytest.mark.parametrize("kinds", ["pv wind pv hydro", "detail home listing detail"])
 def test_a_type_that_may_be_the_items_stops_the_run(kinds):
-    with pytest.raises(ItemgraphError, match=f"where='type={kinds.split()[0]}'.*where='type!='"):
+    with pytest.raises(ItemgraphError, match=f"where='type={kinds.split()[0]}'.*where='type=[*]'"):
         build(frame("A B C D").assign(type=kinds.split()))
 
 
 def test_views_count_however_late_they_come(write, run, monkeypatch):
     monkeypatch.setattr("itemgraph.logs.formats.files.HEAD_BYTES", 2**14)
-    others = "".join(f"v{row},X,{row},{'cart' if row < 15_000 else 'click'}\n" for row in range(16_000))
+    others = "".join(f"v{row},X,{row},{'cart' if row < 15_998 else 'click'}\n" for row in range(16_000))
     text = "user,item,time,event\n" + others + "u,A,1,view\nu,B,2,view\n"
     graph = build(write(text))
     assert (steps(graph), graph.log["skipped"]) == ("A>B", {"not_a_view": 16_000})
@@ -260,7 +261,7 @@ def test_retailrocket_keeps_the_latest_category(write):
     assert categories(build(frame("1 2"), categories=[first, second])) == {"1": ["new"], "2": ["only"]}
 
 
-@pytest.mark.parametrize(("download", "encoding"), [("ml-1m", "latin-1"), ("ml-10M100K", "utf-8")])
+@pytest.mark.parametrize(("download", "encoding"), [("ml-1m", "latin-1"), ("tweets", "utf-8")])
 def test_old_movielens_folders(write, tmp_path, monkeypatch, download, encoding):
     write("1::1::5::978300760\n1::2::5::978300761\n", f"{download}/ratings.dat")
     films = write(

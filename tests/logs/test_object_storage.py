@@ -81,10 +81,18 @@ def test_objects_folders_and_globs(store):
     store.put("site/plot.png", b"")
     assert steps(build("s3://logs/site/country=de/a.csv.gz")) == "A>B"
     assert steps(build("s3://logs/site/*/*.parquet")) == "B>C"
-    graph = build("s3://logs/site/", where=["country=de,fr"], time_unit="s")
+    graph = build("s3://logs/site/", time_unit="s")
     assert (steps(graph), graph.log["notes"]) == ("A>B B>C", ["Left out of s3://logs/site: plot.png."])
     store.put("site/late.csv", b"user,item,time\nv,C,1\nv,D,2\n")
     assert steps(build("s3://logs/site", time_unit="s")) == "A>B B>C C>D"
+
+
+def test_odd_keys_hide_no_object(store):
+    store.put("odd/t", b"")
+    for number, key in enumerate(["odd/t/a.csv", "odd/t//b.csv", "odd//c.csv", "odd/u//v/d.csv"]):
+        store.put(key, LOG.replace(b"u,", b"u%d," % number))
+    assert build("s3://logs/odd").log["users"] == 4
+    assert build("s3://logs/odd/t").log["users"] == build("s3://logs/odd/t/").log["users"] == 2
 
 
 def test_a_listing_of_more_than_a_thousand_keys(store):

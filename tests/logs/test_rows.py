@@ -214,7 +214,7 @@ def test_other_encodings_must_be_named(write, encoding, filler):
         (HEADER + "1.23457E+13,A,1\n1.23457E+13,B,2\n", {}, "spreadsheet has rounded the column 'user'"),
         (HEADER + "u,A,1.46588E+12\nu,B,1.46588E+12\n", {}, "spreadsheet has rounded the column 'time'"),
         pytest.param("user,item,time" + ",x" * 10_000, {}, "10,003 columns", id="wide"),
-        ('[{"user": 1}]', {}, "JSON lines"),
+        ('{"user": 1,\n"item": 2}', {}, "neither JSON lines"),
         (zipped("<Types/>", "[Content_Types].xml"), {}, "workbook.*CSV"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "workbook.*CSV"),
         (zipped(CLEAN)[:40] + b"\xff" + zipped(CLEAN)[41:], {}, "damaged"),

@@ -140,7 +140,7 @@ def test_lists_keep_their_types():
 
 @pytest.mark.parametrize(
     ("rows", "told"),
-    [("a,b\n1,2\n", "no source column"), ("source,target,rank\nA,B,1\nA,C,\n", "line 3: the rank")],
+    [("a,b\n1,2\n", "no source or target column"), ("source,target,rank\nA,B,1\nA,C,\n", "line 3: the rank")],
 )
 def test_bad_lists(write, rows, told):
     with pytest.raises(ItemgraphError, match=told):

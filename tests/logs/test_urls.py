@@ -30,6 +30,8 @@ PAGE = "https://blog.test/tea"
         "blog.test/tea/?utm_source=x",
         "HTTPS://Blog.TEST:443/tea",
         "https://ann:pass@blog.test/tea",
+        "https://blog.test/%74ea?pk_campaign=may&mc_cid=1",
+        "https://blog.test/green/../tea",
     ],
 )
 def test_spellings_of_one_page(spelling):
@@ -92,10 +94,13 @@ def test_rare_parameters_are_dropped_with_a_note():
         build(frame("/a /b " * 49 + "/b /a?ref=ann"))
 
 
-@pytest.mark.parametrize(("query", "example"), [("email=a&q=b", "id"), ("email=a&sku=1", "sku")])
-def test_no_personal_parameter_is_held_up_as_one_to_keep(query, example):
-    with pytest.raises(ItemgraphError, match=f"as in url_params='{example}'"):
+@pytest.mark.parametrize(
+    ("query", "kept"), [("email=a&q=b", "none"), ("email=a&sku=1", "sku"), ("pk_id=1", "pk_id")]
+)
+def test_only_a_parameter_that_is_there_and_names_nobody_is_held_up_as_one_to_keep(query, kept):
+    with pytest.raises(ItemgraphError) as error:
         build(frame(f"/a /b?{query}"))
+    assert error.value.answers == [("url_params", kept)] and "'id'" not in str(error.value)
 
 
 @given(
@@ -122,6 +127,11 @@ def test_kept_parameters_agree_with_the_standard_library(queries):
         ("/help/reset/how-to-reset-your-router-in-2024", None),
         ("/@writer/a-story-1a2b3c4d5e6f", None),
         ("/pkg/react@18.2.0", None),
+        ("/users/verify_email/9f86d081884c7d65/done", "/users/verify_email/{token}/done"),
+        ("/password/reset/confirm/MTI/c3k2x1-5f4dcc3b5aa765d6", "/password/reset/confirm/MTI/{token}"),
+        ("/wedding-invitations/100000000001", None),
+        ("/invitations/floral/SKU202400000", None),
+        ("/news/man-confirmed/20240600000001", None),
     ],
 )
 def test_emails_and_tokens_in_a_path(url, kept):
@@ -131,6 +141,50 @@ def test_emails_and_tokens_in_a_path(url, kept):
 def test_a_parameter_that_no_url_has_is_said():
     graph = build(frame("/a?id=1 /b?id=2"), url_params="idd")
     assert (steps(graph), graph.log["notes"]) == ("/a>/b", ["Named in --url-params, but in no URL: idd."])
+
+
+@pytest.mark.parametrize("page", ["/c/linux@forum.test", "/invite/100000000001"])
+@pytest.mark.parametrize("viewers", [4, 5])
+def test_a_page_that_many_people_viewed_is_public(page, viewers):
+    log = frame(f"/a {page} {page}/ {page} /b;" * viewers)
+    graph = ig.build_graph(log, categories={f"{page}/": "x", "/a": "y"}, memory="10kB")
+    assert (page in graph.ids) == (page in categories(graph)) == (viewers == 5)
+    assert ("--raw-urls keeps them" in str(graph.log["notes"])) == (viewers == 4)
+
+
+@pytest.mark.parametrize("own", ["/users/{}/orders", "https://shop.test/~{}", "/cart?id={}"])
+@pytest.mark.parametrize("users", [["ann", "bob", "eve"], [7, 8, 9]])
+def test_a_page_with_its_only_viewers_id_is_personal(own, users):
+    rows = [(user, page) for user in users for page in ("/a", own.format(user), "/b", f"/by/{users[0]}")]
+    graph = build(pd.DataFrame(rows, columns=["user", "item"]), ordered=True, url_params="id")
+    assert (set(graph.ids), graph.log["skipped"]) == ({"/a", "/b", f"/by/{users[0]}"}, {"personal_page": 3})
+
+
+def test_a_number_may_be_its_viewers_by_chance():
+    log = pd.DataFrame({"user": [17, 17, 18, 18], "item": ["/", "/news/17", "/", "/news/3"]})
+    assert build(log, ordered=True).log["skipped"] == {}
+
+
+def test_escapes_make_no_other_page_unless_they_are_reserved():
+    log = frame("/caf%C3%A9 /caf%c3%a9 /caf\u00e9 /a%2Fb /a%2fb /a/b /100%25 /100%2525")
+    graph = build(log, categories={"/cafe\u0301": "x"})
+    assert graph.ids.tolist() == ["/caf\u00e9", "/a%2Fb", "/100%25", "/100%2525", "/a/b"]
+    assert categories(graph) == {"/caf\u00e9": ["x"]}
+    saved = ["/caf%C3%A9", "/caf\u00e9"]
+    assert UrlRules().respelled(saved, saved).to_pylist() == saved
+
+
+def test_spellings_that_anchors_merged_are_counted():
+    (note,) = build(frame("/shop#p-1 /shop?utm_source=x#p-2 /shop /a#top /#/route")).log["notes"]
+    assert "merged 3 spellings into 1 of the pages" in note
+
+
+@pytest.mark.parametrize("site", ["", "https://blog.test"])
+def test_a_star_in_an_exclusion_is_any_text(site):
+    log = frame("/a /tag/x /tag/y/ /b /b/print /100%_".replace(" /", f" {site}/").replace("/a", f"{site}/a"))
+    graph = build(log, exclude=["/tag/*", "*/print", "/1_0*"])
+    assert graph.ids.tolist() == [site + page for page in ("/100%_", "/a", "/b")]
+    assert graph.log["notes"] == [f"To be excluded, but not among the items: '{site}/1_0*'."]
 
 
 def test_one_persons_page_is_no_page():

@@ -104,7 +104,10 @@ def test_mind_is_judged_against_the_last_click_before_an_impression(tmp_path):
     (tmp_path / "news.tsv").write_text("".join(lines))
     result = ig.audit(tmp_path, shown={"mind": tmp_path}, engine="cosine", accuracy=False, k=1)
     rows = result.per_item.query("engine == 'mind'").dropna(subset="confirmation")
-    assert rows.set_index("source")["confirmation"].to_dict() == pytest.approx({"N2": 1 / 3, "N4": 1 / 2})
+    # N3 and N4 were clicked in one impression, so either may be the last.
+    assert rows.set_index("source")["confirmation"].to_dict() in [
+        pytest.approx({"N2": 1 / 3, last: 1 / 2}) for last in ("N3", "N4")
+    ]
     shown = result.record.shown["mind"]
     assert (shown.counts.unknown_sources, shown.clicks.impressions, shown.clicks.clicks) == (2, 7, 4)
 

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import ItemgraphError, Question, named
 from itemgraph.graph.counting import INT32_MAX
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.mirror import mirrored
@@ -16,8 +15,9 @@ from itemgraph.graph.sources.direction import guess_direction
 from itemgraph.graph.validation import is_symmetric, linked_nodes
 from itemgraph.logs.formats.files import local_paths
 from itemgraph.logs.ids import as_index, as_text, locate
-from itemgraph.logs.ingest.item_numbering import Catalogue, order_by_views
+from itemgraph.logs.ingest.item_numbering import Catalogue, Exclusions, order_by_views
 from itemgraph.logs.side_tables.categories import kept_categories
+from itemgraph.logs.urls import UrlRules
 
 _UNDIRECTED = (
     "The graph is undirected. That rules out the markov engine and directed exports, and “readers” "
@@ -30,17 +30,16 @@ _HOW_VIEWS_ARE_COUNTED = {
 
 
 class _Items(NamedTuple):
-    """`of_entry` is each entry's position in `ids`, or -1. `absent` are excluded ids that are not there."""
+    """`of_entry` is each entry's position in `ids`, or -1."""
 
     of_entry: np.ndarray
     ids: pd.Index
     categories: pd.DataFrame | None
-    absent: pa.Array
     notes: list[str]
 
 
 def graph_of_pairs(
-    pairs: CountedPairs, excluded: pa.Array, min_views: int, settings: dict[str, Any]
+    pairs: CountedPairs, excluded: Exclusions, min_views: int, settings: dict[str, Any]
 ) -> ItemGraph:
     """The graph of the items that are linked, not excluded, and have `min_views`."""
     if pairs.counts.data.sum(dtype=float) > 2**61:
@@ -69,8 +68,6 @@ def graph_of_pairs(
     notes = [*pairs.description["notes"], *direction_notes, views_note, *items.notes]
     if left_out := int(leaving.sum()) - transitions - loops:
         notes.append(f"Transitions to or from items that are left out, or are no pages: {left_out:,}.")
-    if len(items.absent):
-        notes.append(f"To be excluded, but not in the graph: {items.absent[:3].to_pylist()}.")
     facts = {
         "rows": pairs.rows,
         "items": len(order),
@@ -83,7 +80,7 @@ def graph_of_pairs(
         "notes": notes,
     }
     if pairs.urls and pairs.urls.are_urls(pairs.ids).any():
-        facts["url_params"] = list(pairs.urls.params or ())
+        facts |= pairs.urls.record()
     nodes = order[linked]
     graph = ItemGraph(
         ids=items.ids[nodes],
@@ -110,19 +107,20 @@ def _with_direction(pairs: CountedPairs) -> tuple[sparse.csr_array, bool, list[s
     return counts, False, [*notes, _UNDIRECTED]
 
 
-def _items(pairs: CountedPairs, traffic: np.ndarray, excluded: pa.Array) -> _Items:
+def _items(pairs: CountedPairs, traffic: np.ndarray, excluded: Exclusions) -> _Items:
     """The items among the entries that have traffic. Unless ids are exact, spellings merge as in a log."""
     if pairs.urls:
         catalogue = Catalogue(pairs.ids, traffic, pairs.urls, excluded, pairs.claims)
+        if catalogue.questions:
+            raise Question.all_of(catalogue.questions)
         of_entry, ids, _ = catalogue.ranked(traffic * catalogue.usable, 1)
         categories = catalogue.categories(traffic, of_entry, ids)
-        return _Items(of_entry, ids, categories, catalogue.absent, catalogue.notes)
-    kept = traffic > 0
-    unwanted = locate(pairs.ids, excluded) if len(excluded) else np.empty(0, np.int64)
-    kept[unwanted[unwanted >= 0]] = False
+        return _Items(of_entry, ids, categories, catalogue.notes)
+    is_excluded, notes = excluded.among(as_text(pairs.ids), UrlRules(raw=True))
+    kept = (traffic > 0) & ~is_excluded
     ids = as_index(pairs.ids.filter(kept))
     categories = kept_categories(pairs.claims, ids) if pairs.claims else None
-    return _Items(np.where(kept, np.cumsum(kept) - 1, -1), ids, categories, excluded.filter(unwanted < 0), [])
+    return _Items(np.where(kept, np.cumsum(kept) - 1, -1), ids, categories, notes)
 
 
 def check_categories(graph: ItemGraph) -> None:

@@ -7,21 +7,23 @@ from typing import Any
 
 import pandas as pd
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import ItemgraphError, Question, named
 from itemgraph.logs.formats.columnar import Frame
 from itemgraph.logs.formats.delimited import Delimited
 from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.table import InputTable
+from itemgraph.logs.ids import mostly
 from itemgraph.logs.schema.columns import (
     COUNTS,
     USUAL,
+    Match,
     Roles,
-    columns_named,
+    first_rows,
     key,
+    match_columns,
     names_of,
     roles_named,
-    single_column,
     usual,
 )
 
@@ -93,50 +95,62 @@ def is_edge_list(table: InputTable) -> bool:
     """Whether a table names a source and a target but no user, or is one of Wikipedia's clickstreams."""
     if not table.has_header:
         return _is_clickstream(table)
-    return all(_ends(table)) and not usual(table, USUAL["user"])
+    return not _by_their_names(table).missing(["source", "target"]) and not usual(table, USUAL["user"])
 
 
-def _ends(table: InputTable) -> tuple[list[int], list[int]]:
-    """The columns that may be the source, and the target.
+def _by_their_names(table: InputTable) -> Match:
+    """In `page, next_page, count` and `previous_page, page, count`, the item's column is the other end.
 
-    In `page, next_page, count` and `previous_page, page, count`, the item's column is the other end. Not so
-    in `source, page, count`, which may count visits from search engines.
+    Not so in `source, page, count`, which may count visits from search engines.
     """
-    sources = usual(table, ROLES["source"])
-    targets = usual(table, ROLES["target"])
+    roles = dict(ROLES)
     if len(table.names) == len(ROLES) and usual(table, ROLES["count"]):
-        items = usual(table, USUAL["item"])
-        if usual(table, ROLES["source"][1:]):
-            return sources, targets or items
-        if usual(table, ROLES["target"][1:]):
-            return sources or items, targets
-    return sources, targets
+        for end, other in (("source", "target"), ("target", "source")):
+            if usual(table, ROLES[other][1:]):
+                roles[end] = (*ROLES[end], *USUAL["item"])
+    return match_columns(table, roles, own_name_wins=False)
 
 
 def edge_table(table: InputTable, given: list[str], is_wikipedia: bool) -> EdgeTable:
     """The table with its columns: those `given`, else by their names, else by their order."""
-    remedy = f"Name the source, the target and any count, as in {named('edge_columns', 'from,to,n')}."
+    remedy = f"Give the source, the target and any count, by name or by number, as {named('edge_columns')}."
     if given:
-        columns = [single_column(table, columns_named(table, name), repr(name), remedy) for name in given]
-        return EdgeTable(table, columns[0], columns[1], columns[2] if columns[2:] else None, is_wikipedia)
+        columns = match_columns(table, {}, dict(zip(ROLES, given, strict=False))).require([], remedy)
+        return EdgeTable(table, columns["source"], columns["target"], columns.get("count"), is_wikipedia)
     width = len(table.names)
     if not table.has_header:
         if width == 4 and (is_wikipedia or _is_clickstream(table)):
             return EdgeTable(table, 0, 1, 3, is_wikipedia=True)
-        if width not in (2, 3) or table.shows_names:
+        if width < 2 or table.shows_names:
             raise ItemgraphError(f"{table.name} has {width} columns, and no usual header. {remedy}")
+        if width > 3 or (width == 3 and _holds_times(table, 2)):
+            raise _is_it_a_count(table, 0, 1, 2)
         return EdgeTable(table, 0, 1, 2 if width == 3 else None, is_wikipedia)
 
-    sources, targets = _ends(table)
-    source = single_column(table, sources, "source", remedy)
-    target = single_column(table, targets, "target", remedy)
+    columns = _by_their_names(table).require(["source", "target"], remedy)
     is_wikipedia |= [key(name) for name in table.names] == ["prev", "curr", "type", "n"]
-    if counts := usual(table, ROLES["count"]):
-        return EdgeTable(table, source, target, single_column(table, counts, "count", remedy), is_wikipedia)
+    edges = EdgeTable(table, columns["source"], columns["target"], columns.get("count"), is_wikipedia)
     for column, name in enumerate(table.names):
-        if column not in (source, target) and key(name) not in _NO_COUNTS:
-            raise ItemgraphError(f"{table.name} is an edge list, but is {name!r} its count? {remedy}")
-    return EdgeTable(table, source, target, None, is_wikipedia)
+        if edges.count is None and column not in columns.values() and key(name) not in _NO_COUNTS:
+            raise _is_it_a_count(table, edges.source, edges.target, column)
+    return edges
+
+
+def _holds_times(table: InputTable, column: int) -> bool:
+    """SNAP's temporal networks have the seconds since 1970 where others have a count."""
+    rows = first_rows(table, [column])
+    return bool(rows) and mostly(rows[column], r"^\d{9}")
+
+
+def _is_it_a_count(table: InputTable, source: int, target: int, other: int) -> Question:
+    names = [table.names[column].strip() for column in (source, target, other)]
+    without = ",".join(names[:2])
+    return Question(
+        f"{table.name} is an edge list, but is the column {names[2]!r} its count, or something else, "
+        f"such as a time? {named('edge_columns', without)} counts each row once, and "
+        f"{named('edge_columns', ','.join(names))} takes it for the count.",
+        [("edge_columns", without)],
+    )
 
 
 def _is_clickstream(table: InputTable) -> bool:

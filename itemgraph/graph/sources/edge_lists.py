@@ -18,6 +18,7 @@ from itemgraph.graph.export import DIRECTION_KEY
 from itemgraph.graph.sources.counted_pairs import CountedPairs
 from itemgraph.graph.sources.edge_columns import EdgeTable
 from itemgraph.graph.validation import are_counts
+from itemgraph.logs.checks import check_float_ids
 from itemgraph.logs.formats.columnar import Parquet
 from itemgraph.logs.formats.table import Block, InputTable
 from itemgraph.logs.ids import as_text, is_among, trimmed
@@ -95,7 +96,7 @@ def _code(
     columns, bad_rows = table.read(block, _columns(edges), skip_bad)
     ends = [columns[edges.source], columns[edges.target]]
     if urls:
-        ends = [urls.redacted(_ids(table, end)) for end in ends]
+        ends = [urls.redacted(_ids(table, end, columns[end])) for end in (edges.source, edges.target)]
     has_ends = ~(_is_blank(ends[0]) | _is_blank(ends[1]))
     count = np.ones(len(has_ends))
     if edges.count is not None:
@@ -105,7 +106,7 @@ def _code(
         row = int(is_bad.argmax())
         value = trimmed(columns[edges.count])[row].as_py()
         raise ItemgraphError(
-            f"{table.place(block, edges.count, row, value)}: the weight {quoted_cell(value)} is not a "
+            f"{table.place(block, edges.count, row)}: the weight {quoted_cell(value)} is not a "
             "whole number from 0 up. Weights count how often people went from one item to another."
         )
     kept = has_ends & ~is_bad & (count > 0)
@@ -118,16 +119,12 @@ def _code(
     return _Rows(source, target, count[kept].astype(np.int64)), skipped
 
 
-def _ids(table: InputTable, column: pa.Array) -> pa.Array:
-    if pa.types.is_floating(column.type):
-        largest = pc.max(pc.abs(column)).as_py() or 0
-        if largest > (2**53 if column.type == pa.float64() else 2**24):
-            raise ItemgraphError(
-                f"{table.name} holds ids as floats, which round them. Keep them as integers or text."
-            )
+def _ids(table: InputTable, column: int, cells: pa.Array) -> pa.Array:
+    check_float_ids(table, column, cells)
+    if pa.types.is_floating(cells.type):
         with suppress(pa.ArrowInvalid):  # One blank cell makes pandas hold whole numbers as floats.
-            column = column.cast(pa.int64())
-    return ids_of(table, column)
+            cells = cells.cast(pa.int64())
+    return ids_of(table, cells)
 
 
 def _is_blank(ids: pa.Array) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Tell a graph from a log, and read it, whichever form it has."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -32,7 +31,7 @@ from itemgraph.logs.formats.paths import as_list, paths_of
 from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.ingest.vocabulary import joined
 from itemgraph.logs.options import GRAPH_FORMATS, ReadOptions
-from itemgraph.logs.reading import exclusions
+from itemgraph.logs.reading import categories_given, exclusions
 from itemgraph.logs.schema.columns import Roles, names_of
 from itemgraph.logs.side_tables.categories import Claims, kept_categories
 from itemgraph.logs.side_tables.category_files import read_claims
@@ -59,7 +58,7 @@ def is_graph_source(source: Any, reading: ReadOptions, options: GraphOptions) ->
         return True
     if reading.format in GRAPH_FORMATS or options.edge_columns:
         return True
-    if reading.format or reading.user or reading.item or not as_list(source):
+    if reading.format or reading.log_format or reading.user or reading.item or not as_list(source):
         return False
     try:
         return all(_looks_like_a_graph(one, reading) for one in as_list(source))
@@ -171,11 +170,10 @@ def _column_names(edge_columns: Any) -> list[str]:
 
 
 def _given_categories(reading: ReadOptions) -> tuple[Claims | None, list[File]]:
-    if reading.categories is None or reading.derived_categories:
+    given = categories_given(reading)
+    if given is None:
         return None, []
-    is_path = isinstance(reading.categories, str | os.PathLike | list | tuple)
-    files = files_of(reading.categories, reading.encoding) if is_path else []
-    return read_claims(files or reading.categories, reading.encoding, "item"), files
+    return read_claims(given, reading.encoding, "item"), given if isinstance(given, list) else []
 
 
 def _add_views(pairs: CountedPairs, source: Any, encoding: str | None) -> None:

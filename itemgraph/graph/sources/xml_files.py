@@ -3,6 +3,7 @@
 import io
 import re
 from typing import Any
+from xml.etree import ElementTree
 
 from itemgraph.common.errors import ItemgraphError, in_units, named
 from itemgraph.common.progress import stage
@@ -35,9 +36,8 @@ def pairs_of_xml(file: File, layout: str, memory: int) -> CountedPairs:
                     f"{file.name} holds more than {in_units(memory / MEMORY_PER_BYTE)} of XML, which is all "
                     f"that {named('memory')} allows. Raise it, or give the graph as an edge list."
                 )
-        text.seek(0)
         try:
-            graph = networkx.read_graphml(text) if layout == "graphml" else networkx.read_gexf(text)
+            graph = _graphml(text.getvalue()) if layout == "graphml" else _gexf(text.getvalue())
         except (
             networkx.NetworkXError,
             SyntaxError,
@@ -52,6 +52,30 @@ def pairs_of_xml(file: File, layout: str, memory: int) -> CountedPairs:
     pairs.description["files"] = [file.name]
     pairs.files = [file]
     return pairs
+
+
+def _gexf(text: bytes) -> Any:
+    """Versions differ in nothing that is read here, but networkx knows only some of their namespaces."""
+    import networkx
+
+    namespace = rb"https?://(www\.)?gexf\.net/1\.\d(draft)?"
+    return networkx.read_gexf(io.BytesIO(re.sub(namespace, b"http://www.gexf.net/1.2draft", text)))
+
+
+def _graphml(text: bytes) -> Any:
+    """A key without `for` is for nodes and edges alike, and networkx gives its default to neither."""
+    import networkx
+
+    graph = networkx.read_graphml(io.BytesIO(text))
+    for _, element in ElementTree.iterparse(io.BytesIO(text)):
+        if element.tag.endswith("node"):
+            break
+        default = element.findtext("{*}default")
+        if default and element.get("for", "all") == "all":
+            value = default if element.get("attr.type", "string") in ("string", "boolean") else float(default)
+            for kind in ("node_default", "edge_default"):
+                graph.graph[kind].setdefault(element.get("attr.name"), value)
+    return graph
 
 
 def _apply_defaults(graph: Any) -> None:

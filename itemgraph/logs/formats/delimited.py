@@ -1,6 +1,7 @@
 """CSV and its kin, parsed by Arrow one block at a time."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -51,6 +52,8 @@ class Delimited(Text):
 
     def last_block(self, rest: Block, tail: bytes) -> Block:
         data = rest.data
+        if self.separator == " " and data.endswith(b" "):
+            data += b"\n"
         self._put_stand_ins(data)
         ends_file = rest.span is None or rest.span.stop >= self.size
         if b'"' in data and self._settle_quotes(data, ends_file) < len(data):
@@ -66,6 +69,9 @@ class Delimited(Text):
     def _put_stand_ins(self, data: bytearray) -> None:
         if self._delimiter != self.separator:
             data[:] = data.replace(self.separator.encode(), self._delimiter.encode())
+        if self.separator == " " and (b" \n" in data or b" \r" in data):
+            whole_row = rb"^((?:[^ \n]* ){%d}[^ \r\n]*) +(?=\r?\n)" % (self._width - 1)
+            data[:] = re.sub(whole_row, rb"\1", data, flags=re.MULTILINE)  # Spaces after it are no fields.
         if not self.has_quoting:
             data[:] = data.replace(b'"', TEXT_QUOTE.encode())
 
@@ -73,12 +79,11 @@ class Delimited(Text):
         return settle_quotes(np.frombuffer(data, np.uint8), ord(self._delimiter), self._width, is_last)
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
-        self.check_whole(block, skip_bad)
-        self.check_utf8(block)
+        block = self.checked(block, skip_bad)
         parsed = self._parse_quickly(block, columns)
         table, misfits = parsed or self._parse_with_care(block, columns, skip_bad)
         values = {column: as_arrow(table[str(column)]) for column in columns}
-        stand_ins = {TEXT_QUOTE: '"'} if block.may_have_quotes else {}
+        stand_ins = {TEXT_QUOTE: '"'}
         if self._delimiter != self.separator:
             stand_ins[self._delimiter] = self.separator
         for stand_in, text in stand_ins.items():
@@ -86,7 +91,7 @@ class Delimited(Text):
                 values = {column: _replaced(cells, stand_in, text) for column, cells in values.items()}
         return values, misfits + bool(block.cut_off)
 
-    def place(self, block: Block, column: int, row: int, value: str) -> str:
+    def place(self, block: Block, column: int, row: int) -> str:
         header = [name.strip() for name in self._header.names] if self.has_header else None
         for one in self._rows(block):
             is_filler = one.is_blank or [cell.strip(" \t\ufeff") for cell in one.cells] == header
@@ -118,7 +123,7 @@ class Delimited(Text):
     ) -> tuple[pa.Table, int]:
         """The columns, and the number of misfits: rows with too few or too many fields."""
         types = {str(column): pa.int64() if column == integers else pa.string() for column in columns}
-        quoted = block.may_have_quotes and b'"' in block.data
+        quoted = b'"' in block.data
         misfits = []
 
         def on_misfit(row: Any) -> str:

@@ -4,12 +4,12 @@ import codecs
 import re
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.logs.formats.apache import ApacheLog, is_apache
+from itemgraph.logs.formats import access_logs
 from itemgraph.logs.formats.columnar import Parquet
 from itemgraph.logs.formats.delimited import Delimited
 from itemgraph.logs.formats.files import HEAD_BYTES, WORKBOOK, ZIP, File, Pipe
 from itemgraph.logs.formats.header import HEADER_WITHIN, Recogniser, find_header
-from itemgraph.logs.formats.jsonlines import JsonLines, NotLines
+from itemgraph.logs.formats.jsonlines import JsonArray, JsonLines
 from itemgraph.logs.formats.sequences import Sequences
 from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.formats.text import count_lines, head_of, not_utf8
@@ -21,7 +21,8 @@ _PARQUET = b"PAR1\x15"
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _7Z = b"7z\xbc\xaf"
 _RAR = b"Rar!\x1a"
-_JSON_START = re.compile(rb'(?P<comments>(?:[ \t]*(?:(?:#|//|```).*)?\r?\n)*+)\s*(?P<array>\[\s*)?\{\s*"')
+_JSON_START = re.compile(rb'(?P<comments>(?:[ \t]*(?:(?:#|//|```).*)?\r?\n)*+)\s*\{\s*"')
+_JSON_ARRAY = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"')
 
 
 class Empty(ItemgraphError):
@@ -29,14 +30,22 @@ class Empty(ItemgraphError):
 
 
 def open_table(
-    file: File, recognise: Recogniser, separator: str | None = None, layout_name: str | None = None
+    file: File,
+    recognise: Recogniser,
+    separator: str | None = None,
+    layout_name: str | None = None,
+    log_format: str | None = None,
 ) -> InputTable:
-    """`layout_name` is the format that the user named, which may say what kind of text this is."""
+    """The last three are what the user has said of the file."""
     start = next(file.unpacked(HEAD_BYTES), b"")
     _refuse_unreadable(file, start)
-    table = (
-        Parquet(file) if start.startswith(_PARQUET) else _open_text(file, recognise, separator, layout_name)
-    )
+    table: InputTable
+    if start.startswith(_PARQUET):
+        table = Parquet(file)
+    elif _JSON_ARRAY.match(next(file.chunks(HEAD_BYTES), b"") if file.encoding else start):
+        table = JsonArray(file)
+    else:
+        table = _open_text(file, recognise, separator, layout_name, log_format)
     if separator and not isinstance(table, Delimited | Sequences):
         raise ItemgraphError(f"{named('separator')} does not apply to {file.name}, which is {table.kind}.")
     return table
@@ -53,24 +62,29 @@ def _refuse_unreadable(file: File, start: bytes) -> None:
 
 
 def _open_text(
-    file: File, recognise: Recogniser, separator: str | None, layout_name: str | None
+    file: File, recognise: Recogniser, separator: str | None, layout_name: str | None, log_format: str | None
 ) -> InputTable:
     head = head_of(file)
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     head = head[start:]
-    _refuse_unless_text(file, head)
-    if layout_name == "sequences":
-        return Sequences(file, head, start, separator)
-    if layout_name == "apache" or (is_apache(head) and not separator):
-        return ApacheLog(file, head, start)
+    if not head.strip():
+        raise Empty(f"{file.name} is empty.")
+    if log_format:
+        return access_logs.in_given_format(file, head, start, log_format)
     if is_w3c(head) and not separator:
         return W3cLog(file, head, start)
+    has_requests = layout_name == "apache" or (not separator and access_logs.has_requests(head))
+    if has_requests and (log := access_logs.in_known_format(file, head, start)):
+        return log
+    if layout_name == "sequences":
+        return Sequences(file, head, start, separator)
     if match := _JSON_START.match(head):
-        if match["array"]:
-            raise NotLines(file)
         return JsonLines(file, head[match.end("comments") :], start + match.end("comments"))
+    _refuse_unless_text(file, head)
     lines = head.splitlines(keepends=True)[: 10 * HEADER_WITHIN]
     header = find_header([line.decode() for line in lines], separator, recognise)
+    if has_requests and not (header.is_present or header.looks_like_names):
+        raise access_logs.unknown_format(file)
     if len(header.names) > MAX_COLUMNS:
         raise ItemgraphError(
             f"{file.name} has {len(header.names):,} columns, and the limit is {MAX_COLUMNS:,}."
@@ -85,5 +99,3 @@ def _refuse_unless_text(file: File, head: bytes) -> None:
         raise not_utf8(f"{file.name}, line {count_lines(head[: error.start]) + 1}") from None
     if "\0" in text[:4]:
         raise not_utf8(f"{file.name}, line 1")
-    if not text.strip():
-        raise Empty(f"{file.name} is empty.")

@@ -11,7 +11,7 @@ from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.output import read_ledger
 from itemgraph.logs.formats.copies import copies_among
 from itemgraph.logs.formats.files import PACKED, File, files_at, is_hidden
-from itemgraph.logs.formats.lake_tables import refuse_lake_table
+from itemgraph.logs.formats.lake_tables import refuse_lake_table, refuse_uncommitted_files
 from itemgraph.logs.formats.paths import Location
 
 TABLE_SUFFIX = r"\.(csv|tsv|tab|psv|txt|dat|data|log|jsonl?|ndjson|parquet|pq|inter|item|seq)"
@@ -101,6 +101,7 @@ def _walk(top: Location, left_out: list[str]) -> Iterator[tuple[Location, list[L
         entries = _entries(folder)
         if any(path.name in ("_delta_log", "metadata", ".hoodie") for path in entries):
             refuse_lake_table(folder)
+        refuse_uncommitted_files(folder, entries)
         files = []
         for path in entries:
             if path.is_file():

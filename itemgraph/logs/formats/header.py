@@ -41,7 +41,7 @@ class Row:
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0] == "#" or self.cells[0].startswith(("# ", "##", "sep="))
+        return self.cells[0] in ("#", "%") or self.cells[0].startswith(("# ", "##", "% ", "sep="))
 
 
 @dataclass(frozen=True)
@@ -144,8 +144,10 @@ def _by_shape(tables: dict[str, list[Row]], lines: list[str], recognise: Recogni
         return width > 1, separator != " ", count
 
     separator = max(tables, key=merit)
-    first, *below = uncommented(separator)
-    width, _ = _usual_width([first, *below])
+    first, *below = rows = uncommented(separator)
+    width, _ = _usual_width(rows)
+    while separator == " " and width > 1 and not any("".join(row.cells[width - 1 :]) for row in rows):
+        width -= 1
     has_numbers = any(cell.strip().isdecimal() for cell in first.cells)
     if recognise(first.cells) and not (has_numbers or _holds_data(first)):
         return _header_above(below, first, separator)

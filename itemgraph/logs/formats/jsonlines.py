@@ -1,8 +1,10 @@
 """JSON lines: one record a line, whose nested keys are joined by dots."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -10,13 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import ItemgraphError, Question, named
+from itemgraph.common.progress import Advance
 from itemgraph.logs.formats.cells import TYPED_VALUES, KeyPath, has_fields
-from itemgraph.logs.formats.files import File, Pipe, unwatched
+from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File, Pipe, unwatched
 from itemgraph.logs.formats.list_columns import lists_of
 from itemgraph.logs.formats.nested import leaf_paths, leaves
 from itemgraph.logs.formats.table import Block, Columns
-from itemgraph.logs.formats.text import Text, bad_row
+from itemgraph.logs.formats.text import MAX_LINE_BYTES, Text, bad_row
 from itemgraph.logs.ids import as_arrow, is_list, matches
 
 LONG_LINE_BYTES = 500
@@ -24,12 +27,11 @@ SEARCHED_BYTES = 2**22
 # Of the records that have a key at some depth, this many are parsed to see where.
 RECORDS_EXAMINED = 1000
 
+_BEFORE_A_RECORD = re.compile(r"\s*[\[,]\s*")
 
-class NotLines(ItemgraphError):
-    """JSON, but not a record on each line."""
 
-    def __init__(self, file: File) -> None:
-        super().__init__(f"{file.name} is not JSON lines. Write it with one whole {{...}} on each line.")
+class NotRecords(ItemgraphError):
+    """JSON, but neither a record on each line nor an array of records."""
 
 
 class JsonLines(Text):
@@ -37,19 +39,21 @@ class JsonLines(Text):
 
     def __init__(self, file: File, head: bytes, start: int) -> None:
         """The columns are the keys that occur in `head`, the first rows."""
-        records = [record for _, record in _records(head) if record is not None]
+        records = [
+            record for _, record in _records(head.decode(errors="replace").encode()) if record is not None
+        ]
         if not any(records):
-            raise NotLines(file)
+            raise NotRecords(f"{file.name} is neither JSON lines nor a JSON array of records.")
         super().__init__(file, [], start)
         self.paths: dict[int, KeyPath] = {}
+        self.holds_raw_bytes = b'"GET' in head
         self._head = head
         self._add_keys(records)
         self._event_keys = ""
         if len(head) > LONG_LINE_BYTES * len(records):
             self.block_scale = 2
 
-    def look_for_late_key(self, name: str) -> None:
-        """Make a column of a key that the first rows lack, if a later row has it."""
+    def look_for(self, name: str) -> None:
         if isinstance(self.file, Pipe):
             return
         last_key = re.escape(name.rpartition(".")[2])
@@ -61,6 +65,11 @@ class JsonLines(Text):
                 self._add_keys([*first_records, record])
                 return
 
+    def add_key(self, name: str) -> None:
+        """Make a column of a key that the log's layout has, whether or not any row has it."""
+        if name not in self.names:
+            self._add_keys([*(first for _, first in _records(self._head) if first is not None), {name: ""}])
+
     def refuse_late_event_keys(self, patterns: Iterable[str]) -> None:
         """Stop at such a key, which would have chosen the rows if the first ones had shown it."""
         # A key that the first rows have within another would make every line a suspect.
@@ -68,8 +77,7 @@ class JsonLines(Text):
         self._event_keys = "|".join(unseen)
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
-        self.check_whole(block, skip_bad)
-        self.check_utf8(block)
+        block = self.checked(block, skip_bad)
         if self._event_keys:
             self._check_for_event_keys(block)
         paths = {column: self.paths[column] for column in columns}
@@ -93,11 +101,11 @@ class JsonLines(Text):
         for number, record in islice(_records_with_key(block.data, self._event_keys), RECORDS_EXAMINED):
             for key, value in record.items():
                 if isinstance(value, str | int) and re.fullmatch(self._event_keys, key):
-                    raise ItemgraphError(
+                    raise Question(
                         f"{self.line(block, number)}: the key {key!r} may tell views from other events, but "
-                        "the first rows lack it. Give it in the first row, or choose rows by it: "
-                        f"{named('where', f'{key}=view,')} keeps the views and the rows without it, and "
-                        f"{named('where', f'{key}!=cart')} every row that is no cart."
+                        f"the first rows lack it. {named('where', f'{key}=')} keeps only the rows without "
+                        f"it, and {named('where', f'{key}=*')} every row.",
+                        [("where", f"{key}=")],
                     )
 
     def _wanted_schema(self, columns: Sequence[int]) -> pa.Schema:
@@ -129,7 +137,7 @@ class JsonLines(Text):
                 raise bad_row(self.line(block, number), "the line is not a JSON record") from None
         return _table(records, keys), bad_rows
 
-    def place(self, block: Block, column: int, row: int, value: str) -> str:
+    def place(self, block: Block, column: int, row: int) -> str:
         is_event = column in self.paths and self.paths[column][0] == "events"
         for number, record in _records(block.data):
             if record is not None:
@@ -138,6 +146,41 @@ class JsonLines(Text):
                 if row < 0:
                     return self.line(block, number)
         return self.name
+
+
+class JsonArray(JsonLines):
+    """An array of records, which is read as if it had one on each line."""
+
+    kind = "JSON array"
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        super().__init__(file, next(self.chunks(HEAD_BYTES, unwatched, None), b""), 0)
+
+    def chunks(self, size: int, advance: Advance, span: range | None) -> Iterator[bytes]:
+        decode = json.JSONDecoder().raw_decode
+        text = ""
+        for piece in codecs.iterdecode(self.file.chunks(size, advance), "utf-8-sig", "surrogateescape"):
+            text += piece
+            lines = []
+            end = 0
+            with suppress(ValueError, RecursionError):  # The last record goes on in the next piece.
+                while before := _BEFORE_A_RECORD.match(text, end):
+                    end = decode(text, before.end())[1]
+                    lines.append(text[before.end() : end].replace("\n", " ").replace("\r", " ") + "\n")
+            text = text[end:]
+            if lines:
+                yield "".join(lines).encode(errors="surrogateescape")
+            if len(text) > MAX_LINE_BYTES:
+                break
+        if text.strip() != "]":
+            raise CutOff(f"{self.name} is cut off or damaged.")
+
+    def spans(self, size: int) -> Sequence[range | None]:
+        return [None]
+
+    def line(self, block: Block, lines_into: int) -> str:
+        return f"{self.name}, record {block.before + lines_into + 1:,}"
 
 
 def _narrowed(pair: pa.DataType, paths: Iterable[KeyPath]) -> pa.DataType:

@@ -5,6 +5,7 @@ import glob
 import importlib
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -50,18 +51,20 @@ class RemotePath:
     Attributes:
         key: the bucket and the path within it.
         size: an object's size. Anything else has none.
+        below: the objects in a folder and in those within it, once they are listed.
     """
 
     scheme: str
     key: str
     size: int | None = field(default=None, compare=False)
+    below: tuple[Self, ...] = field(default=(), compare=False, repr=False)
     starts: _Starts = field(default_factory=_Starts, compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.key}"
 
     def __truediv__(self, name: str) -> Self:
-        return replace(self, key=f"{self.key}/{name}", size=None)
+        return replace(self, key=f"{self.key}/{name}", size=None, below=())
 
     @property
     def name(self) -> str:
@@ -69,7 +72,7 @@ class RemotePath:
 
     @property
     def parent(self) -> Self:
-        return replace(self, key=self.key.rpartition("/")[0] or self.key, size=None)
+        return replace(self, key=self.key.rpartition("/")[0] or self.key, size=None, below=())
 
     @property
     def parents(self) -> list[Self]:
@@ -95,9 +98,20 @@ class RemotePath:
         return True
 
     def iterdir(self) -> list[Self]:
-        with _store(self) as store:
-            entries = store.ls(self.key, detail=True)
-        return [path for path in map(self.of_entry, entries) if path != self]
+        """One listing serves all folders within. A folder's name may be empty, or an object's too."""
+        below = self.below
+        if not below:
+            with _store(self) as store:
+                below = tuple(map(self.of_entry, store.find(f"{self.key}/", detail=True).values()))
+        objects = []
+        folders = defaultdict(list)
+        for path in below:
+            name, slash, _ = path.key[len(self.key) + 1 :].partition("/")
+            if slash:
+                folders[name].append(path)
+            elif name and path.is_file():
+                objects.append(path)
+        return objects + [replace(self / name, below=tuple(paths)) for name, paths in folders.items()]
 
     def open(self, mode: str = "rb") -> io.BufferedReader:
         return io.BufferedReader(_Download(self))
@@ -123,7 +137,9 @@ def remote_paths(url: str) -> list[RemotePath]:
     path = RemotePath(scheme.lower(), key.rstrip("/"))
     with _store(path) as store:
         entries = store.glob(path.key, detail=True).values() if glob.has_magic(key) else []
-        return sorted(map(path.of_entry, entries or [store.info(path.key)]))
+        paths = sorted(map(path.of_entry, entries or [store.info(path.key)]))
+    # Some tools mark a folder by an empty object of its name.
+    return [path] if not entries and paths[0].size == 0 and path.iterdir() else paths
 
 
 @contextmanager

@@ -30,7 +30,8 @@ def paths_of(source: Any) -> Sequence[Location]:
     typed = os.fspath(source)
     if "://" in typed:
         raise ItemgraphError(
-            f"Cannot read {path_without_people(quotable(typed))}: of addresses, only s3:// and gs:// are read. Download it first."
+            f"Cannot read {path_without_people(quotable(typed))}: of addresses, only s3:// and gs:// are "
+            "read. Download it first."
         )
     path = Path(source).expanduser()
     if typed and (path == Path("-") or path.exists()):

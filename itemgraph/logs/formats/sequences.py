@@ -40,8 +40,7 @@ class Sequences(Text):
         return [None]
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
-        self.check_whole(block, skip_bad)
-        self.check_utf8(block)
+        block = self.checked(block, skip_bad)
         lines = pc.utf8_trim_whitespace(pa.array(bytes(block.data).splitlines(), pa.string()))
         numbers = np.flatnonzero(~matches(lines, self._no_visit))
         lines = lines.take(numbers)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -24,15 +24,12 @@ class Block:
     Attributes:
         before: how many lines or rows lie ahead of them in their span.
         cut_off: if the input breaks off after them, a sentence that says how.
-        is_ascii, may_have_quotes: what is known of their text.
     """
 
     data: Any
     before: int = 0
     span: range | None = None
     cut_off: str = ""
-    is_ascii: bool = field(default=False, kw_only=True)
-    may_have_quotes: bool = field(default=True, kw_only=True)
 
 
 class ComputedColumn(Protocol):
@@ -69,8 +66,8 @@ class InputTable(ABC):
     has_fixed_blocks = False
     # The layout that this kind of table always has, if any.
     layout_name: str | None = None
-    # What the user should know about how it is read.
-    notes: Sequence[str] = ()
+    # Whether the server that wrote it takes paths in any case.
+    ignores_case = False
     # A column that `read` may give as integers, where that is quicker than text.
     integers: int | None = None
     # The columns that hold the time, once they are known.
@@ -137,6 +134,14 @@ class InputTable(ABC):
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
         """`read`, for stored columns."""
 
+    def unfinished_line(self, block: Block) -> Block | None:
+        """A block's last line, if the file ends without a line break after it."""
+        return None
+
+    def look_for(self, name: str) -> None:
+        """Make a column of this name if rows have it, though the first ones do not."""
+        return
+
     @property
     def first_row(self) -> list[str]:
         """The header, or what may be one though none of its names is known. See `shows_names`."""
@@ -151,7 +156,7 @@ class InputTable(ABC):
         """Stretches of about `size` bytes that can be read independently. None is the whole table."""
         return [None]
 
-    def place(self, block: Block, column: int, row: int, value: str) -> str:
+    def place(self, block: Block, column: int, row: int) -> str:
         """Where a value stands, for a message."""
         return f"{self.name}, row {block.before + row + 1:,}"
 

@@ -1,8 +1,11 @@
 """Text tables: cut into blocks of whole lines, which know their line numbers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,17 +13,25 @@ import pyarrow as pa
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import Advance
 from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File
-from itemgraph.logs.formats.survey import survey
 from itemgraph.logs.formats.table import Block, InputTable
 
 MAX_LINE_BYTES = 16_000_000
 TAIL_BYTES = 2**15
+CACHED_BYTES = 2**19
+
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+
+
+class BadRow(ItemgraphError):
+    """A row that cannot be read, in a file that goes on after it."""
 
 
 class Text(InputTable):
     """`start` is the byte at which the rows begin."""
 
     file: File
+    # Whether a server may have logged the bytes that it was sent. They are then escaped as in a URL.
+    holds_raw_bytes = False
 
     def __init__(self, file: File, names: list[str], start: int) -> None:
         super().__init__(file.name, names, file.size, file)
@@ -33,7 +44,7 @@ class Text(InputTable):
         enough = size
         heading = 0 if span and span.start else self.start
         try:
-            for chunk in self.file.chunks(size, advance, span):
+            for chunk in self.chunks(size, advance, span):
                 pending += chunk
                 if heading and len(pending) >= heading:
                     lines += count_lines(pending[:heading])
@@ -46,18 +57,21 @@ class Text(InputTable):
                     pending = rows[end:]
                     del rows[end:]
                     tail = bytes(rows[-TAIL_BYTES:])
-                    found = survey(rows)
-                    yield Block(rows, lines, span, is_ascii=found.is_ascii, may_have_quotes=found.has_quotes)
-                    lines += found.lines
+                    before = lines
+                    lines += count_lines(rows)
+                    yield Block(rows, before, span)
                 elif len(pending) > MAX_LINE_BYTES:
                     raise too_long(self.line(Block(pending, lines, span), 0))
                 enough = size if end else min(2 * len(pending), MAX_LINE_BYTES)
         except CutOff:
             end = self.rows_end(pending)
-            yield Block(pending[:end], lines, span, "the archive is cut off or damaged here.")
+            yield Block(pending[:end], lines, span, "the file is cut off or damaged here.")
             return
         if pending:
             yield self.last_block(Block(pending, lines, span), tail)
+
+    def chunks(self, size: int, advance: Advance, span: range | None) -> Iterator[bytes]:
+        return self.file.chunks(size, advance, span)
 
     def rows_end(self, data: bytearray) -> int:
         """Where the last whole row ends, if more may follow."""
@@ -84,26 +98,37 @@ class Text(InputTable):
         number = sum(map(count_lines, earlier)) + block.before + lines_into + 1
         return f"{self.name}, line {number:,}"
 
-    def check_whole(self, block: Block, skip_bad: bool) -> None:
-        """Refuse a block at which the input breaks off."""
+    def unfinished_line(self, block: Block) -> Block | None:
+        end = Text.rows_end(self, block.data)
+        if not block.data[end:].strip():
+            return None
+        return replace(block, data=block.data[end:], before=block.before + count_lines(block.data[:end]))
+
+    def checked(self, block: Block, skip_bad: bool) -> Block:
+        """The block, unless the input breaks off after it or it is no UTF-8."""
         if block.cut_off and not skip_bad:
             place = self.line(block, count_lines(block.data))
             raise ItemgraphError(
                 f"{place}: {block.cut_off} Fetch it again, "
                 f"or read what there is with {named('skip_bad_rows', True)}."
             )
+        if is_utf8(block.data):
+            return block
+        text = block.data.decode(errors="surrogateescape")
+        if self.holds_raw_bytes:
+            escaped = _RAW_BYTE.sub(lambda byte: f"%{ord(byte[0]) % 256:X}", text)
+            return replace(block, data=bytearray(escaped.encode()))
+        raise not_utf8(self.line(block, _RAW_BYTE.split(text, maxsplit=1)[0].count("\n")))
 
-    def check_utf8(self, block: Block) -> None:
-        if block.is_ascii:
-            return
-        with suppress(pa.ArrowInvalid):  # Arrow is quicker than Python, but does not say where the fault is.
-            offsets = pa.py_buffer(np.array([0, len(block.data)], np.int32))
-            pa.StringArray.from_buffers(1, offsets, pa.py_buffer(block.data)).validate(full=True)
-            return
-        try:
-            block.data.decode()
-        except UnicodeDecodeError as error:
-            raise not_utf8(self.line(block, count_lines(block.data[: error.start]))) from None
+
+def is_utf8(data: bytes | bytearray) -> bool:
+    """Arrow is quicker than Python, and lets other threads run."""
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
+    try:
+        pa.StringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def head_of(file: File) -> bytes:
@@ -119,13 +144,17 @@ def head_of(file: File) -> bytes:
     return bytes(head)
 
 
-def count_lines(data: bytes | bytearray) -> int:
-    return survey(data).lines
+def count_lines(data: Any) -> int:
+    """The line feeds in some bytes or, if there are none, the carriage returns."""
+    text = np.frombuffer(data, np.uint8)
+    pieces = [text[start : start + CACHED_BYTES] for start in range(0, len(text), CACHED_BYTES)]
+    line_feeds = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
+    return line_feeds or int(np.count_nonzero(text == ord("\r")))
 
 
-def bad_row(place: str, fault: str) -> ItemgraphError:
+def bad_row(place: str, fault: str) -> BadRow:
     """The fault never quotes the row, which names its user."""
-    return ItemgraphError(f"{place}: {fault}. Mend it, or use {named('skip_bad_rows', True)}.")
+    return BadRow(f"{place}: {fault}. Mend it, or use {named('skip_bad_rows', True)}.")
 
 
 def too_long(place: str) -> ItemgraphError:

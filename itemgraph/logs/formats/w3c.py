@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from itemgraph.common.progress import Advance
 from itemgraph.logs.formats.delimited import Delimited
@@ -12,9 +13,10 @@ from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.header import Header
 from itemgraph.logs.formats.table import Block, Columns
 from itemgraph.logs.formats.text import Text, count_lines
+from itemgraph.logs.ids import holds_any_byte
 
 # Columns even where the first rows lack them, since a later `#Fields:` may bring them.
-USUAL_FIELDS = ("date", "time", "cs-method", "cs-uri-query", "sc-status", "cs(User-Agent)")
+USUAL_FIELDS = ("date", "time", "cs-method", "cs-uri-query", "sc-status", "cs(User-Agent)", "X-Forwarded-For")
 
 _FIELDS = re.compile(rb"^#Fields:(.*)", re.MULTILINE)
 _STARTS_WITH_FIELDS = re.compile(rb"(#.*\n|\r?\n)*?#Fields:.*\bcs-uri")
@@ -39,11 +41,12 @@ class W3cLog(Text):
     block_scale = 2
 
     def __init__(self, file: File, head: bytes, start: int) -> None:
-        listed = [name for line in _FIELDS.findall(head) for name in line.decode().split()]
+        listed = [name for line in _FIELDS.findall(head) for name in line.decode(errors="replace").split()]
         names: dict[str, str] = {}
         for name in (*listed, *USUAL_FIELDS):
-            names.setdefault(name.lower(), name)
+            names.setdefault(_key(name), name)
         super().__init__(file, list(names.values()), start)
+        self.ignores_case = b"#Software: Microsoft" in head
 
     def cut(self, columns: Sequence[int], size: int, advance: Advance, span: range | None) -> Iterator[Block]:
         section = _Section(b"", fields=tuple(self.names))
@@ -73,21 +76,22 @@ class W3cLog(Text):
         for column, position in positions.items():
             absent = block.date if self.names[column].lower() == "date" else ""
             values[column] = pa.repeat(absent, length) if position is None else parsed[position]
+            if table.separator == "\t" and self.names[column].lower().startswith("cs-uri"):
+                values[column] = _escaped_once(values[column])
         return values, bad_rows
 
-    def place(self, block: Block, column: int, row: int, value: str) -> str:
+    def place(self, block: Block, column: int, row: int) -> str:
         assert isinstance(block, _Section)
         table, rows = self._as_delimited(block)
-        return table.place(rows, _position(block, self.names[column]) or 0, row, value)
+        return table.place(rows, _position(block, self.names[column]) or 0, row)
 
     def _as_delimited(self, section: _Section) -> tuple[Delimited, Block]:
         """CloudFront parts its fields by tabs. IIS uses spaces, and may end each row in one."""
-        data = bytearray(section.data)  # A copy, since settling its quotes rewrites it.
-        first_row = data[: data.find(b"\n")]
-        separator = "\t" if b"\t" in first_row else " "
-        if first_row.rstrip(b"\r").endswith(b" "):
-            data = bytearray(re.sub(rb" (?=\r?$)", b"", data, flags=re.MULTILINE))
+        # A copy, since settling its quotes rewrites it.
+        data = bytearray(section.data)
+        separator = "\t" if b"\t" in data[: data.find(b"\n")] else " "
         table = Delimited(self.file, 0, Header(separator, 0, list(section.fields)))
+        table.holds_raw_bytes = True
         positions = (_position(section, self.names[column]) for column in self.time_columns)
         table.time_columns = [position for position in positions if position is not None]
         return table, table.last_block(replace(section, data=data), tail=b"")
@@ -117,5 +121,17 @@ def _after(directive: bytes, section: _Section) -> _Section:
 
 
 def _position(section: _Section, name: str) -> int | None:
-    fields = [field.lower() for field in section.fields]
-    return fields.index(name.lower()) if name.lower() in fields else None
+    keys = list(map(_key, section.fields))
+    return keys.index(_key(name)) if _key(name) in keys else None
+
+
+def _key(name: str) -> str:
+    """A header's field may be written with `cs(...)` around it, or without."""
+    return name.lower().removeprefix("cs(").removesuffix(")")
+
+
+def _escaped_once(cells: pa.Array) -> pa.Array:
+    """CloudFront escapes what the browser sent once more, so that %20 is logged as %2520."""
+    if not holds_any_byte(cells, b"%"):
+        return cells
+    return pc.replace_substring_regex(cells, "%25([0-9A-Fa-f]{2})", r"%\1")

@@ -1,7 +1,7 @@
 """From one block of input to coded events, with every row accounted for."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,13 +9,15 @@ import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.jit import bare_kernel, mix, prefetch
-from itemgraph.logs.checks import check_float_ids, check_segment_count
+from itemgraph.logs.checks import check_float_ids, check_not_rounded, check_segment_count
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block
-from itemgraph.logs.ids import as_text, is_null_marker, is_text, text_buffers
+from itemgraph.logs.formats.text import BadRow
+from itemgraph.logs.ids import as_arrow, as_text, is_null_marker, is_text, text_buffers
 from itemgraph.logs.ingest.hashing import user_hashes
 from itemgraph.logs.ingest.vocabulary import Vocabulary
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.privacy import quoted_cell
+from itemgraph.logs.schema.conditions import Condition
 from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.store.buckets import BUCKETS, Run, pooled, start_cursors
 from itemgraph.logs.time.clock import Clock
@@ -25,7 +27,6 @@ from itemgraph.logs.urls import UrlRules
 # A user is 64 bits here and 10 more in the bucket's number. Among a billion users, the chance that any
 # two share all 74 is 1 in 37,000.
 EVENT = np.dtype([("user", np.uint64), ("time", np.int64), ("entry", np.int32)])
-EVENT_IN_SEGMENT = np.dtype([*EVENT.descr, ("segment", np.int32)])
 # Without times, a tick is the number of the block and then this many bits for the row in it.
 ROW_BITS = 26
 MAX_ID_BYTES = 10_000
@@ -48,7 +49,8 @@ class RowRules:
     urls: UrlRules
 
     @classmethod
-    def of(cls, options: ReadOptions, clock: Clock | None, seed: int) -> Self:
+    def of(cls, options: ReadOptions, plan: Plan, seed: int) -> Self:
+        clock = plan.clock
         since = None
         until = None
         if clock and options.since is not None:
@@ -59,8 +61,38 @@ class RowRules:
             raise ItemgraphError(f"{named('since')} must lie before {named('until')}.")
         if options.raw_urls and options.url_params is not None:
             raise ItemgraphError(f"Give {named('raw_urls', True)} or {named('url_params')}, not both.")
-        urls = UrlRules.of(options.url_params, options.raw_urls)
+        urls = UrlRules.of(options.url_params, options.raw_urls, plan.table.ignores_case)
         return cls(options.skip_bad_rows, since, until, options.sample, seed, urls)
+
+
+@dataclass
+class Tally:
+    """What some rows came to.
+
+    Attributes:
+        failed: the rows that fail each of the user's conditions.
+        view_words: the rows of each rank and word for a view.
+        other_kinds: the rows that were skipped as other kinds of event.
+        may_be_pages: the requests that were skipped only because they ask for a download or a service.
+        first_bad_line: the error for the first line that was skipped unasked.
+    """
+
+    rows: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    failed: Counter[Condition] = field(default_factory=Counter)
+    view_words: Counter[tuple[int, str]] = field(default_factory=Counter)
+    other_kinds: int = 0
+    may_be_pages: int = 0
+    first_bad_line: str = ""
+
+    def add(self, other: Self) -> None:
+        self.rows += other.rows
+        self.skipped += other.skipped
+        self.failed += other.failed
+        self.view_words += other.view_words
+        self.other_kinds += other.other_kinds
+        self.may_be_pages += other.may_be_pages
+        self.first_bad_line = self.first_bad_line or other.first_bad_line
 
 
 class CodedRows:
@@ -71,14 +103,12 @@ class CodedRows:
         self.block = block
         self.columns, bad = plan.read(block, rules.skip_bad)
         self.kept = np.ones(len(self.columns[plan.user]), np.bool_)
-        self.count = len(self.kept) + bad
-        self.skipped = Counter(bad_row=bad)
-        if plan.views:
-            self.keep(plan.views.holds(self.columns), "not_a_view")
-        for column, condition in plan.conditions:
-            self.keep(condition.holds(self.columns[column]), condition.reason)
-        if self.skipped.total() > DROPPED_SHARE * self.count:
+        self.tally = Tally(len(self.kept) + bad, Counter(bad_row=bad))
+        self._filter()
+        if self.tally.skipped.total() > DROPPED_SHARE * self.tally.rows:
             self._drop_skipped()
+        for column in self.columns.keys() & {plan.user, plan.item, plan.category}:
+            self.columns[column] = as_arrow(self.columns[column])
         for column in (plan.user, plan.item):
             check_float_ids(plan.table, column, self.kept_cells(column))
         self.users, has_user = user_hashes(self.columns[plan.user])
@@ -101,8 +131,30 @@ class CodedRows:
 
     def keep(self, wanted: np.ndarray, reason: str) -> None:
         if not wanted.all():
-            self.skipped[reason] += int(np.count_nonzero(self.kept & ~wanted))
+            self.tally.skipped[reason] += int(np.count_nonzero(self.kept & ~wanted))
             self.kept &= wanted
+
+    def _filter(self) -> None:
+        plan = self.plan
+        if plan.views:
+            self.keep(plan.views.holds(plan.table, self.columns, self.tally.view_words), "not_a_view")
+            self.tally.other_kinds = self.tally.skipped["not_a_view"]
+        passed = {column: default.holds(self.columns[column]) for column, default in plan.defaults}
+        if requests := plan.requests:
+            if requests.page in passed:
+                others = [rows for column, rows in passed.items() if column != requests.page]
+                self.tally.may_be_pages = int(
+                    np.all([requests.may_be_pages(self.columns), *others], axis=0).sum()
+                )
+            if plan.finds_robots_by_their_requests:
+                fetches = requests.fetch_robots_txt(self.columns)
+                passed = {column: rows | fetches for column, rows in passed.items()}
+        for column, default in plan.defaults:
+            self.keep(passed[column], default.reason)
+        for column, condition in plan.conditions:
+            holds = condition.holds(self.columns[column])
+            self.tally.failed[condition] = len(holds) - int(np.count_nonzero(holds))
+            self.keep(holds, condition.reason)
 
     def _drop_skipped(self) -> None:
         rows = np.flatnonzero(self.kept)
@@ -114,20 +166,29 @@ class CodedRows:
         cells = self.columns[column]
         return cells if self.kept.all() else cells.filter(self.kept)
 
-    def bucketed(self, entry: np.ndarray, segment: np.ndarray | None = None) -> Run:
-        """The kept rows as events, given the entry and perhaps the segment of each."""
+    def as_events(self, entries: Vocabulary, segments: Vocabulary) -> Run:
+        """The kept rows, in the buckets of their users."""
+        plan = self.plan
         users = self.users
         times = self.times
         if not self.kept.all():
             users = users.compress(self.kept, axis=0)
             times = times[self.kept]
-        events = pooled(len(entry), EVENT if segment is None else EVENT_IN_SEGMENT)
+        categories = None if plan.category is None else self.kept_cells(plan.category)
+        entry = entries.code(self.kept_cells(plan.item), categories, users=users[:, 0])
+        labels = {}
+        if plan.segment is not None:
+            labels["segment"] = segments.code(as_text(self.kept_cells(plan.segment)), None)
+            check_segment_count(plan.table.names[plan.segment], segments.size)
+        if plan.visit is not None:
+            labels["visit"] = user_hashes(self.kept_cells(plan.visit))[0][:, 0].astype(np.int32)
+
+        events = pooled(len(entry), event_type(plan))
         bounds = np.zeros(BUCKETS + 1, np.int64)
         times = np.require(times, requirements=["C", "W"])  # Or numba would compile for another kind.
         _scatter(users, times, entry, events, bounds, np.empty(BUCKETS, np.uint64))
-        if segment is not None:
-            bucket = (users[:, 1] % BUCKETS).astype(np.uint16)
-            events["segment"] = segment[np.argsort(bucket, kind="stable")]
+        for name, values in labels.items():
+            events[name] = values[np.argsort((users[:, 1] % BUCKETS).astype(np.uint16), kind="stable")]
         return Run.of(events, bounds)
 
     def _refuse(self, bad: np.ndarray, column: int, rules: RowRules, complaint: str) -> None:
@@ -135,10 +196,8 @@ class CodedRows:
         if not rules.skip_bad and len(rows := np.flatnonzero(bad & self.kept)):
             value = as_text(self.columns[column][rows[0] : rows[0] + 1])[0].as_py()
             row = self.columns[ROW_NUMBERS][rows[0]].as_py() if ROW_NUMBERS in self.columns else int(rows[0])
-            place = self.plan.table.place(self.block, column, row, value)
-            raise ItemgraphError(
-                f"{place}: {quoted_cell(value)} {complaint}, or use {named('skip_bad_rows', True)}."
-            )
+            place = self.plan.table.place(self.block, column, row)
+            raise BadRow(f"{place}: {quoted_cell(value)} {complaint}, or use {named('skip_bad_rows', True)}.")
         self.keep(~bad, "bad_row")
 
     def _check_length(self, column: int, rules: RowRules) -> None:
@@ -151,6 +210,8 @@ class CodedRows:
                 )
 
     def _read_times(self, clock: Clock, rules: RowRules) -> np.ndarray:
+        if clock.numeric:
+            check_not_rounded(self.plan.table, self.plan.time[0], self.columns[self.plan.time[0]])
         times = self.plan.ticks(self.columns, clock)
         unread = times == NO_TIME
         if unread.any():
@@ -177,19 +238,28 @@ class CodedRows:
             self._refuse(absurd, self.plan.time[0], rules, complaint)
 
 
+def event_type(plan: Plan) -> np.dtype:
+    labels = {"segment": plan.segment, "visit": plan.visit}
+    return np.dtype(
+        [*EVENT.descr, *((name, np.int32) for name, column in labels.items() if column is not None)]
+    )
+
+
 def code_block(
     job: tuple[int, tuple[Plan, Block]], rules: RowRules, entries: Vocabulary, segments: Vocabulary
-) -> tuple[Run, int, Counter[str]]:
-    """A numbered block's events, its number of rows, and those skipped."""
+) -> tuple[Run, Tally]:
+    """A numbered block's events. A server's bad lines are skipped for now, unless its file ends in one."""
     number, (plan, block) = job
-    rows = CodedRows(plan, block, number, rules)
-    categories = None if plan.category is None else rows.kept_cells(plan.category)
-    entry = entries.code(rows.kept_cells(plan.item), categories)
-    segment = None
-    if plan.segment is not None:
-        segment = segments.code(as_text(rows.kept_cells(plan.segment)), None)
-        check_segment_count(plan.table.names[plan.segment], segments.size)
-    return rows.bucketed(entry, segment), rows.count, rows.skipped
+    try:
+        rows = CodedRows(plan, block, number, rules)
+    except BadRow as error:
+        if not plan.is_from_a_server:
+            raise
+        if last_line := plan.table.unfinished_line(block):
+            CodedRows(plan, last_line, number, rules)
+        rows = CodedRows(plan, block, number, replace(rules, skip_bad=True))
+        rows.tally.first_bad_line = error.message
+    return rows.as_events(entries, segments), rows.tally
 
 
 def _draws(users: np.ndarray, seed: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from itemgraph.common.jit import bare_kernel, mix
-from itemgraph.logs.ids import NO_USER, as_text, is_null_marker, plain_spelling, text_buffers
+from itemgraph.logs.ids import NO_USER, as_text, is_null_marker, plain_spelling, text_buffers, words_of_bytes
 
 _U = np.uint64
 _SPACE, _POINT, _ZERO, _NINE, _MINUS, _BRACKET = b" .09-["
@@ -35,7 +35,7 @@ def _hashed(ids: pa.Array, find_unusual: bool) -> tuple[np.ndarray, np.ndarray]:
     if len(data) < 8:
         data = np.concatenate([data, np.zeros(8, np.uint8)])
     data = _read_only(data)
-    words = np.lib.stride_tricks.as_strided(data[:8].view("<u8"), (len(data) - 7,), (1,))
+    words = words_of_bytes(data)
     offsets = _read_only(offsets.astype(np.int32, copy=False).view(np.uint32))
     hashes = np.empty((len(text), 2), np.uint64)
     unusual = np.empty(len(text) if find_unusual else 0, np.bool_)

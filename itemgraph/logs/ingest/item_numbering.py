@@ -9,23 +9,32 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from itemgraph.common.errors import Question
 from itemgraph.common.workers import Workers
-from itemgraph.logs.checks import check_urls
+from itemgraph.logs.checks import notes_on_urls, question_on_url_parameters
 from itemgraph.logs.ids import (
     NO_ITEM,
     as_index,
     as_text,
     distinct,
+    fit_wildcards,
     is_among,
     is_text,
     locate,
     plain_spelling,
     trimmed,
 )
+from itemgraph.logs.ingest.viewers import Viewers
+from itemgraph.logs.privacy import examples
 from itemgraph.logs.side_tables.categories import Claims, claims_of, kept_categories
 from itemgraph.logs.urls import UrlRules
 
 SLICE_IDS = 2**13
+
+_ON_PERSONAL_PAGES = (
+    "Pages that hold an email, a key or their only viewer's id are one person's own, and are left out. "
+    "--raw-urls keeps them."
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,36 @@ class CategoryColumn:
     pattern: str
 
 
+@dataclass(frozen=True)
+class Exclusions:
+    """Items to leave out: by their ids, and by patterns in which `*` stands for any text."""
+
+    ids: pa.Array
+    patterns: pa.Array
+
+    def among(self, text: pa.Array, urls: UrlRules) -> tuple[np.ndarray, list[str]]:
+        """Which of these ids are excluded, and a note on any exclusion that fits none."""
+        is_excluded = np.zeros(len(text), np.bool_)
+        absent = []
+        if len(self.ids):
+            ids = urls.respelled(self.ids, text)
+            found = locate(text, ids)
+            is_excluded |= is_among(text, text.take(found[found >= 0]))
+            absent += ids.filter(found < 0).to_pylist()
+        if len(self.patterns):
+            pages = plain_spelling(urls.pages(text))
+            patterns = urls.respelled(self.patterns, text)
+            for pattern, key in zip(
+                patterns.to_pylist(), plain_spelling(urls.pages(patterns)).to_pylist(), strict=True
+            ):
+                fits = fit_wildcards(pages, [key]) | fit_wildcards(text, [pattern])
+                is_excluded |= fits
+                absent += [] if fits.any() else [pattern]
+        return is_excluded, [
+            f"To be excluded, but not among the items: {examples(absent)}."
+        ] if absent else []
+
+
 class Catalogue:
     """The items of a whole log. Entries that spell one id, or one page, are one item.
 
@@ -45,8 +84,7 @@ class Catalogue:
         item: for each entry, a number that the entries of its item share.
         usable: which entries are views of an item that is not excluded.
         has_urls: whether the rules for URLs apply to any item.
-        absent: the ids that were to be excluded, but are not there.
-        notes: what was dropped from URLs.
+        notes, questions: on what was dropped from URLs, and on what was to be excluded.
         claims: where categories come from.
     """
 
@@ -55,32 +93,49 @@ class Catalogue:
         items: pa.Array,
         counts: np.ndarray,
         urls: UrlRules,
-        excluded: pa.Array,
+        excluded: Exclusions,
         claims: Claims | CategoryColumn | None = None,
-        threads: int = 1,
+        viewers: Viewers | None = None,
     ) -> None:
-        """`items` and `counts` are each entry's id, as `urls.redacted` left it, and its events."""
+        """`items` and `counts` are each entry's id, as `urls.redacted` left it, and its events.
+
+        Without `viewers`, every page with an email or a key in it is taken for one person's.
+        """
+        threads = viewers.workers.local().threads if viewers else 1
         written = trimmed(items)
-        cleaned = _in_slices(urls.cleaned, written, threads)
+        short = _in_slices(urls.shortened, written, threads)
         is_url = urls.are_urls(written)
         self.has_urls = bool(is_url.any())
 
-        keys = _in_slices(urls.pages, plain_spelling(cleaned), threads)
-        is_plain = cleaned.equals(written) and keys.equals(as_text(items))
+        keys = plain_spelling(_in_slices(urls.pages, short, threads))
+        is_plain = short.equals(written) and keys.equals(as_text(items))
         if is_plain and not isinstance(claims, CategoryColumn):  # Then each entry is an item of its own.
             self.item = np.arange(len(items))
             shown = self.item
         else:
             self.item = distinct(keys)[0]
-            shown = _shown_entries(self.item, cleaned, counts * is_url)[self.item]
-        self._text = cleaned.take(shown)
+            shown = _shown_entries(self.item, short, counts * is_url)[self.item]
+        self._text = short.take(shown)
+        is_personal = np.zeros(len(items), np.bool_)
+        if self.has_urls:
+            masked = _in_slices(urls.masked, self._text, threads)
+            is_personal = pc.not_equal(masked, self._text).to_numpy(zero_copy_only=False)
+            if viewers:
+                is_personal = viewers.personal(pc.if_else(is_url, keys, "/"), self.item, is_personal)
+            self._text = pc.if_else(is_personal, masked, self._text)
         self.ids = self._text if is_text(items) else items.take(shown)
 
-        excluded = plain_spelling(urls.respelled(excluded, self._text))
-        self.absent = excluded.filter(locate(self._text, excluded) < 0) if len(excluded) else excluded
-        self._skipped = _skipped_entries(self._text, counts, urls, excluded)
+        is_excluded, self.notes = excluded.among(self._text, urls)
+        self._skipped = _skipped_entries(self._text, counts, urls, is_personal, is_excluded)
         self.usable = ~np.any(list(self._skipped.values()), axis=0)
-        self.notes = check_urls(urls, written, self._text, counts * self.usable) if self.has_urls else []
+        self.questions: list[Question] = []
+        if self.has_urls:
+            events = counts * self.usable
+            if question := question_on_url_parameters(urls, written, self._text, events):
+                self.questions.append(question)
+            if counts[self._skipped["personal_page"]].any():
+                self.notes.append(_ON_PERSONAL_PAGES)
+            self.notes += notes_on_urls(urls, written, self._text, events)
         if isinstance(claims, Claims):
             claims = replace(claims, items=urls.respelled(claims.items, self._text))
         self.claims = claims
@@ -136,17 +191,15 @@ def _in_slices(function: Callable[[pa.Array], pa.Array], ids: pa.Array, threads:
 
 
 def _skipped_entries(
-    text: pa.Array, counts: np.ndarray, urls: UrlRules, excluded: pa.Array
+    text: pa.Array, counts: np.ndarray, urls: UrlRules, is_personal: np.ndarray, is_excluded: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Which entries are left out for each reason. No entry has two."""
     missing = is_among(text, NO_ITEM)
     assets = urls.are_assets(text, counts)
-    if (assets | missing).all():  # Then the log is about them.
+    if (assets | missing | (counts == 0)).all():  # Then the log is about them.
         assets[:] = False
-    personal = urls.are_masked(text) & ~assets
-    unwanted = np.zeros(len(text), np.bool_)
-    if len(excluded):
-        unwanted = ~(missing | assets | personal) & (locate(excluded, plain_spelling(text)) >= 0)
+    personal = is_personal & ~assets
+    unwanted = is_excluded & ~(missing | assets | personal)
     return {"not_a_view": assets, "no_item": missing, "personal_page": personal, "excluded_item": unwanted}
 
 

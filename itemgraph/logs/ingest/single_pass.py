@@ -3,18 +3,20 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
+from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import Advance, stage
 from itemgraph.common.workers import Workers
 from itemgraph.logs.formats.delimited import SplitInQuotes
 from itemgraph.logs.formats.files import Pipe, unwatched
-from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.ingest.events import EVENT, EVENT_IN_SEGMENT, RowRules, code_block
+from itemgraph.logs.formats.table import Block, InputTable
+from itemgraph.logs.ingest.events import RowRules, Tally, code_block, event_type
 from itemgraph.logs.ingest.vocabulary import Vocabulary
 from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.store.buckets import Run, Store, saved
@@ -25,33 +27,64 @@ SPAN_BYTES = 2**28
 SPAN_BLOCK_BITS = 20  # A block's number is that of its span, and then this many bits.
 EVENTS_SHARE = 0.4  # Of the memory budget, beyond which events are spilled.
 ENTRY_BYTES = 200
+MOST_BAD_LINES = 0.001  # Of a server's log, which are skipped unasked.
 
 Span = tuple[Plan, range | None]
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """Coded events, and for each entry that they refer to its item, its category and its count.
+    """Coded events, and for each entry that they refer to its item, category, count and first viewer.
 
-    `segments` are the cells of the kept column that the events refer to, if there is one.
+    Attributes:
+        segments: the cells of the kept column that the events refer to, if there is one.
+        is_whole: whether these are all the rows that there are.
     """
 
     store: Store
     items: pa.Array
     categories: pa.Array
     counts: np.ndarray
+    first_viewers: np.ndarray
     segments: pa.Array
-    rows: int
-    skipped: Counter[str]
+    tally: Tally
+    is_whole: bool = True
 
 
-def load(plans: Sequence[Plan], rules: RowRules, workers: Workers, folder: Folder) -> Loaded:
+def load(
+    plans: Sequence[Plan], rules: RowRules, workers: Workers, folder: Folder, most_bytes: int | None = None
+) -> Loaded:
+    """All the rows or, given `most_bytes`, the first."""
+    if most_bytes:
+        return _load_start(plans, rules, workers, folder, most_bytes)
+    loaded = _load_all(plans, rules, workers, folder)
+    tally = loaded.tally
+    if tally.first_bad_line and tally.skipped["bad_row"] > MOST_BAD_LINES * tally.rows:
+        raise ItemgraphError(
+            f"{tally.first_bad_line} Bad lines: {tally.skipped['bad_row']:,} of {tally.rows:,}, and a "
+            f"server's log may have one in {1 / MOST_BAD_LINES:,.0f}. If its format has changed, read each "
+            f"part with its own {named('log_format')}."
+        )
+    return loaded
+
+
+def _load_start(
+    plans: Sequence[Plan], rules: RowRules, workers: Workers, folder: Folder, most_bytes: int
+) -> Loaded:
+    size = min(most_bytes, block_bytes(plans[0].table, workers))
+    blocks = ((plan, block) for plan in plans for block in plan.table.blocks(plan.columns, size))
+    loaded = _code(islice(blocks, max(most_bytes // size, 1)), event_type(plans[0]), rules, workers, folder)
+    return replace(loaded, is_whole=next(blocks, None) is None)
+
+
+def _load_all(plans: Sequence[Plan], rules: RowRules, workers: Workers, folder: Folder) -> Loaded:
     files = [plan.table.file for plan in plans]
     total = None if any(isinstance(file, Pipe) for file in files) else sum(plan.table.size for plan in plans)
     whole: list[Span] = [(plan, None) for plan in plans]
     with stage("Reading", total, "bytes") as advance:
         if not workers.remote or total is None or None in files:
-            return _load_here(whole, rules, workers.local(), folder, advance, to_disk=workers.remote)
+            blocks = _blocks(whole, workers.local(), advance)
+            return _code(blocks, event_type(plans[0]), rules, workers.local(), folder, to_disk=workers.remote)
         size = min(SPAN_BYTES, max(total // (4 * workers.threads), BLOCK_BYTES))
         # A path's user is its line, which only a reader of the whole file knows.
         spans = [
@@ -65,58 +98,53 @@ def load(plans: Sequence[Plan], rules: RowRules, workers: Workers, folder: Folde
             return _load_on_cluster(whole, rules, workers, os.fspath(folder), advance)
 
 
-def _load_here(
-    spans: Sequence[Span],
+def _blocks(spans: Sequence[Span], workers: Workers, advance: Advance) -> Iterator[tuple[Plan, Block]]:
+    for plan, span in spans:
+        for block in plan.table.blocks(plan.columns, block_bytes(plan.table, workers), advance, span):
+            yield plan, block
+
+
+def _code(
+    blocks: Iterable[tuple[Plan, Block]],
+    dtype: np.dtype,
     rules: RowRules,
     workers: Workers,
     folder: Folder,
-    advance: Advance = unwatched,
     to_disk: bool = False,
     first_block: int = 0,
 ) -> Loaded:
-    blocks = (
-        (plan, block)
-        for plan, span in spans
-        for block in plan.table.blocks(plan.columns, block_bytes(plan.table, workers), advance, span)
-    )
     limit = min(EVENTS_SHARE * workers.memory, SPAN_BYTES if to_disk else math.inf)
-    store = Store(_event_type(spans), limit, folder)
+    store = Store(dtype, limit, folder)
     entries = new_vocabulary(workers)
     segments = new_vocabulary(workers)
-    rows = 0
-    skipped = Counter[str]()
-    jobs = enumerate(blocks, first_block)
-    for run, more_rows, more_skipped in workers.map(code_block, jobs, rules, entries, segments):
+    tally = Tally()
+    for run, more in workers.map(code_block, enumerate(blocks, first_block), rules, entries, segments):
         store.add(run)
-        rows += more_rows
-        skipped += more_skipped
+        tally.add(more)
     if to_disk or store.spilled:
         store.spill()
-    return Loaded(store, *entries.entries(), segments.entries()[0], rows, skipped)
+    return Loaded(store, *entries.entries(), entries.first_users(), segments.entries()[0], tally)
 
 
 def _load_on_cluster(
     spans: list[Span], rules: RowRules, workers: Workers, folder: str, advance: Advance
 ) -> Loaded:
     """Each task numbers its entries itself. Only those come here; a second task renumbers the events."""
-    store = Store(_event_type(spans), 0, folder)
+    store = Store(event_type(spans[0][0]), 0, folder)
     entries = new_vocabulary(workers)
     segments = new_vocabulary(workers)
-    rows = 0
-    skipped = Counter[str]()
+    tally = Tally()
     drafts = []
     spans_of_plan = Counter(id(plan) for plan, _ in spans)
 
     def renumberings() -> Iterator[tuple[Run, dict[str, np.ndarray]]]:
-        nonlocal rows, skipped
         results = workers.map(_load_span, enumerate(spans), rules, workers.task_memory, folder)
         for (plan, _), loaded in zip(spans, results, strict=True):
             categories = None if plan.category is None else loaded.categories
-            numbers = {"entry": entries.code(loaded.items, categories, loaded.counts)}
+            numbers = {"entry": entries.code(loaded.items, categories, loaded.counts, loaded.first_viewers)}
             if plan.segment is not None:
                 numbers["segment"] = segments.code(loaded.segments, None)
-            rows += loaded.rows
-            skipped += loaded.skipped
+            tally.add(loaded.tally)
             advance(plan.table.size / spans_of_plan[id(plan)])
             for run in loaded.store.spilled:
                 drafts.append(run)
@@ -126,13 +154,14 @@ def _load_on_cluster(
         store.add(run)
         for group in range(len(run.groups)):
             drafts[number].free(group)
-    return Loaded(store, *entries.entries(), segments.entries()[0], rows, skipped)
+    return Loaded(store, *entries.entries(), entries.first_users(), segments.entries()[0], tally)
 
 
 def _load_span(job: tuple[int, Span], rules: RowRules, memory: int, folder: str) -> Loaded:
     number, span = job
     workers = Workers(1, memory)
-    return _load_here([span], rules, workers, folder, to_disk=True, first_block=number << SPAN_BLOCK_BITS)
+    blocks = _blocks([span], workers, unwatched)
+    return _code(blocks, event_type(span[0]), rules, workers, folder, True, number << SPAN_BLOCK_BITS)
 
 
 def _renumbered(job: tuple[Run, dict[str, np.ndarray]], dtype: np.dtype, folder: str) -> Run:
@@ -143,11 +172,6 @@ def _renumbered(job: tuple[Run, dict[str, np.ndarray]], dtype: np.dtype, folder:
             events[field] = numbers[events[field]]
 
     return saved([run], dtype, folder, renumber)
-
-
-def _event_type(spans: Sequence[Span]) -> np.dtype:
-    first_plan = spans[0][0]
-    return EVENT if first_plan.segment is None else EVENT_IN_SEGMENT
 
 
 def block_bytes(table: InputTable, workers: Workers) -> int:

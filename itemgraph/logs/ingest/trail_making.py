@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import ItemgraphError, Question, named
 from itemgraph.common.workers import Workers
-from itemgraph.logs.checks import check_busiest_user, check_equal_times
+from itemgraph.logs.checks import MOST_TIED_SHARE, question_on_busiest_user, question_on_equal_times
 from itemgraph.logs.ids import plain_spelling
 from itemgraph.logs.ingest.hashing import hashes_of
 from itemgraph.logs.ingest.item_numbering import Catalogue
@@ -37,8 +37,8 @@ class TrailMaker:
         self.max_events = options.max_events
         self.gap = None
         gap = options.session_gap
-        if gap is None and clock:
-            gap = next((plan.layout.session_gap for plan in plans if plan.layout.session_gap), None)
+        if gap is None and clock and plans[0].visit is None:
+            gap = plans[0].layout.session_gap
         if gap is not None and str(gap) != "never":
             self.gap = duration(gap, named("session_gap"))
             if clock and not clock.in_nanoseconds:
@@ -51,26 +51,40 @@ class TrailMaker:
         self.equal_times = options.equal_times or next(known, None)
 
     def sort(
-        self, events: Store, catalogue: Catalogue, workers: Workers, segment_of: np.ndarray | None = None
+        self,
+        events: Store,
+        catalogue: Catalogue,
+        workers: Workers,
+        segment_of: np.ndarray | None,
+        is_robots_txt: np.ndarray | None,
     ) -> SortedEvents:
         item_hash = hashes_of(plain_spelling(catalogue.ids))[:, 0].copy()
-        entries = Entries(catalogue.usable, catalogue.item.astype(np.int32), item_hash)
+        entries = Entries(catalogue.usable, catalogue.item.astype(np.int32), item_hash, is_robots_txt)
         rules = SortRules(entries, self.equal_times, self.seed, self.gap, self.max_events, segment_of)
         return sort_events(events, rules, workers)
 
-    def check(self, found: SortedEvents) -> None:
-        """Stop where one user, or the order of the rows, would decide much of the graph unasked."""
-        if self.max_events is None:
-            check_busiest_user(found.census)
-        if self.equal_times is None and found.tie_order != "shuffle":
-            check_equal_times(found.census)
+    def questions(self, found: SortedEvents) -> list[Question | None]:
+        """Ask where one user, or the order of the rows, would decide much of the graph."""
+        is_order_open = self.equal_times is None and found.tie_order != "shuffle"
+        return [
+            question_on_busiest_user(found.census) if self.max_events is None else None,
+            question_on_equal_times(found.census) if is_order_open else None,
+        ]
 
     def notes(self, found: SortedEvents) -> list[str]:
         """How much of the graph rests on the order of equal times, if that is enough to matter."""
         share = found.census.tied / max(found.census.transitions, 1)
         if not self.orders_by_time or share < NOTED_TIED_SHARE:
             return []
-        return [
+        note = (
             f"{share:.0%} of the transitions are between events with the same time, which "
             f"{_TIE_ORDERS[found.tie_order]} (see --equal-times)."
-        ]
+        )
+        if are_baskets(found.tie_order, share):
+            note += " So a “next click” here is mostly another item of the same basket."
+        return [note]
+
+
+def are_baskets(tie_order: str | None, tied_share: float) -> bool:
+    """Whether most transitions are between items of one time, in a random order."""
+    return tie_order == "shuffle" and tied_share > MOST_TIED_SHARE

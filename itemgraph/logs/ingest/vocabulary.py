@@ -33,11 +33,19 @@ class Vocabulary:
         self._counts = np.zeros(0, np.int64)
         self._items: list[pa.Array] = []
         self._categories: list[pa.Array] = []
+        self._users = [np.empty(0, np.uint64)]
 
     def code(
-        self, items: pa.Array, categories: pa.Array | None, counts: np.ndarray | None = None
+        self,
+        items: pa.Array,
+        categories: pa.Array | None,
+        counts: np.ndarray | None = None,
+        users: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Each row's entry. A row counts as one event unless `counts` says otherwise."""
+        """Each row's entry. A row counts as one event unless `counts` says otherwise.
+
+        Of the rows' `users`, each entry's first is kept.
+        """
         hashes = hashes_of(items)
         if categories is not None:
             hashes += _U(3) * hashes_of(categories)[:, ::-1]
@@ -54,6 +62,7 @@ class Vocabulary:
                 self._categories.append(
                     pa.nulls(new) if categories is None else categories.take(new_rows[:new])
                 )
+                self._users += [] if users is None else [users[new_rows[:new]]]
                 self._bytes += self._items[-1].nbytes + self._categories[-1].nbytes
         _check_text_size(self._bytes)
         if self.size > self._most:
@@ -73,6 +82,9 @@ class Vocabulary:
     def entries(self) -> tuple[pa.Array, pa.Array, np.ndarray]:
         """Each entry's item, category and events."""
         return joined(self._items), joined(self._categories), self._counts[: self.size].copy()
+
+    def first_users(self) -> np.ndarray:
+        return np.concatenate(self._users)
 
     def _make_room(self, size: int) -> None:
         """Enter what is known in a larger table, if this one would be over two thirds full."""

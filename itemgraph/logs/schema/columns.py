@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.words import listed
 
 if TYPE_CHECKING:  # `--help` lists the layouts, and must not wait for pyarrow.
     from itemgraph.logs.formats.table import Columns, InputTable
@@ -62,6 +65,82 @@ USUAL: Roles = {
 _DIGIT = re.compile(r"\d")  # No usual name has one, and most cells of a log do.
 
 
+@dataclass(frozen=True)
+class Match:
+    """Which column of a table has which role.
+
+    Attributes:
+        rivals: the columns of each role that has several.
+        given: the names that were asked for.
+    """
+
+    table: InputTable
+    columns: dict[str, int]
+    rivals: dict[str, list[int]]
+    given: Mapping[str, str]
+
+    def missing(self, required: Iterable[str]) -> list[str]:
+        wanted = dict.fromkeys([*required, *self.given])
+        return [role for role in wanted if role not in self.columns and role not in self.rivals]
+
+    def faults(self, required: Iterable[str]) -> list[str]:
+        """A sentence for the roles that have no column, and one for each that has several."""
+        table = self.table
+        sentences = []
+        if missing := self.missing(required):
+            what = [f"{self.given[role]!r} ({role})" if role in self.given else role for role in missing]
+            sentences.append(f"{table.name} has no {listed(what, 'or')} column. {header_in_words(table)}.")
+        for role, columns in self.rivals.items():
+            rivals = " or ".join(repr(table.names[column]) for column in columns)
+            sentences.append(f"In {table.name}, the {role} column could be {rivals}.")
+        return sentences
+
+    def require(self, required: Iterable[str], remedy: str) -> dict[str, int]:
+        """The columns, or one error for all that is amiss."""
+        if faults := self.faults(required):
+            raise ItemgraphError(" ".join([*faults, remedy]))
+        return self.columns
+
+
+def match_columns(
+    table: InputTable,
+    roles: Roles,
+    given: Mapping[str, str] | None = None,
+    taken: Sequence[int] = (),
+    own_name_wins: bool = True,
+) -> Match:
+    """Give each role in turn the column that was `given` for it, or else a free one of its usual names.
+
+    With `own_name_wins`, `item` or `item_id` is the item even beside `product`.
+    """
+    match = Match(table, {}, {}, given or {})
+    for role in dict.fromkeys([*match.given, *roles]):
+        if role in match.given:
+            columns = columns_reached(table, match.given[role])
+        else:
+            used = [*taken, *match.columns.values()]
+            # A folder such as client=acme/ is no rival to a column in the file.
+            columns = usual(table, roles[role], used + table.partition_columns) or usual(
+                table, roles[role], used
+            )
+            own = [column for column in columns if key(table.names[column]) in (role, f"{role}id")]
+            columns = own if own and own_name_wins else columns
+        if len(columns) == 1:
+            match.columns[role] = columns[0]
+        elif columns:
+            match.rivals[role] = columns
+    return match
+
+
+def column_called(table: InputTable, name: str, remedy: str) -> int:
+    """The one column of this name."""
+    columns = columns_reached(table, name)
+    if len(columns) != 1:
+        Match(table, {}, {repr(name): columns} if columns else {}, {}).require([repr(name)], remedy)
+    return columns[0]
+
+
+@lru_cache(maxsize=2**12)
 def key(name: object) -> str:
     """A column's name without its case, spacing, punctuation or RecBole type.
 
@@ -119,16 +198,6 @@ def roles_named(cells: Sequence[str], roles: Roles) -> int:
     return sum(any(keys & tier for tier in names) for names in roles.values()) if keys else 0
 
 
-def single_column(table: InputTable, columns: Sequence[int], what: str, remedy: str) -> int:
-    """The one column found for `what`. None, or several, is an error that ends in `remedy`."""
-    if len(columns) == 1:
-        return columns[0]
-    if columns:
-        rivals = " or ".join(repr(table.names[column]) for column in columns)
-        raise ItemgraphError(f"In {table.name}, the {what} column could be {rivals}. {remedy}")
-    raise ItemgraphError(f"{table.name} has no {what} column. {header_in_words(table)}. {remedy}")
-
-
 def header_in_words(table: InputTable) -> str:
     if not table.shows_names:
         return f"It has {len(table.names):,} columns and no header"
@@ -138,5 +207,5 @@ def header_in_words(table: InputTable) -> str:
 def first_rows(table: InputTable, columns: Iterable[int], size: int = FIRST_BLOCK_BYTES) -> Columns:
     """These columns in the table's first block, less its bad rows. A table without rows gives none."""
     columns = sorted(set(columns))
-    block = next(table.blocks(columns, size), None)
+    block = next(table.blocks(columns, size), None) if columns else None
     return table.read(block, columns, True)[0] if block else {}

@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.tables import NUMBER
-from itemgraph.logs.ids import as_text, distinct, is_among, plain_spelling
+from itemgraph.logs.ids import as_arrow, distinct_text, fit_wildcards, is_among, plain_spelling
 from itemgraph.logs.numbers import as_numbers
+
+WHERE_NOT_MET = "where_not_met"
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -23,19 +25,21 @@ class Condition:
     column: str
     relation: str
     values: tuple[str, ...]
-    reason: str = "where_not_met"
+    reason: str = WHERE_NOT_MET
     any_case: bool = False
 
     def holds(self, column: pa.Array) -> np.ndarray:
         if self.relation in _COMPARISONS:
-            return _COMPARISONS[self.relation](as_numbers(column), float(self.values[0]))
+            return _COMPARISONS[self.relation](as_numbers(as_arrow(column)), float(self.values[0]))
         if pa.types.is_boolean(column.type) and not column.null_count:
             rows = column.to_numpy(zero_copy_only=False).view(np.uint8)
             values = pa.array(["false", "true"])
         else:
-            rows, values = distinct(as_text(column).fill_null(""))
+            rows, values = distinct_text(column)
         values = plain_spelling(values)
-        listed = is_among(pc.ascii_lower(values) if self.any_case else values, plain_spelling(self.values))
+        wanted = plain_spelling(self.values)
+        listed = is_among(pc.ascii_lower(values) if self.any_case else values, wanted)
+        listed |= fit_wildcards(values, [one for one in wanted.to_pylist() if "*" in one])
         return (listed == (self.relation == "=")).take(rows)
 
     def shown(self, hide_value: bool) -> str:

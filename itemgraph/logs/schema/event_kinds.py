@@ -1,5 +1,6 @@
 """Tell views from other events in a table whose layout does not say which are which."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import Question, named
 from itemgraph.logs.formats.table import Columns, InputTable
-from itemgraph.logs.ids import as_text, distinct, matches
+from itemgraph.logs.ids import as_text, distinct_text, matches
 from itemgraph.logs.schema.columns import key, names_of, usual
 
 EVENT_COLUMNS = names_of(
@@ -22,7 +23,7 @@ EVENT_KEYS = tuple(f"(?i:{'[_ -]?'.join(name)})" for name in sorted(EVENT_COLUMN
 _THING = "(page|screen|item|product|content|article|document|post|video|detail|detailpage)"
 # What a view is called, without case or punctuation. A log is read by the first kind that it has anywhere.
 VIEW_KINDS = {
-    "views": f"pv|{_THING}?view(s|ed)?|view(ed)?{_THING}",
+    "views": f"pv|{_THING}?view(s|ed)?|view(ed)?{_THING}|amplitudepageviewed|mpwebpageview",
     "clicks and the like": f"{_THING}?(click|visit|read)(s|ed)?|pageload|detail",
 }
 EVERY_ROW = len(VIEW_KINDS)
@@ -34,7 +35,7 @@ _EVENT_WORDS = (
 )
 
 
-class BetterKind(ItemgraphError):
+class BetterKind(Question):
     """Later rows hold a better kind of view than the first rows, so the log must be read again."""
 
 
@@ -49,14 +50,37 @@ class ViewFilter:
         """Each row's place in `VIEW_KINDS`."""
         return np.min([_ranks(columns[column]) for column in self.columns], axis=0)
 
-    def holds(self, columns: Columns) -> np.ndarray:
-        ranks = self.ranks(columns)
-        if ranks.min(initial=EVERY_ROW) < self.rank:
+    def holds(self, table: InputTable, columns: Columns, words: Counter[tuple[int, str]]) -> np.ndarray:
+        """Which rows are kept. `words` counts the rows of each rank and spelling of a view."""
+        rows, values = distinct_text(columns[self.columns[0]])
+        value_ranks = _ranks(values)
+        ranks = np.min([value_ranks[rows], *(_ranks(columns[column]) for column in self.columns[1:])], axis=0)
+        best = int(ranks.min(initial=EVERY_ROW))
+        if best < self.rank:
+            view = values[rows[ranks.argmin()]].as_py()
+            only_views = f"{table.names[self.columns[0]].strip()}={view}"
             raise BetterKind(
-                "Views come only after the first rows, and standard input cannot be read again. "
-                f"Say which rows to keep, as in {named('where', 'event=view')}."
+                "Views come only after the first rows, and standard input cannot be read again.",
+                [("where", only_views)],
             )
+        counts = np.bincount(rows, minlength=len(values))
+        for value in np.flatnonzero(value_ranks < EVERY_ROW):
+            words[int(value_ranks[value]), values[value].as_py()] += int(counts[value])
         return ranks == self.rank
+
+    def question_on_counts(self, table: InputTable, words: Counter[tuple[int, str]]) -> Question | None:
+        """Ask where views are fewer than clicks, which may then be what the site calls a page view."""
+        views, clicks = (sum(words[word] for word in words if word[0] == rank) for rank in range(EVERY_ROW))
+        if 0 < views < clicks:
+            name = table.names[self.columns[0]].strip()
+            only_views = f"{name}={','.join(value for rank, value in sorted(words) if rank == 0)}"
+            both = f"{name}={','.join(value for _, value in sorted(words))}"
+            return Question(
+                f"By {name}, {views:,} rows are views and {clicks:,} are clicks or the like. Which of them "
+                f"show a page? {named('where', only_views)} keeps the views, and {named('where', both)} both.",
+                [("where", both)],
+            )
+        return None
 
     def check_meaning(self, table: InputTable, columns: Columns) -> None:
         """Stop where a column called `type` would drop rows, though nothing shows that it holds events."""
@@ -67,10 +91,11 @@ class ViewFilter:
         views = values.filter(self.ranks(columns) == self.rank)
         if 0 < len(views) < len(values) and not matches(values, f"(?i){_EVENT_WORDS}").any():
             only_views = named("where", f"{names[0]}={views[0].as_py()}")
-            every_row = named("where", f"{names[0]}!=")
-            raise ItemgraphError(
+            every_row = f"{names[0]}=*"
+            raise Question(
                 f"In {table.name}, the column {names[0]!r} may hold kinds of event or kinds of item. "
-                f"Keep its views with {only_views}, or every row with {every_row}."
+                f"Keep its views with {only_views}, or every row with {named('where', every_row)}.",
+                [("where", every_row)],
             )
 
     def note(self, table: InputTable) -> str:
@@ -87,7 +112,7 @@ def view_filter(table: InputTable, taken: Sequence[int]) -> ViewFilter | None:
 
 
 def _ranks(column: pa.Array) -> np.ndarray:
-    rows, values = distinct(as_text(column).fill_null(""))
+    rows, values = distinct_text(column)
     keys = pc.replace_substring_regex(pc.utf8_lower(values), r"[^\pL\pN]+", "")
     ranks = np.full(len(values), EVERY_ROW, np.int8)
     for rank, pattern in reversed(list(enumerate(VIEW_KINDS.values()))):

@@ -7,20 +7,24 @@ from itemgraph.common.errors import ItemgraphError
 from itemgraph.logs.formats.detection import Empty
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.folders import is_named_like_prose
-from itemgraph.logs.formats.jsonlines import NotLines
+from itemgraph.logs.formats.jsonlines import NotRecords
 from itemgraph.logs.formats.partitions import add_partition_columns
 from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.formats.text import head_of
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.columns import USUAL, roles_named, usual
 from itemgraph.logs.schema.layouts import LAYOUTS, recognised
+from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.schema.planning import log_table, plan_of
 
 
 @dataclass
 class FolderRoles:
-    logs: list[InputTable] = field(default_factory=list)
+    """`other_tables` has why each file that is neither was not taken for a log, with its size."""
+
+    logs: list[Plan] = field(default_factory=list)
     category_files: list[File] = field(default_factory=list)
+    other_tables: list[tuple[int, ItemgraphError]] = field(default_factory=list)
 
 
 def roles_in(files: list[File], options: ReadOptions) -> FolderRoles:
@@ -60,7 +64,9 @@ def _by_file_names(files: list[File], options: ReadOptions) -> FolderRoles | Non
         for pattern in layout.log_files:
             logs = [table for file in matching(pattern) if (table := open_log_table(file, options))]
             if logs and (options.format or recognised(logs[0].names) == layout):
-                return FolderRoles(logs, matching(layout.category_files))
+                return FolderRoles(
+                    [plan_of(table, options) for table in logs], matching(layout.category_files)
+                )
     return None
 
 
@@ -70,28 +76,25 @@ def _by_columns(files: list[File], options: ReadOptions) -> FolderRoles:
     for file in files:
         try:
             table = open_log_table(file, options)
-        except NotLines:
+        except NotRecords:
             if file.base_name.endswith(".json"):
                 continue
             raise
         if table is None:
             continue
         named_roles = {role for role, tiers in USUAL.items() if usual(table, tiers)}
-        if _has_log_columns(table, options):
-            roles.logs.append(table)
-        elif {"item", "category"} <= named_roles and "user" not in named_roles:
-            roles.category_files.append(file)
-        elif not _has_names(table) or len(named_roles & {"user", "item", "time"}) >= 2:
-            roles.logs.append(table)
+        try:
+            roles.logs.append(plan_of(table, options))
+        except ItemgraphError as error:
+            if {"item", "category"} <= named_roles and "user" not in named_roles:
+                roles.category_files.append(file)
+            elif (
+                table.layout_name or not _has_names(table) or len(named_roles & {"user", "item", "time"}) >= 2
+            ):
+                raise
+            elif table.shows_names:
+                roles.other_tables.append((table.size, error))
     return roles
-
-
-def _has_log_columns(table: InputTable, options: ReadOptions) -> bool:
-    try:
-        plan_of(table, options)
-    except ItemgraphError:
-        return False
-    return True
 
 
 def _has_names(table: InputTable) -> bool:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from itemgraph.logs.checks import mostly
 from itemgraph.logs.formats.cells import LIST_IN_TEXT, lists_in_text
 from itemgraph.logs.formats.list_columns import list_lengths
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block, Columns, InputTable
 from itemgraph.logs.formats.text import bad_row
-from itemgraph.logs.ids import holds_any_byte, is_list, is_text
+from itemgraph.logs.ids import holds_any_byte, is_list, is_text, mostly
 from itemgraph.logs.schema.columns import first_rows
 
 
@@ -37,7 +36,7 @@ def row_for_each_view(
     listed = [item, *(column for column in time if is_list(columns[column].type))]
     is_bad = np.any([list_lengths(columns[column]) != lengths for column in listed], axis=0)
     if is_bad.any() and not skip_bad:
-        place = table.place(block, item, int(is_bad.argmax()), "")
+        place = table.place(block, item, int(is_bad.argmax()))
         raise bad_row(place, "the list of items and the list of times differ in length")
     # An empty list leaves a row without an item, to be counted as such.
     rows = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 1) * ~is_bad)

@@ -1,18 +1,12 @@
 """The layouts of well-known click logs. One entry in `_KNOWN` adds a `--format`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from itemgraph.logs.schema.columns import key
 
-
-@dataclass(frozen=True)
-class RowFilter:
-    """Keeps the rows with one of these values in a column. The others are counted under `reason`."""
-
-    column: str
-    values: tuple[str, ...]
-    reason: str
+# The column that a server's log gets for its user.
+VISITOR = "address and agent"
 
 
 @dataclass(frozen=True)
@@ -28,14 +22,15 @@ class Layout:
         spare_time: the column that counts where `time` is empty.
         category_pattern: what a category looks like. Other values in its column are none.
         views: a column, and the values in it that mean a page view.
-        filters: what else a row must meet.
+        is_servers: a web server wrote it, so its rows are requests.
+        visit: the column that tells a user's visits apart. Without it, the `session_gap` does.
         batch_order: the columns that order the events of one time, from the batch to the place in it.
         session_gap: the default for that option.
         unit: what its times count.
         origin: the epoch milliseconds at time 0.
         year: when the log was taken. Rows of other years are known faults, and are skipped.
         ordered: it has no times, and its rows are in time order.
-        equal_times: "order" where rows are known to be in the order of the clicks.
+        equal_times: "order" where rows are known to be in the order of the clicks, and "shuffle" if not.
         paths: each row is one user, and its item a whole path.
         log_files: in a folder, the first of these patterns that matches anything names the log.
         category_files: in a folder, the pattern of the files that hold categories.
@@ -51,7 +46,8 @@ class Layout:
     category: str | None = None
     category_pattern: str = ""
     views: tuple[str, ...] = ()
-    filters: tuple[RowFilter, ...] = ()
+    is_servers: bool = False
+    visit: str | None = None
     batch_order: tuple[str, ...] = ()
     session_gap: str | None = None
     unit: str | None = None
@@ -64,6 +60,11 @@ class Layout:
     category_files: str | None = None
 
 
+def with_visitors(layout: Layout) -> Layout:
+    """For a log that knows people only by their requests, and is written as those come."""
+    return replace(layout, user=VISITOR, session_gap="30m", equal_times="order")
+
+
 def _positions(width: int, names: Mapping[int, str]) -> str:
     """The columns of a wide file, in which only these, numbered from 1, have names."""
     return ",".join(names.get(number, str(number)) for number in range(1, width + 1))
@@ -71,14 +72,6 @@ def _positions(width: int, names: Mapping[int, str]) -> str:
 
 # What the simulator writes beside a log. These are never part of it, so leaving them out needs no note.
 SIMULATOR_FILES = GROUND_TRUTH, SHOWN, SUMMARY = "ground_truth.parquet", "shown.parquet", "simulation.json"
-
-# 204 and 205 leave the browser where it was. An empty status is one that the server does not log.
-_SUCCESSFUL = ("200", "201", "202", "203", "206", "304", "")
-_PAGES_FOR_PEOPLE = (
-    RowFilter("page", ("true",), "not_a_view"),
-    RowFilter("status|sc-status", _SUCCESSFUL, "unsuccessful"),
-    RowFilter("robot", ("false",), "robot"),
-)
 
 TABLE = Layout("table")
 _KNOWN = (
@@ -213,35 +206,24 @@ _KNOWN = (
         spare_time="collector_tstamp",
         views=("event", "page_view"),
     ),
-    Layout(
-        "apache",
-        user="address and agent",
-        item="path",
-        time="time",
-        views=("method", "get"),
-        filters=_PAGES_FOR_PEOPLE,
-        session_gap="30m",
-        equal_times="order",
+    with_visitors(Layout("apache", item="path", time="time|time_iso8601|msec", is_servers=True)),
+    with_visitors(
+        Layout("w3c", marks="c-ip,cs-uri-stem,date,time", item="path", time="date+time", is_servers=True)
     ),
-    Layout(
-        "w3c",
-        marks="c-ip,cs-uri-stem,date,time",
-        user="address and agent|c-ip",
-        item="path|cs-uri-stem",
-        time="date+time",
-        views=("cs-method", "get", ""),
-        filters=_PAGES_FOR_PEOPLE,
-        session_gap="30m",
-        equal_times="order",
+    with_visitors(
+        Layout("caddy", marks="request.remote_ip,request.uri,ts", item="path", time="ts", is_servers=True)
     ),
     Layout(
         "ga4",
-        marks="user_pseudo_id,event_timestamp,event_params"
+        marks="event_date,event_name,event_timestamp,event_params"
+        "|user_pseudo_id,event_timestamp,event_params"
         "|user_pseudo_id,event_timestamp,page_location"
         "|user_pseudo_id,event_timestamp,event_params.page_location",
         user="user_pseudo_id",
         item="page_location|event_params.page_location.string_value|event_params.page_location",
         time="event_timestamp",
+        visit="ga_session_id|event_params.ga_session_id.int_value|event_params.ga_session_id",
+        session_gap="30m",
         batch_order=("batch_page_id", "batch_ordering_id", "batch_event_index"),
         views=("event_name", "page_view"),
         unit="us",
@@ -253,6 +235,7 @@ _KNOWN = (
         user="user",
         item="history and clicks",
         time="click times",
+        equal_times="shuffle",
         log_files=(r"behaviors\.",),
         category_files=r"news\.",
     ),

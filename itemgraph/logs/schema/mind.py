@@ -48,13 +48,12 @@ def _joined(first: pa.Array, second: pa.Array) -> pa.Array:
 
 
 def _times(earlier: pa.Array, clicked: pa.Array, times: pa.Array) -> pa.Array:
-    ticks = date_text.of_text(trimmed(times), day_first=False)
-    history_times = _counted_from(np.full(len(ticks), HISTORY_START), list_lengths(earlier))
-    return _joined(history_times, _counted_from(ticks, list_lengths(clicked)))
+    """A history's clicks are a nanosecond apart. Those of an impression were shuffled, and share a time."""
+    history = HISTORY_START + places_in_runs(list_lengths(earlier))
+    impression = np.repeat(date_text.of_text(trimmed(times), day_first=False), list_lengths(clicked))
+    return _joined(_lists_of_times(history, earlier), _lists_of_times(impression, clicked))
 
 
-def _counted_from(starts: np.ndarray, lengths: np.ndarray) -> pa.Array:
-    """Lists of times a nanosecond apart, which keeps their clicks in order."""
-    first = np.repeat(starts, lengths)
-    places = places_in_runs(lengths)
-    return lists_of(pa.array(first + places, pa.timestamp("ns"), mask=first == date_text.NO_TIME), lengths)
+def _lists_of_times(ticks: np.ndarray, clicks: pa.Array) -> pa.Array:
+    times = pa.array(ticks, pa.timestamp("ns"), mask=ticks == date_text.NO_TIME)
+    return lists_of(times, list_lengths(clicks))

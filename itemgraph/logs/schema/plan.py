@@ -15,6 +15,7 @@ from itemgraph.logs.schema.event_kinds import ViewFilter
 from itemgraph.logs.schema.ga4 import nanoseconds_later
 from itemgraph.logs.schema.item_lists import row_for_each_view
 from itemgraph.logs.schema.layouts import Layout
+from itemgraph.logs.schema.requests import Requests
 from itemgraph.logs.schema.wikispeedia import views_along_paths
 from itemgraph.logs.time.clock import Clock
 from itemgraph.logs.time.date_text import NO_TIME
@@ -29,11 +30,13 @@ class Plan:
     Attributes:
         time: no column (input order), one, or a date and either a time of day or milliseconds.
         spare_time: the column that counts where the time is empty.
-        conditions: the user's and the layout's, each with its column.
+        defaults, conditions: the layout's conditions and the user's, each with its column.
+        overridden: the columns on which a condition of the user's replaces a default.
+        requests: what is known of a table of web requests.
+        visit: the column that tells a user's visits apart.
         views: tells views from other events, where the layout does not.
         segment: the column that is kept, to divide the log by.
         batch_order: the columns that order the events of one time.
-        notes: what the user should know of these choices.
     """
 
     table: InputTable
@@ -42,22 +45,36 @@ class Plan:
     item: int
     time: tuple[int, ...]
     category: int | None
+    defaults: tuple[tuple[int, Condition], ...]
     conditions: tuple[tuple[int, Condition], ...]
+    requests: Requests | None = None
+    overridden: frozenset[int] = frozenset()
+    visit: int | None = None
     clock: Clock | None = None
     spare_time: int | None = None
     views: ViewFilter | None = None
     segment: int | None = None
     batch_order: tuple[int, ...] = ()
-    notes: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[int]:
         """All that must be read."""
-        columns = {self.user, self.item, *self.time, self.category, self.spare_time, self.segment}
+        columns = {self.user, self.item, *self.time, self.category, self.spare_time, self.segment, self.visit}
         columns.update(self.batch_order)
-        columns.update(column for column, _ in self.conditions)
+        columns.update(column for column, _ in self.defaults + self.conditions)
+        columns.update([self.requests.path_kind] if self.requests else ())
         columns.update(self.views.columns if self.views else ())
         return sorted(column for column in columns if column is not None)
+
+    @property
+    def is_from_a_server(self) -> bool:
+        return self.requests is not None and self.requests.is_from_a_server
+
+    @property
+    def finds_robots_by_their_requests(self) -> bool:
+        """Whether requests for robots.txt are kept as events, until it is known who made them."""
+        requests = self.requests
+        return requests is not None and requests.robot in dict(self.defaults) and self.item in requests.urls
 
     def describe(self) -> dict[str, str]:
         """The name of each role's column."""

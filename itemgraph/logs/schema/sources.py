@@ -6,31 +6,27 @@ from typing import Any
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.hidden_folders import path_without_people
-from itemgraph.common.options import plain_paths
 from itemgraph.common.words import first_few
-from itemgraph.logs.checks import check_spreadsheet_numbers
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.files import PACKED, File, files_at
 from itemgraph.logs.formats.folders import TABLE_SUFFIX, list_folder
 from itemgraph.logs.formats.lake_tables import refuse_lake_tables
 from itemgraph.logs.formats.paths import Location, as_list, paths_of
-from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.folder_roles import open_log_table, roles_in
 from itemgraph.logs.schema.layouts import SIMULATOR_FILES
 from itemgraph.logs.schema.plan import Plan
-from itemgraph.logs.schema.planning import plan_of
+from itemgraph.logs.schema.planning import notes_on, plan_of, with_views
 from itemgraph.logs.schema.time_detection import with_clocks
 
 _NEED_TIMES = ("time", "time_format", "time_unit", "session_gap", "since", "until")
-_CLASHES = (("category", "categories"), ("time_format", "time_unit"))
+_CLASHES = (("log_format", "separator"), ("category", "categories"), ("time_format", "time_unit"))
 
 
 @dataclass
 class Sources:
     """`category_files` were found in a folder; `notes` say what was chosen or left out."""
 
-    given: list[Any]
     plans: list[Plan] = field(default_factory=list)
     category_files: list[File] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -52,30 +48,61 @@ class Sources:
         return new
 
 
-def find_sources(source: Any, options: ReadOptions) -> Sources:
-    _refuse_clashes(options)
-    sources = Sources(plain_paths(as_list(source)))
+Input = Location | File | Frame
+
+
+def inputs_of(source: Any, options: ReadOptions) -> list[Input]:
+    """What a source names, in a form that can be read again, even if it is a pipe or a stream."""
+    inputs: list[Input] = []
     for one in as_list(source):
         if is_frame(one):
-            sources.plans.append(_plan_of_frame(one, options))
+            inputs.append(Frame(one))
             continue
         for path in paths_of(one):
-            sources.plans += [plan_of(table, options) for table in _tables_at(path, options, sources)]
-    if not sources.plans:
+            files = [] if path.is_dir() else files_at(path, options.encoding)
+            inputs.append(files[0] if len(files) == 1 else path)
+    return inputs
+
+
+def find_sources(inputs: list[Input], options: ReadOptions) -> Sources:
+    _refuse_clashes(options)
+    sources = Sources()
+    for one in inputs:
+        if isinstance(one, Frame):
+            sources.plans.append(_plan_of_frame(one.frame, options))
+        elif isinstance(one, File):
+            sources.plans += _plans_of_file(one, options, sources)
+        else:
+            sources.plans += _plans_in_folder(one, options, sources)
+    plans = sources.plans
+    if not plans:
         raise ItemgraphError(" ".join([*sources.notes, "There is no log to read."]))
-    if all(plan.table.layout_name in ("apache", "w3c") for plan in sources.plans):
-        sources.plans.sort(key=lambda plan: _oldest_first(plan.table.name))
-    refuse_lake_tables(plan.table.file.path for plan in sources.plans if plan.table.file)
-    if sources.category_files:
-        sources.plans = [replace(plan, category=None) for plan in sources.plans]
-    for plan in sources.plans:
+    _refuse_two_layouts(plans)
+    if plans[0].layout.is_servers:
+        plans.sort(key=lambda plan: _oldest_first(plan.table.name))
+    refuse_lake_tables(plan.table.file.path for plan in plans if plan.table.file)
+    if sources.category_files or options.derived_categories:
+        plans = [replace(plan, category=None) for plan in plans]
+    if any(plan.visit is None for plan in plans):
+        plans = [replace(plan, visit=None) for plan in plans]
+    for plan in plans:
         plan.table.time_columns = plan.time
-        check_spreadsheet_numbers(plan.table, [plan.user, plan.item, *plan.time])
-    sources.notes += dict.fromkeys(note for plan in sources.plans for note in plan.notes)
-    sources.plans = with_clocks(sources.plans, options)
+    sources.notes += dict.fromkeys(note for plan in plans for note in notes_on(plan, options))
+    sources.plans = with_views(with_clocks(plans, options))
     if not sources.plans[0].time:
         _refuse_time_options(options)
     return sources
+
+
+def _refuse_two_layouts(plans: list[Plan]) -> None:
+    """Logs of two systems number their users and their items each in its own way."""
+    first = plans[0]
+    for plan in plans:
+        if plan.layout.name != first.layout.name:
+            raise ItemgraphError(
+                f"{first.table.name} has the layout {first.layout.name} and {plan.table.name} the layout "
+                f"{plan.layout.name}, so one id may stand for two users or two items. Read each alone."
+            )
 
 
 def _refuse_clashes(options: ReadOptions) -> None:
@@ -96,32 +123,31 @@ def _plan_of_frame(frame: Any, options: ReadOptions) -> Plan:
     return plan_of(Frame(frame), options)
 
 
-def _tables_at(path: Location, options: ReadOptions, sources: Sources) -> list[InputTable]:
-    files = [] if path.is_dir() else files_at(path, options.encoding)
-    if len(files) != 1:
-        return _tables_in_folder(path, options, sources)
-    if not sources.unseen(files):
+def _plans_of_file(file: File, options: ReadOptions, sources: Sources) -> list[Plan]:
+    if not sources.unseen([file]):
         return []
-    if table := open_log_table(files[0], options):
-        return [table]
-    sources.notes.append(f"{files[0].name} is empty.")
+    if table := open_log_table(file, options):
+        return [plan_of(table, options)]
+    sources.notes.append(f"{file.name} is empty.")
     return []
 
 
-def _tables_in_folder(folder: Location, options: ReadOptions, sources: Sources) -> list[InputTable]:
-    """The tables of the log in a folder or a zip archive. The rest is noted in `sources`."""
+def _plans_in_folder(folder: Location, options: ReadOptions, sources: Sources) -> list[Plan]:
+    """The log in a folder or a zip archive. The rest is noted in `sources`."""
     listing = list_folder(folder, options.encoding)
     files = sources.unseen(listing.files)
     roles = roles_in([file for file in files if file not in listing.results], options)
     if not roles.logs:  # The log may be one that the simulator wrote.
         roles = roles_in(files, options)
     if not (roles.logs or sources.plans):
+        if roles.other_tables:  # The largest is likeliest to be the log.
+            raise max(roles.other_tables, key=lambda other: other[0])[1]
         raise ItemgraphError(
             f"{path_without_people(folder)} holds no file that is recognised as a log. Give the file itself, "
             f"or a {named('format')}."
         )
-    _refuse_two_formats([table.file.typed for table in roles.logs if table.file])
-    used = {table.file for table in roles.logs}
+    _refuse_two_formats([plan.table.file.typed for plan in roles.logs if plan.table.file])
+    used = {plan.table.file for plan in roles.logs}
     if options.categories is None and options.category is None:
         sources.category_files += roles.category_files
         used.update(roles.category_files)

@@ -1,12 +1,13 @@
 """Find out how a log's tables write their times, from as few rows as will tell."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 import pyarrow as pa
 
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import ItemgraphError, Question, named
 from itemgraph.logs.formats.files import HEAD_BYTES, REPLAY_BYTES, Pipe
 from itemgraph.logs.ids import as_text, is_null_marker, matches, trimmed
 from itemgraph.logs.options import ReadOptions
@@ -99,10 +100,29 @@ def _day_first(plans: Sequence[Plan]) -> bool | None:
             if day_first or month_first:
                 return bool(day_first > month_first)
             if example is None and (pairs[:, 0] != pairs[:, 1]).any():
-                example = f"{plan.table.name} has dates like {quoted_cell(times.drop_null()[0])}"
+                example = plan.table.name, trimmed(times.filter(~is_null_marker(times)))[0].as_py()
     if example:
-        raise ItemgraphError(
-            f"{example}, and none shows whether the day or the month comes first. "
-            f"Say so with {named('time_format')}, as in '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'."
+        name, date = example
+        day_first = _pattern_of(date)
+        month_first = day_first.replace("%m", "%d").replace("%d", "%m", 1)
+        raise Question(
+            f"{name} has dates like {quoted_cell(date)}, and none shows whether the day or the month comes "
+            f"first. Give {named('time_format', day_first)} or {named('time_format', month_first)}.",
+            [("time_format", day_first)],
         )
     return None
+
+
+def _pattern_of(date: str) -> str:
+    """How a date is written, if its day comes first.
+
+    >>> _pattern_of("1/2/24 4:30 PM"), _pattern_of("01.02.2024 16:30:00.25+01:00")
+    ('%d/%m/%y %I:%M %p', '%d.%m.%Y %H:%M:%S.%f%z')
+    """
+    date = re.sub(
+        r"(?<=:\d\d)([.,]\d+)? ?[+-]\d\d:?\d\d$", lambda zone: re.sub(r"[+-].*", "%z", zone[0]), date
+    )
+    date, halves = re.subn("(?i)[ap]m", "%p", date)
+    year = "%Y" if re.match(r"\D*\d+\D+\d+\D+\d{4}", date) else "%y"
+    parts = iter(["%d", "%m", year, "%I" if halves else "%H", "%M", "%S", "%f"])
+    return re.sub(r"\d+", lambda _: next(parts, ""), date)

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.logs.checks import check_spreadsheet_numbers
 from itemgraph.logs.formats.columnar import Frame, Parquet
 from itemgraph.logs.formats.list_columns import list_lengths, lists_of
 from itemgraph.logs.formats.table import Derived, InputTable
@@ -20,8 +19,8 @@ from itemgraph.logs.schema.columns import (
     Roles,
     header_in_words,
     key,
+    match_columns,
     names_of,
-    single_column,
     usual,
 )
 from itemgraph.logs.schema.item_lists import find_lists
@@ -98,8 +97,6 @@ def shown_table(table: InputTable, roles: Roles) -> ShownTable:
             table.convert(columns[role], words_in)
     of_each_item = [columns[role] for role in OF_EACH_ITEM if role in columns]
     has_lists = find_lists(table, columns["item"], of_each_item)
-    ids = columns.keys() & {"user", "page", "list", "time", *([] if has_lists else ["item"])}
-    check_spreadsheet_numbers(table, [columns[role] for role in ids])
     # A model's lists are written best first, but a tracker's rows come in any order.
     is_in_order = has_lists or columns.keys() == {"user", "item"}
     if not columns.keys() & {"page", "list", "time"} and (models := usual(table, _MODEL)):
@@ -123,12 +120,7 @@ def _columns_by_role(table: InputTable, roles: Roles) -> dict[str, int]:
         )
     if keys & USUAL["item"][0] - _PAGE:  # Beside an item, this is the id of its list.
         roles["item"] = (_SHOWN_ITEM - {"recommendationid"}, *roles["item"][1:])
-    found: dict[str, int] = {}
-    for role, names in roles.items():
-        columns = usual(table, names, list(found.values()))
-        exact = [column for column in columns if key(table.names[column]) in (role, f"{role}id")]
-        if columns or role == "item":
-            found[role] = single_column(table, exact or columns, role, _REMEDY)
+    found = match_columns(table, roles).require(["item"], _REMEDY)
     if not found.keys() & {"user", "page"}:
         raise ItemgraphError(
             f"{table.name} says neither to whom its items were shown nor on which page. "

@@ -12,7 +12,7 @@ from itemgraph.common.progress import stage
 from itemgraph.logs.formats.table import Derived, InputTable
 from itemgraph.logs.ingest.vocabulary import joined
 from itemgraph.logs.numbers import as_numbers, cast_or_none
-from itemgraph.logs.schema.columns import columns_named, single_column
+from itemgraph.logs.schema.columns import column_called
 from itemgraph.logs.side_tables.tables import read_blocks
 
 JOINED_SHARE = 0.5
@@ -27,11 +27,11 @@ class Join:
 
     def __init__(self, table: InputTable, other: InputTable, key: str, names: Mapping[str, str]) -> None:
         self._other = other
-        self._key = column_called(other, key)
-        self._wanted = {role: column_called(other, name) for role, name in names.items()}
+        self._key = downloaded_column(other, key)
+        self._wanted = {role: downloaded_column(other, name) for role, name in names.items()}
         self._keys = np.empty(0)
         self._values: dict[str, pa.Array] = {}
-        own_key = column_called(table, key)
+        own_key = downloaded_column(table, key)
         self.columns = {
             role: table.add_column(f"{name} by {key}", Derived([own_key], partial(self._looked_up, role)))
             for role, name in names.items()
@@ -81,5 +81,5 @@ class Join:
         return self._values[role].take(pa.array(rows, mask=~is_there))
 
 
-def column_called(table: InputTable, name: str) -> int:
-    return single_column(table, columns_named(table, name), name, "Give the file as it was downloaded.")
+def downloaded_column(table: InputTable, name: str) -> int:
+    return column_called(table, name, "Give the file as it was downloaded.")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
-from itemgraph.logs.checks import check_float_ids
+from itemgraph.logs.checks import check_float_ids, check_not_rounded
 from itemgraph.logs.formats.list_columns import list_lengths
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block, Columns
 from itemgraph.logs.ids import NO_ITEM, is_among, is_list, is_null_marker, trimmed
@@ -106,7 +106,7 @@ class _Rows:
         self.cells = {role: columns[column] for role, column in shown.columns.items()}
         self.count = len(self.cells["item"])
         self.row_in_block = columns[ROW_NUMBERS].to_numpy() if shown.has_lists else np.arange(self.count)
-        for role in self.cells.keys() & {"user", "item", "page"}:
+        for role in self.cells.keys() & {"user", "item", "page", "list"}:
             check_float_ids(shown.table, shown.columns[role], self.cells[role])
 
     def ids(self, role: str) -> tuple[pa.Array, np.ndarray]:
@@ -122,6 +122,7 @@ class _Rows:
         return hashes[:, 0] * present, present
 
     def times(self, clock: Clock, kept: np.ndarray) -> np.ndarray:
+        check_not_rounded(self.shown.table, self.shown.columns["time"], self.cells["time"])
         ticks = clock.ticks(self.cells["time"])
         is_bad = kept & ((ticks == NO_TIME) | clock.are_absurd(ticks))
         if is_bad.any():
@@ -171,7 +172,7 @@ class _Rows:
             column = self.shown.columns[role]
             row = int(is_bad.argmax())
             value = trimmed(self.cells[role][row : row + 1])[0].as_py()
-            place = table.place(self.block, column, int(self.row_in_block[row]), value)
+            place = table.place(self.block, column, int(self.row_in_block[row]))
             raise ItemgraphError(
                 f"{place}: the {table.names[column].strip()} {quoted_cell(value)} {complaint}."
             )

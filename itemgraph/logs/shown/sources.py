@@ -23,7 +23,7 @@ from itemgraph.logs.schema.columns import Roles, first_rows, roles_named
 from itemgraph.logs.schema.layouts import SHOWN
 from itemgraph.logs.schema.planning import layout_of, log_table
 from itemgraph.logs.shown.columns import SHOWN_ROLES, ShownTable, shown_roles, shown_table, words_in
-from itemgraph.logs.shown.joins import Join, column_called
+from itemgraph.logs.shown.joins import Join, downloaded_column
 from itemgraph.logs.side_tables.tables import files_of
 
 _MIND_LABEL = r"-[01]$"
@@ -78,7 +78,7 @@ def _outbrain(clicks: File, folder: Sequence[File]) -> ShownTable:
     of_a_display = {"user": "uuid", "page": "document_id", "time": "timestamp"}
     displays = Join(table, _opened(events[0]), "display_id", of_a_display)
     ads = Join(table, _opened(promoted[0]), "ad_id", {"item": "document_id"})
-    own = {"list": column_called(table, "display_id"), "clicked": column_called(table, "clicked")}
+    own = {"list": downloaded_column(table, "display_id"), "clicked": downloaded_column(table, "clicked")}
     columns = displays.columns | ads.columns | own
     return ShownTable(table, columns, has_lists=False, has_places=False, joins=(displays, ads))
 
@@ -88,8 +88,8 @@ def _mind(file: File) -> ShownTable:
     options = ReadOptions(format="mind")
     table = log_table(file, options)
     layout_of(table, options)
-    impressions = column_called(table, "impressions")
-    columns = {role: column_called(table, role) for role in ("user", "time")}
+    impressions = downloaded_column(table, "impressions")
+    columns = {role: downloaded_column(table, role) for role in ("user", "time")}
     columns["item"] = table.add_column("impressions", Derived([impressions], _articles))
     rows = first_rows(table, [impressions])
     if rows and matches(rows[impressions], _MIND_LABEL).any():

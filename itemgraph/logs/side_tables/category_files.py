@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.progress import notes
-from itemgraph.logs.checks import check_categories_are_shared, check_float_ids
+from itemgraph.logs.checks import check_float_ids, unshared_categories
 from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.ids import NO_ITEM, distinct, is_among, is_null_marker, trimmed
 from itemgraph.logs.ingest.vocabulary import Vocabulary, joined
@@ -53,8 +53,11 @@ def read_claims(source: Any, encoding: str | None, item_column: str) -> Claims:
     if not any(len(claims.items) for claims in pieces):
         raise ItemgraphError("The table of categories gives no item a category.")
     claims = _joined(pieces)
-    remedy = "Name the right column category, or give a table of just items and their categories."
-    check_categories_are_shared(claims.items, claims.categories, "the table of categories", remedy)
+    if fault := unshared_categories(claims.items, claims.categories):
+        raise ItemgraphError(
+            f"In the table of categories, {fault}. Name the right column category, or give a table of just "
+            "items and their categories."
+        )
     return claims
 
 

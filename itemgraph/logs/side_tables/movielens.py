@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.table import Columns, InputTable
+from itemgraph.logs.formats.text import is_utf8
 from itemgraph.logs.ids import is_among, trimmed
 
 # u.item has an id, a title, two dates, a link and a flag for "unknown", and then a flag for each of these.
@@ -24,11 +25,10 @@ GENRE_FLAGS = dict(
 
 
 def with_its_encoding(file: File) -> File:
-    """MovieLens 100K and 1M are Latin-1. 10M, whose folder is `ml-10M100K`, is UTF-8."""
-    if not re.match(r"movies\.dat|u\.item", file.base_name):
+    """MovieLens 100K and 1M are Latin-1. Later sets, and others in their layout, are UTF-8."""
+    if file.encoding or not re.match(r"movies\.dat|u\.item", file.base_name):
         return file
-    is_10m = "ml-10m" in f"{file.path.resolve()}/{file.member}".lower()
-    return file if is_10m else replace(file, encoding="latin-1")
+    return file if is_utf8(b"".join(file.chunks(2**24))) else replace(file, encoding="latin-1")
 
 
 def lists_genres(table: InputTable) -> bool:

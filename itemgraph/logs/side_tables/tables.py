@@ -25,7 +25,7 @@ from itemgraph.logs.ids import as_arrow, is_text, trimmed
 from itemgraph.logs.ingest.vocabulary import joined
 from itemgraph.logs.numbers import as_numbers
 from itemgraph.logs.privacy import quoted_cell
-from itemgraph.logs.schema.columns import USUAL, Roles, names_of, roles_named, single_column, usual
+from itemgraph.logs.schema.columns import USUAL, Roles, match_columns, names_of, roles_named, usual
 from itemgraph.logs.side_tables.movielens import with_its_encoding
 
 BLOCK_BYTES = 2**24
@@ -58,9 +58,7 @@ def tables_of(source: Any, roles: Roles, encoding: str | None) -> list[InputTabl
         source = pa.table(columns, names=list(roles)[:2])
     if is_frame(source):
         return [Frame(source)]
-    files = files_of(source, encoding)
-    if encoding is None:
-        files = list(map(with_its_encoding, files))
+    files = map(with_its_encoding, files_of(source, encoding))
     return [open_table(file, partial(roles_named, roles=roles)) for file in files]
 
 
@@ -68,25 +66,21 @@ def columns_of(
     table: InputTable, roles: Roles, required: Sequence[str], positions: bool = False
 ) -> dict[str, int]:
     """Each role's column. With `positions`, columns without a usual name are taken in the roles' order."""
-    remedy = f"Name its columns {', '.join(roles)}; the first {len(required)} are needed."
     if positions and not table.has_header and len(table.names) >= len(required):
         found = {role: column for column, role in enumerate(required)}
         say_columns(table, found)
         return found
-    found = {}
     # A name that is a role's own goes before one that could be another role's.
-    for role in sorted(roles, key=lambda role: not usual(table, roles[role][:1])):
-        if columns := usual(table, roles[role], list(found.values())):
-            exact = [column for column in columns if table.names[column].strip().lower() == role]
-            found[role] = single_column(table, exact or columns, role, remedy)
-    missing = [role for role in required if role not in found]
-    spare = [
-        column for column, name in enumerate(table.names) if column not in found.values() and name.strip()
-    ]
+    in_turn = sorted(roles, key=lambda role: not usual(table, roles[role][:1]))
+    match = match_columns(table, {role: roles[role] for role in in_turn})
+    missing = match.missing(required)
+    used = match.columns.values()
+    spare = [column for column, name in enumerate(table.names) if column not in used and name.strip()]
     if positions and len(missing) == len(spare):
-        found |= zip(missing, spare, strict=True)
-    for role in required:
-        single_column(table, [found[role]] if role in found else [], role, remedy)
+        match.columns.update(zip(missing, spare, strict=True))
+    found = match.require(
+        required, f"Name its columns {', '.join(roles)}; the first {len(required)} are needed."
+    )
     found = {role: found[role] for role in roles if role in found}
     say_columns(table, found)
     return found
@@ -125,7 +119,7 @@ def numbers_of(
     numbers = as_numbers(columns[column])
     if len(bad := np.flatnonzero(np.isnan(numbers) & needed)):
         value = trimmed(columns[column])[int(bad[0])].as_py()
-        place = table.place(block, column, int(bad[0]), value)
+        place = table.place(block, column, int(bad[0]))
         raise ItemgraphError(
             f"{place}: the {table.names[column].strip()} {quoted_cell(value)} is not a plain number."
         )

@@ -121,7 +121,18 @@ class Store:
     def drain(
         self, function: Callable[..., R], workers: Workers, advance: Advance, *shared: Any
     ) -> Iterator[R]:
-        """Yield `function(part, *shared)` for each part, and free each group once it is read."""
+        """`map`, freeing each group once it is read."""
+        return self.map(function, workers, advance, *shared, last_use=True)
+
+    def map(
+        self,
+        function: Callable[..., R],
+        workers: Workers,
+        advance: Advance,
+        *shared: Any,
+        last_use: bool = False,
+    ) -> Iterator[R]:
+        """Yield `function(part, *shared)` for each part."""
         if self.spilled:
             self.spill()
         else:
@@ -132,7 +143,7 @@ class Store:
         results = workers.map(function, _parts(runs, self.dtype, step), *shared)
         for stop, result in zip(range(step, BUCKETS + 1, step), results, strict=True):
             advance(int(bounds[stop] - bounds[stop - step]))
-            if stop % GROUP == 0:
+            if last_use and stop % GROUP == 0:
                 for run in runs:
                     run.free(stop // GROUP - 1)
             yield result

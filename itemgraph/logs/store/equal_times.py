@@ -24,11 +24,13 @@ class Entries:
         usable: whether its events are kept.
         item: a number that the entries of one item share.
         item_hash: a hash of that item, the same in any log.
+        is_robots_txt: whether whoever has it is a robot, if any is.
     """
 
     usable: np.ndarray
     item: np.ndarray
     item_hash: np.ndarray
+    is_robots_txt: np.ndarray | None
 
     @cached_property
     def share_items(self) -> bool:
@@ -97,8 +99,8 @@ def settled(trails: Trails, entries: Entries, order: EqualTimesOrder, seed: int)
     kept = np.ones(len(trails), np.bool_)
     kept[places[is_duplicate]] = False
     if order != "order":
-        segment = None if trails.segment is None else _moved(trails.segment, events, places)
-        trails = replace(trails, item=_moved(trails.item, events, places), segment=segment)
+        labels = {name: _moved(values, events, places) for name, values in trails.labels().items()}
+        trails = replace(trails, item=_moved(trails.item, events, places), **labels)
     return Settled(trails.only(kept), entry[is_duplicate], bool((entry != entry[first]).any()))
 
 
@@ -123,10 +125,8 @@ def _shuffled(trails: Trails, tied: np.ndarray, group: np.ndarray, entries: Entr
     entry = trails.item[tied]
     # Each user and time has an order of its own, or the same item would always come first.
     salt = mix(mix(trails.user[owner] + np.uint64(seed)) ^ trails.time[tied].view(np.uint64))
-    keys = [mix(salt ^ entries.item_hash[entry]), group]
-    if trails.segment is not None:
-        keys.insert(0, trails.segment[tied])
-    return np.lexsort(keys)
+    labels = [values[tied] for values in trails.labels().values()]
+    return np.lexsort([*labels, mix(salt ^ entries.item_hash[entry]), group])
 
 
 def _moved(values: np.ndarray, sources: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -118,7 +118,7 @@ def sort_events(events: Store, rules: SortRules, workers: Workers) -> SortedEven
 
 
 def _sort_part(part: Part, rules: SortRules, folder: str | None) -> _SortedPart:
-    found = ordered(part, rules.entries.usable)
+    found = ordered(part, rules.entries.usable, rules.entries.is_robots_txt)
     trails = found.trails
     if rules.segment_of is not None:
         trails = replace(trails, segment=rules.segment_of[trails.segment])

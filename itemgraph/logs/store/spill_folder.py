@@ -67,6 +67,6 @@ def spilling(folder: Folder) -> Iterator[None]:
         ) from None
     except OSError as error:
         raise ItemgraphError(
-            f"Could not use temporary files in {path_without_people(os.fspath(folder))}: {error.strerror or error}. "
-            f"Give a {named('temp_dir')} with more room, or more {named('memory')}."
+            f"Could not use temporary files in {path_without_people(os.fspath(folder))}: "
+            f"{error.strerror or error}. Give a {named('temp_dir')} with more room, or more {named('memory')}."
         ) from None

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from itemgraph.common.jit import bare_kernel, inline
 from itemgraph.logs.store.buckets import Part, pooled
-from itemgraph.logs.store.trails import Trails
+from itemgraph.logs.store.trails import LABELS, Trails
 
 # Up to here, counting each event's predecessors is quicker than sorting.
 SHORT_TRAIL = 256
@@ -42,11 +44,21 @@ class _Scratch(NamedTuple):
     old_time: np.ndarray
 
 
-def ordered(part: Part, usable: np.ndarray) -> Ordered:
-    """The trails of a part's events, without those whose entry is not `usable`."""
+def are_by_robots(events: np.ndarray, is_robots_txt: np.ndarray) -> np.ndarray:
+    """Which events are by a user who fetched robots.txt. They must be whole users' events."""
+    users = pa.array(np.ascontiguousarray(events["user"]))
+    robots = users.filter(is_robots_txt[events["entry"]])
+    return pc.is_in(users, robots).to_numpy(zero_copy_only=False)
+
+
+def ordered(part: Part, usable: np.ndarray, is_robots_txt: np.ndarray | None) -> Ordered:
+    """The trails of a part's events, without robots and the events whose entry is not `usable`."""
     events, bounds = part.load()
-    if not usable.all():
-        rows = np.flatnonzero(usable[events["entry"]])
+    if not usable.all() or is_robots_txt is not None:
+        kept = usable[events["entry"]]
+        if is_robots_txt is not None:
+            kept &= ~are_by_robots(events, is_robots_txt)
+        rows = np.flatnonzero(kept)
         events = events[rows]
         bounds = np.searchsorted(rows, bounds)
 
@@ -73,15 +85,8 @@ def ordered(part: Part, usable: np.ndarray) -> Ordered:
         entry[first:stop] = entry[order]
         time[first:stop] = time[order]
 
-    has_segments = "segment" in (events.dtype.names or ())
-    trails = Trails(
-        item=entry,
-        time=time,
-        user_start=user_start,
-        session_start=user_start,
-        user=user[:users].copy(),
-        segment=events["segment"].take(row) if has_segments else None,
-    )
+    labels = {name: events[name].take(row) for name in LABELS if name in (events.dtype.names or ())}
+    trails = Trails(entry, time, user_start, user_start, user[:users].copy(), **labels)
     return Ordered(trails, row, forward, backward)
 
 

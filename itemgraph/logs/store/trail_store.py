@@ -24,7 +24,7 @@ class SpilledTrails:
     path: Path
     events: int
     users: int
-    has_segments: bool
+    labels: tuple[str, ...]
 
     def __len__(self) -> int:
         return self.events
@@ -37,11 +37,9 @@ def stored(trails: Trails, folder: str | None) -> Piece:
     """The trails as they are or, given a folder, in a new file there."""
     if folder is None:
         return trails
-    arrays = [trails.item, trails.time, trails.user_start, trails.user]
-    if trails.segment is not None:
-        arrays.append(trails.segment)
-    path = write_arrays(folder, arrays)
-    return SpilledTrails(path, len(trails), len(trails.user), trails.segment is not None)
+    labels = trails.labels()
+    path = write_arrays(folder, [trails.item, trails.time, trails.user_start, trails.user, *labels.values()])
+    return SpilledTrails(path, len(trails), len(trails.user), tuple(labels))
 
 
 def fetched(piece: Piece) -> Trails:
@@ -51,9 +49,9 @@ def fetched(piece: Piece) -> Trails:
     time = np.empty(piece.events, np.int64)
     user_start = np.empty(piece.events, np.bool_)
     user = np.empty(piece.users, np.uint64)
-    segment = np.empty(piece.events if piece.has_segments else 0, np.int32)
-    read_arrays(piece.path, [item, time, user_start, user, segment])
-    return Trails(item, time, user_start, user_start, user, segment if piece.has_segments else None)
+    labels = {name: np.empty(piece.events, np.int32) for name in piece.labels}
+    read_arrays(piece.path, [item, time, user_start, user, *labels.values()])
+    return Trails(item, time, user_start, user_start, user, **labels)
 
 
 def discard(piece: Piece) -> None:

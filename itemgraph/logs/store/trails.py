@@ -9,6 +9,9 @@ import numpy as np
 from itemgraph.common.arrays import first_of_equals
 from itemgraph.common.jit import mix
 
+# What an event may have beside its item and its time.
+LABELS = ("segment", "visit")
+
 
 @dataclass(frozen=True)
 class Trails:
@@ -19,9 +22,10 @@ class Trails:
         time: its tick (int64). Where the log has no clock, ticks rise with input order. An event lies before
             a moment when its tick is less.
         user_start: whether it is its user's first event.
-        session_start: whether it is that, or comes after the session gap.
+        session_start: whether it is that, or the first of another visit.
         user: for each user in turn, a hash that does not depend on how the log was read (uint64).
         segment: the number of each event's value in the kept column (int32), if the log keeps one.
+        visit: a hash of the id of its visit (int32), if the log has such ids.
     """
 
     item: np.ndarray
@@ -30,6 +34,7 @@ class Trails:
     session_start: np.ndarray
     user: np.ndarray
     segment: np.ndarray | None = None
+    visit: np.ndarray | None = None
 
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
@@ -37,18 +42,24 @@ class Trails:
         if len(pieces) == 1:
             return pieces[0]
         user_start = np.concatenate([piece.user_start for piece in pieces])
-        segments = [piece.segment for piece in pieces if piece.segment is not None]
         return cls(
             item=np.concatenate([piece.item for piece in pieces]),
             time=np.concatenate([piece.time for piece in pieces]),
             user_start=user_start,
             session_start=user_start,
             user=np.concatenate([piece.user for piece in pieces]),
-            segment=np.concatenate(segments) if segments else None,
+            **{
+                name: np.concatenate([piece.labels()[name] for piece in pieces])
+                for name in pieces[0].labels()
+            },
         )
 
     def __len__(self) -> int:
         return len(self.item)
+
+    def labels(self) -> dict[str, np.ndarray]:
+        """Those of the `LABELS` that these events have."""
+        return {name: getattr(self, name) for name in LABELS if getattr(self, name) is not None}
 
     def lengths(self) -> np.ndarray:
         """Each user's number of events."""
@@ -90,7 +101,7 @@ class Trails:
             user_start=user_start,
             session_start=user_start,
             user=self.user.take(owner.compress(user_start) - 1),
-            segment=None if self.segment is None else self.segment.take(rows),
+            **{name: values.take(rows) for name, values in self.labels().items()},
         )
 
     def without_users_beyond(self, most_events: int | None) -> Self:
@@ -105,7 +116,9 @@ class Trails:
         return replace(self, item=items).only(items >= 0)
 
     def cut_at(self, gap: int | None) -> Self:
-        """With a new session after every pause that is longer than `gap` ticks."""
+        """With a new session after every pause that is longer than `gap` ticks, or with each new `visit`."""
+        if self.visit is not None:
+            return replace(self, session_start=self.user_start | first_of_equals(self.visit))
         if gap is None:
             return self
         session_start = self.user_start.copy()

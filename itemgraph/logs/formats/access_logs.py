@@ -1,0 +1,316 @@
+"""The access logs of Apache, nginx and AWS's load balancers: a request on each line, in a `LogFormat`."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.jit import bare_kernel, inline, outline
+from itemgraph.logs.formats.files import File
+from itemgraph.logs.formats.log_format import KNOWN_FORMATS, LogFormat, parse_log_format
+from itemgraph.logs.formats.table import Block, Columns
+from itemgraph.logs.formats.text import Text, bad_row, count_lines
+from itemgraph.logs.ids import matches, words_of_bytes
+
+LINES_EXAMINED = 100
+MOST_FURTHER_FIELDS = 20
+FURTHER_FIELD = "field "
+
+_REQUEST = re.compile(rb'\b(GET|POST|HEAD) (/|https?://)|\[\d\d/\w{3}/\d{4}:[^\]]*\] "')
+_BROWSER = "Mozilla/"
+_SPACE, _QUOTE, _COMMA, _BACKSLASH, _MINUS, _ZERO, _NINE, _LINE_FEED = b' ",\\-09\n'
+# What a line turns out to be.
+_GOOD, _BLANK, _BAD = range(3)
+_U = np.uint64
+_EACH_BYTE = _U(0x0101010101010101)
+
+
+class _Template(NamedTuple):
+    """A format for the kernel. The opening is `text[:ends[0]]`, and each field's ending follows in turn."""
+
+    text: np.ndarray
+    ends: np.ndarray
+    inner_endings: np.ndarray
+    is_number: np.ndarray
+
+
+class AccessLog(Text):
+    """Fields that follow those of the format are columns too, called by their number."""
+
+    kind = "web server log"
+    layout_name = "apache"
+    block_scale = 4
+    holds_raw_bytes = True
+
+    def __init__(self, file: File, head: bytes, start: int, log_format: LogFormat) -> None:
+        fields = log_format.fields
+        further = [f"{FURTHER_FIELD}{len(fields) + 1 + number}" for number in range(MOST_FURTHER_FIELDS)]
+        super().__init__(file, [*(field.name for field in fields), *further], start)
+        self.log_format = log_format
+        endings = [text.encode() for text in (log_format.opening, *(field.ending for field in fields))]
+        self._template = _Template(
+            np.array(list(b"".join(endings)), np.uint8),
+            np.cumsum(list(map(len, endings))),
+            np.array([field.inner_endings for field in fields]),
+            np.array([field.is_number for field in fields]),
+        )
+        lines = [line for line in head.splitlines() if line.strip()][:LINES_EXAMINED]
+        self._line_count = len(lines)
+        self._first_rows = self.parse(Block(bytearray(b"\n".join(lines))), range(len(self.names)), True)[0]
+        while len(self.names) > len(fields) and not matches(self._first_cells(self.names[-1]), ".").any():
+            self.names.pop()
+
+    def fits_most_lines(self) -> bool:
+        return 2 * len(self._first_rows[0]) >= self._line_count
+
+    def fields_are_in_place(self) -> bool:
+        """Whether no prefix has run into the login, and browsers are named in no field but the agent."""
+        others = [name for name in self.names if name != "agent"]
+        agents = matches(self._first_cells("agent"), _BROWSER).sum() if "agent" in self.names else 0
+        strays = max(matches(self._first_cells(name), _BROWSER).sum() for name in others)
+        has_prefix = "login" in self.names and matches(self._first_cells("login"), " ").mean() > 0.5
+        return strays <= agents and not has_prefix
+
+    def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
+        data = np.frombuffer(self.checked(block, skip_bad).data, np.uint8)
+        bounds, outcomes = self._split(data, columns)
+        bad_lines = np.flatnonzero(outcomes == _BAD)
+        if len(bad_lines) and not skip_bad:
+            place = self.line(block, int(bad_lines[0]))
+            raise bad_row(place, "the line is cut off, or is not in the log's format")
+        good = slice(None) if not outcomes.any() else outcomes == _GOOD
+        values = {column: _texts_at(data, own[good]) for column, own in zip(columns, bounds, strict=True)}
+        for column in columns:
+            if self.names[column] == "time":
+                values[column] = _times(values[column])
+        return values, len(bad_lines) + bool(block.cut_off)
+
+    def place(self, block: Block, column: int, row: int) -> str:
+        _, outcomes = self._split(np.frombuffer(block.data, np.uint8), [0])
+        return self.line(block, int(np.flatnonzero(outcomes == _GOOD)[row]))
+
+    def _first_cells(self, name: str) -> pa.Array:
+        return self._first_rows[self.names.index(name)].cast(pa.string())
+
+    def _split(self, data: np.ndarray, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """For each column and line, where the value starts and stops; and what each line turned out to be."""
+        place_of = np.full(max(len(self.log_format.fields), max(columns) + 1), -1)
+        place_of[list(columns)] = np.arange(len(columns))
+        most_lines = count_lines(data.data) + 1
+        bounds = np.zeros((len(columns), most_lines, 2), np.int32)
+        outcomes = np.empty(most_lines, np.int8)
+        lines = _split_lines(data, words_of_bytes(data), self._template, place_of, bounds, outcomes)
+        return bounds[:, :lines], outcomes[:lines]
+
+
+def has_requests(head: bytes) -> bool:
+    """Whether it starts like a server's log of some format."""
+    return any(map(_REQUEST.search, head.splitlines()[:LINES_EXAMINED]))
+
+
+def in_known_format(file: File, head: bytes, start: int) -> AccessLog | None:
+    for name in KNOWN_FORMATS:
+        log = AccessLog(file, head, start, parse_log_format(name))
+        if log.fits_most_lines() and log.fields_are_in_place():
+            return log
+    return None
+
+
+def in_given_format(file: File, head: bytes, start: int, written: str) -> AccessLog:
+    log = AccessLog(file, head, start, parse_log_format(written))
+    if not log.fits_most_lines():
+        raise ItemgraphError(
+            f"The first lines of {file.name} do not fit {named('log_format')}. Give the format that wrote "
+            "this file, with a variable such as $prefix for anything that syslog or Docker has put in front."
+        )
+    return log
+
+
+def unknown_format(file: File) -> ItemgraphError:
+    return ItemgraphError(
+        f"{file.name} is a server's log, but in none of the usual formats. Give {named('log_format')} the "
+        "log_format line from nginx's configuration, or the LogFormat line from Apache's. For what syslog or "
+        "Docker has put in front, add a variable, as in '$prefix nginx: $remote_addr - ...'."
+    )
+
+
+def _times(stamps: pa.Array) -> pa.Array:
+    """As dates if all are written in the usual way. Else as text, which is read or refused like any other."""
+    runs = pc.run_end_encode(stamps)
+    times = pc.strptime(runs.values, "%d/%b/%Y:%H:%M:%S %z", "s", error_is_null=True)
+    if times.null_count:
+        return stamps
+    return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(runs.run_ends, times))
+
+
+def _texts_at(data: np.ndarray, bounds: np.ndarray) -> pa.Array:
+    """The text between each row's start and stop."""
+    offsets = np.zeros(len(bounds) + 1, np.int32)
+    np.cumsum(bounds[:, 1] - bounds[:, 0], out=offsets[1:])
+    buffer = pa.allocate_buffer(int(offsets[-1]) + 8)
+    text = np.frombuffer(buffer, np.uint8)
+    _copy(data, words_of_bytes(data), np.ascontiguousarray(bounds), offsets, text, words_of_bytes(text))
+    return pa.Array.from_buffers(pa.string(), len(bounds), [None, pa.py_buffer(offsets), buffer])
+
+
+@bare_kernel
+def _copy(
+    data: np.ndarray,
+    words: np.ndarray,
+    bounds: np.ndarray,
+    offsets: np.ndarray,
+    text: np.ndarray,
+    text_words: np.ndarray,
+) -> None:
+    """Whole words are quicker to copy than exact lengths. The next row overwrites what is too much."""
+    for row in range(len(bounds)):
+        source = np.int64(bounds[row, 0])
+        target = np.int64(offsets[row])
+        length = np.int64(bounds[row, 1]) - source
+        if source + length < len(words):
+            for done in range(0, length, 8):
+                text_words[_U(target + done)] = words[_U(source + done)]
+        else:
+            for done in range(length):
+                text[target + done] = data[source + done]
+
+
+@bare_kernel
+def _split_lines(
+    data: np.ndarray,
+    words: np.ndarray,
+    template: _Template,
+    place_of: np.ndarray,
+    bounds: np.ndarray,
+    outcomes: np.ndarray,
+) -> int:
+    """Fill `outcomes`, and the `bounds` of the fields that have a place there. Gives the number of lines."""
+    line = 0
+    start = 0
+    while start < len(data):
+        line_feed = _find(data, words, start, len(data), _LINE_FEED)
+        stop = line_feed
+        while stop > start and data[_U(stop - 1)] <= _SPACE:
+            stop -= 1
+        if stop == start:
+            outcomes[line] = _BLANK
+        else:
+            outcomes[line] = _split_line(data, words, start, stop, template, place_of, bounds[:, line])
+        line += 1
+        start = line_feed + 1
+    return line
+
+
+@outline
+def _split_line(
+    data: np.ndarray,
+    words: np.ndarray,
+    at: int,
+    stop: int,
+    template: _Template,
+    place_of: np.ndarray,
+    bounds: np.ndarray,
+) -> int:
+    text, ends, inner_endings, is_number = template
+    if not _stands_at(data, at, stop, text, 0, ends[0]):
+        return _BAD
+    at += ends[0]
+    for field in range(len(is_number)):
+        first = ends[field]
+        length = ends[field + 1] - first
+        end = stop
+        if length:
+            end = _find_ending(data, words, at, stop, text, first, length)
+            for _ in range(inner_endings[field]):
+                end = _find_ending(data, words, end + length, stop, text, first, length)
+        if end + length > stop or (is_number[field] and not _is_number(data, at, end)):
+            return _BAD
+        if place_of[field] >= 0:
+            bounds[place_of[field], 0] = at
+            bounds[place_of[field], 1] = end
+        at = end + length
+    if at < stop and data[at] > _SPACE:
+        return _BAD
+    for field in range(len(is_number), len(place_of)):
+        at = min(at + 1, stop)
+        end = _end_of_further_field(data, at, stop)
+        if place_of[field] >= 0:
+            bounds[place_of[field], 0] = at
+            bounds[place_of[field], 1] = end
+        at = end
+    return _GOOD
+
+
+@inline
+def _find_ending(
+    data: np.ndarray, words: np.ndarray, at: int, stop: int, text: np.ndarray, first: int, length: int
+) -> int:
+    """Where a field's ending stands, or else `stop`. An escaped quote is none, nor the space in "a, b"."""
+    byte = text[first]
+    end = _find(data, words, at, stop, byte)
+    while end < stop:
+        is_escaped = byte == _QUOTE and _is_escaped(data, at, end)
+        is_in_a_list = byte == _SPACE and end > at and data[_U(end - 1)] == _COMMA
+        if not (is_escaped or is_in_a_list):
+            if _stands_at(data, end, stop, text, first, length):
+                break
+            if byte == _QUOTE:  # A line that broke off has run into the next.
+                return stop
+        end = _find(data, words, end + 1, stop, byte)
+    return end
+
+
+@inline
+def _end_of_further_field(data: np.ndarray, at: int, stop: int) -> int:
+    """The next space outside quotes."""
+    is_quoted = False
+    for end in range(at, stop):
+        byte = data[_U(end)]
+        is_quoted ^= byte == _QUOTE and not _is_escaped(data, at, end)
+        if byte <= _SPACE and not is_quoted and data[_U(end - 1)] != _COMMA:
+            return end
+    return stop
+
+
+@inline
+def _find(data: np.ndarray, words: np.ndarray, at: int, stop: int, byte: int) -> int:
+    """The first position from `at` on that holds the byte, or else `stop`. It tries eight bytes at a time."""
+    while at < stop and at < len(words):
+        differences = words[_U(at)] ^ (_EACH_BYTE * _U(byte))
+        zeros = (differences - _EACH_BYTE) & ~differences & (_EACH_BYTE << _U(7))
+        if zeros:
+            # A one for each byte up to the first zero, added up in the highest byte.
+            bytes_so_far = (((zeros ^ (zeros - _U(1))) & _EACH_BYTE) * _EACH_BYTE) >> _U(56)
+            return min(at + int(np.int64(bytes_so_far)) - 1, stop)
+        at += 8
+    while at < stop and data[at] != byte:
+        at += 1
+    return min(at, stop)
+
+
+@inline
+def _stands_at(data: np.ndarray, at: int, stop: int, text: np.ndarray, first: int, length: int) -> bool:
+    same = 0
+    while same < length and at + same < stop and data[_U(at + same)] == text[_U(first + same)]:
+        same += 1
+    return same == length
+
+
+@inline
+def _is_escaped(data: np.ndarray, start: int, at: int) -> bool:
+    backslashes = 0
+    while at - backslashes > start and data[_U(at - backslashes - 1)] == _BACKSLASH:
+        backslashes += 1
+    return backslashes % 2 == 1
+
+
+@inline
+def _is_number(data: np.ndarray, at: int, stop: int) -> bool:
+    """A minus stands for none."""
+    while at < stop and (_ZERO <= data[_U(at)] <= _NINE or data[_U(at)] == _MINUS):
+        at += 1
+    return at == stop
