@@ -12,7 +12,7 @@ from itemgraph.common.words import first_few
 from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.ids import as_text, distinct, holds_any_byte, is_text, locate, matches
 from itemgraph.logs.privacy import quoted_cell
-from itemgraph.logs.store.census import Census
+from itemgraph.logs.store.sorting import TransitionCounts
 from itemgraph.logs.urls import UrlRules, undecided_names
 
 URL_PARAMETER_SHARE = 0.01
@@ -163,29 +163,29 @@ def check_float_ids(table: InputTable, column: int, ids: pa.Array) -> None:
         )
 
 
-def question_on_equal_times(census: Census) -> Question | None:
+def question_on_equal_times(counts: TransitionCounts) -> Question | None:
     """Rows in time order may still list a basket or a day's views in any order."""
-    if census.tied <= MOST_TIED_SHARE * census.transitions:
+    if counts.tied <= MOST_TIED_SHARE * counts.transitions:
         return None
     return Question(
-        f"{census.tied / census.transitions:.0%} of the transitions are between events with the same time. "
+        f"{counts.tied / counts.transitions:.0%} of the transitions are between events with the same time. "
         f"For baskets, invoices or whole days, give {named('equal_times', 'shuffle')}. If the rows are in "
         f"the order of the clicks, give {named('equal_times', 'order')}.",
         [("equal_times", "shuffle")],
     )
 
 
-def question_on_busiest_user(census: Census) -> Question | None:
+def question_on_busiest_user(counts: TransitionCounts) -> Question | None:
     """A robot, or a placeholder that chains strangers together, would outweigh the readers."""
-    transitions, events = census.busiest
-    if not transitions or transitions < GIANT_SHARE * census.transitions:
+    transitions, events = counts.busiest
+    if not transitions or transitions < GIANT_SHARE * counts.transitions:
         return None
-    usual = census.quantile(0.99)
+    usual = counts.quantile(0.99)
     least_giant = max(GIANT_FACTOR * usual, GIANT_TRANSITIONS)
     if transitions < least_giant:
         return None
     return Question(
-        f"One user makes {transitions / census.transitions:.0%} of the transitions, in {events:,} "
+        f"One user makes {transitions / counts.transitions:.0%} of the transitions, in {events:,} "
         f"events, while 99% of users make at most {usual:,}. That is a robot, or a placeholder id such "
         f"as 0. Leave such users out, as with {named('max_events', least_giant // 2)}, or keep "
         f"them with a limit of {events:,} or more.",

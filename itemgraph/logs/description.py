@@ -7,7 +7,7 @@ from typing import Any
 from itemgraph.common.words import first_few
 from itemgraph.logs.ingest.events import RowRules, Tally
 from itemgraph.logs.options import ReadOptions
-from itemgraph.logs.schema.conditions import condition_of
+from itemgraph.logs.schema.filters import condition_of
 from itemgraph.logs.schema.plan import Plan
 
 LARGE_LOSS = 0.1

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +16,14 @@ import pandas as pd
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import R, Workers
+from itemgraph.logs.ingest.item_numbering import ItemIndex
+from itemgraph.logs.privacy import is_personal_column, is_personal_value
 from itemgraph.logs.schema.columns import key
-from itemgraph.logs.store.contents import LogContents
-from itemgraph.logs.store.quantile import tick_at
-from itemgraph.logs.store.segments import KeptColumn, segment_sizes
-from itemgraph.logs.store.selection import EVERYTHING, Selection, UserDraw
-from itemgraph.logs.store.trail_store import Piece, TrailStore
-from itemgraph.logs.store.trails import Trails
+from itemgraph.logs.store.selection import EVERYTHING, KeptColumn, Selection, UserDraw, segment_sizes, tick_at
+from itemgraph.logs.store.sorting import EqualTimesOrder
+from itemgraph.logs.store.spill_folder import SpillFolder
+from itemgraph.logs.store.trails import Piece, Trails, TrailStore
+from itemgraph.logs.time.clock import Clock
 
 # The most that an event takes in a trail, and the share of the memory that one view's copy may take.
 TRAIL_BYTES = 25
@@ -29,6 +31,67 @@ GATHERED_SHARE = 0.05
 # Late January 1970, and more than any recent time in seconds, milliseconds or microseconds.
 LEAST_DATED_TICK = 25 * 10**14
 ROBOTS = "user_with_too_many_events"
+
+
+@dataclass
+class LogContents:
+    """The trails, and what it takes to make sense of them.
+
+    Attributes:
+        counts: the events of each entry in `trails`. An entry is an item as rows wrote it.
+        skipped: the rows that are not in `trails`, by reason.
+        window: the span of time that was read.
+        were_shuffled: whether any equal times were ordered by the seed.
+        fixed_categories: the categories, once worked out, if they are the same for every view.
+    """
+
+    trails: TrailStore
+    counts: np.ndarray
+    rows: int
+    skipped: Counter[str]
+    index: ItemIndex
+    spill_folder: SpillFolder
+    workers: Workers
+    clock: Clock | None
+    window: Selection
+    gap: int | None
+    tie_order: EqualTimesOrder | None
+    were_shuffled: bool
+    kept_column: KeptColumn | None
+    min_views: int
+    max_events: int | None
+    inputs: list[Path]
+    description: dict[str, Any]
+    settings: dict[str, Any]
+    fixed_categories: pd.DataFrame | None = None
+    closed: bool = False
+
+    def settings_of(self, selection: Selection) -> dict[str, Any]:
+        """The options that would read a view's events and, under `view`, what no option can say."""
+        settings = dict(self.settings)
+        unsaid = []
+        window = self.window
+        bounds = {}
+        if selection.since is not None and window.from_tick(selection.since) != window:
+            bounds["since"] = selection.since
+        if selection.until is not None and window.before_tick(selection.until) != window:
+            bounds["until"] = selection.until
+        for option, tick in bounds.items():
+            if self.clock:
+                settings[option] = self.clock.show(tick)
+            else:
+                unsaid.append(f"{option} tick {tick} in input order")
+        if selection.segments is not None and (column := self.kept_column):
+            condition = column.condition(selection.segments)
+            if condition and not is_personal_column(column.name) and not is_personal_value(condition):
+                settings["where"] = [*self.settings.get("where", []), condition]
+            else:
+                unsaid.append(f"some values of {column.name}")
+        if self.were_shuffled and selection != EVERYTHING:  # Its own rows might seem to be in order.
+            settings["equal_times"] = "shuffle"
+        for draw in selection.draws:
+            unsaid.append(f"the users drawn from {draw.low:g} to {draw.high:g} with seed {draw.seed}")
+        return settings | {"view": unsaid} if unsaid else settings
 
 
 @dataclass(frozen=True)
@@ -80,7 +143,7 @@ class Log:
 
         self._counts, self._left_out = self._count_entries(workers)
         skipped = contents.skipped + self._left_out
-        item_of, self.ids, self.views = contents.catalogue.ranked(self._counts, contents.min_views)
+        item_of, self.ids, self.views = contents.index.ranked(self._counts, contents.min_views)
         self._filters = _Filters(selection, contents.max_events, item_of, contents.gap)
         self.events = int(self.views.sum())
         skipped += Counter(item_with_too_few_views=self._counts.sum() - self.events)
@@ -92,7 +155,7 @@ class Log:
         contents = self._contents
         if contents.fixed_categories is not None:
             return contents.fixed_categories
-        return contents.catalogue.categories(self._counts, self._filters.item_of, self.ids)
+        return contents.index.categories(self._counts, self._filters.item_of, self.ids)
 
     def before(self, moment: Any, workers: Workers | None = None) -> Log:
         """A view of the events before a moment."""

@@ -23,23 +23,20 @@ from itemgraph.logs.formats.files import REPLAY_BYTES, File, Pipe, local_paths
 from itemgraph.logs.formats.paths import as_list
 from itemgraph.logs.ids import as_text, is_among, matches
 from itemgraph.logs.ingest.events import RowRules
-from itemgraph.logs.ingest.item_numbering import Catalogue, CategoryColumn, Exclusions
+from itemgraph.logs.ingest.item_numbering import CategoryColumn, Exclusions, ItemIndex
 from itemgraph.logs.ingest.single_pass import Loaded, load
 from itemgraph.logs.ingest.trail_making import TrailMaker
 from itemgraph.logs.ingest.viewers import Viewers
-from itemgraph.logs.log import Log
+from itemgraph.logs.log import Log, LogContents
 from itemgraph.logs.options import GRAPH_FORMATS, ReadOptions
 from itemgraph.logs.privacy import examples
-from itemgraph.logs.schema.event_kinds import BetterKind
+from itemgraph.logs.schema.filters import BetterKind
 from itemgraph.logs.schema.layouts import TABLE
 from itemgraph.logs.schema.planning import with_segments, with_views
 from itemgraph.logs.schema.sources import Input, find_sources, inputs_of
-from itemgraph.logs.side_tables.categories import Claims
-from itemgraph.logs.side_tables.category_files import read_claims
+from itemgraph.logs.side_tables.categories import CategoryRows, read_categories
 from itemgraph.logs.side_tables.tables import files_of, read_ids
-from itemgraph.logs.store.contents import LogContents
-from itemgraph.logs.store.segments import KeptColumn
-from itemgraph.logs.store.selection import Selection
+from itemgraph.logs.store.selection import KeptColumn, Selection
 from itemgraph.logs.store.sorting import SortedEvents
 from itemgraph.logs.store.spill_folder import SpillFolder
 from itemgraph.logs.urls import ROBOTS_TXT
@@ -140,13 +137,13 @@ class LogReader:
             self.description["categories_from"] = options.derived_categories
         self.settings = recorded_settings(self.plans, options, self._rules)
 
-    def given_categories(self) -> Claims | None:
+    def given_categories(self) -> CategoryRows | None:
         if self._category_source is None:
             return None
         plan = self.plans[0]
-        return read_claims(self._category_source, self._options.encoding, plan.table.names[plan.item])
+        return read_categories(self._category_source, self._options.encoding, plan.table.names[plan.item])
 
-    def read(self, categories: Claims | None = None, most_bytes: int | None = None) -> Log:
+    def read(self, categories: CategoryRows | None = None, most_bytes: int | None = None) -> Log:
         """The log or, given `most_bytes`, its start. That raises no question that the rest might settle."""
         spill_folder = SpillFolder(self._workers.temp_dir)
         try:
@@ -155,7 +152,9 @@ class LogReader:
             spill_folder.close()
             raise
 
-    def _read(self, categories: Claims | None, most_bytes: int | None, spill_folder: SpillFolder) -> Log:
+    def _read(
+        self, categories: CategoryRows | None, most_bytes: int | None, spill_folder: SpillFolder
+    ) -> Log:
         options = self._options
         workers = self._workers
         excluded, exclude_files = exclusions(options)
@@ -173,7 +172,7 @@ class LogReader:
             of_robots = viewers.events_of_robots(is_robots_txt)
             skipped.update(not_a_view=of_robots[is_robots_txt].sum(), robot=of_robots[~is_robots_txt].sum())
             counts = counts - of_robots
-        catalogue = Catalogue(
+        index = ItemIndex(
             loaded.items,
             counts,
             self._rules.urls,
@@ -181,14 +180,14 @@ class LogReader:
             categories or self._category_column(loaded),
             viewers,
         )
-        skipped.update(catalogue.skipped(counts))
-        counts = counts * catalogue.usable
+        skipped.update(index.skipped(counts))
+        counts = counts * index.usable
 
         kept_column = segment_of = None
         if plan.segment is not None:
             kept_column, segment_of = KeptColumn.of(plan.table.names[plan.segment].strip(), loaded.segments)
-        wait_for_text_order = workers.beside(lambda: catalogue.entries_in_text_order)
-        events = self._trail_maker.sort(loaded.store, catalogue, workers, segment_of, is_robots_txt)
+        wait_for_text_order = workers.beside(lambda: index.entries_in_text_order)
+        events = self._trail_maker.sort(loaded.store, index, workers, segment_of, is_robots_txt)
         wait_for_text_order()
         skipped.update(duplicate=events.duplicates.sum())
         if events.were_shuffled:
@@ -200,7 +199,7 @@ class LogReader:
             counts=counts - events.duplicates,
             rows=loaded.tally.rows,
             skipped=+skipped,
-            catalogue=catalogue,
+            index=index,
             spill_folder=spill_folder,
             workers=workers.local(),
             clock=plan.clock,
@@ -219,17 +218,15 @@ class LogReader:
         if categories is not None:
             contents.fixed_categories = log.item_categories
         elif events.duplicates_differ:  # An event may have a row for each of its categories.
-            item_of, ids, _ = catalogue.ranked(contents.counts, 1)
-            contents.fixed_categories = catalogue.categories(counts, item_of, ids)
+            item_of, ids, _ = index.ranked(contents.counts, 1)
+            contents.fixed_categories = index.categories(counts, item_of, ids)
 
-        self._ask(catalogue.questions, self._questions_on_counts(log, loaded, events), loaded.is_whole)
+        self._ask(index.questions, self._questions_on_counts(log, loaded, events), loaded.is_whole)
         if most_bytes is None:
-            _refuse_if_useless(log, catalogue)
-        self.notes += (
-            notes_on_rows(self.plans, loaded.tally) + catalogue.notes + self._trail_maker.notes(events)
-        )
+            _refuse_if_useless(log, index)
+        self.notes += notes_on_rows(self.plans, loaded.tally) + index.notes + self._trail_maker.notes(events)
         self.description["losses"] = large_losses(plan, loaded.tally, log.skipped)
-        if catalogue.has_urls:
+        if index.has_urls:
             self.description |= self._rules.urls.record()
         return log
 
@@ -287,12 +284,12 @@ def exclusions(options: ReadOptions) -> tuple[Exclusions, list[File]]:
     return Exclusions(ids, typed.filter(is_pattern)), files
 
 
-def _refuse_if_useless(log: Log, catalogue: Catalogue) -> None:
+def _refuse_if_useless(log: Log, index: ItemIndex) -> None:
     if not log.events:
         why = f"all {log.rows:,} rows are skipped ({skipped_in_words(log.skipped)})"
         raise ItemgraphError(f"The log has no events: {why if log.rows else 'it has no rows'}.")
-    claims = catalogue.claims
-    kept = log.item_categories if isinstance(claims, Claims) else None
+    category_rows = index.category_rows
+    kept = log.item_categories if isinstance(category_rows, CategoryRows) else None
     # The log's own items come first among those with categories.
     if kept is not None and not is_among(as_text(log.ids), kept["item"][:1].tolist()).any():
         raise ItemgraphError(

@@ -13,7 +13,7 @@ from itemgraph import ItemgraphError
 from itemgraph.api.engines import own_tables
 from itemgraph.common.errors import Question, named
 from itemgraph.common.output import LEDGER
-from itemgraph.logs.formats import copies
+from itemgraph.logs.formats import folders
 
 
 def log(user, first, second):
@@ -80,8 +80,8 @@ def test_an_archive_is_left_out_only_if_it_is_a_copy(write, tmp_path, packed, ex
 
 
 def test_a_long_archive_that_starts_alike_is_compared_to_its_end(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "COMPARED_BYTES", 8)
-    monkeypatch.setattr(copies, "CHUNK_BYTES", 8)
+    monkeypatch.setattr(folders, "COMPARED_BYTES", 8)
+    monkeypatch.setattr(folders, "CHUNK_BYTES", 8)
     write(log("u", "A", "B"), "x.csv")
     write(gzip.compress(log("other", "B", "C").encode()), "x.csv.gz")
     assert steps(build(tmp_path)) == "A>B B>C"

@@ -7,8 +7,7 @@ import pytest
 
 import itemgraph as ig
 from itemgraph.graph.validation import MANY_IDS, checked_ids
-from itemgraph.logs.ingest.hashing import hashes_of
-from itemgraph.logs.ingest.vocabulary import Vocabulary
+from itemgraph.logs.ingest.hashing import Vocabulary, hashes_of
 
 BITS = 2**64 - 1
 

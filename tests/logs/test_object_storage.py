@@ -13,7 +13,7 @@ from moto.s3.models import s3_backends
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from itemgraph import ItemgraphError
-from itemgraph.logs.formats import object_storage
+from itemgraph.logs.formats import paths
 
 SECRET = "made-up-secret"
 LOG = b"user,item,time\nu,A,1\nu,B,2\n"
@@ -114,7 +114,7 @@ def test_a_missing_object_is_named(store, url):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_lost_connection_loses_no_rows(store, monkeypatch, pack):
-    monkeypatch.setattr(object_storage, "FIRST_REQUEST_BYTES", 1000)
+    monkeypatch.setattr(paths, "FIRST_REQUEST_BYTES", 1000)
     monkeypatch.setattr("s3fs.S3FileSystem.retries", 2)
     store.put("long", pack(LOG + "".join(f"v,{row},{row}\n" for row in range(9000)).encode()))
     store.drops = 1

@@ -12,7 +12,7 @@ import pytest
 from log_helpers import build, steps
 
 from itemgraph import ItemgraphError
-from itemgraph.logs.ingest import vocabulary
+from itemgraph.logs.ingest import hashing
 
 WIDE = [2**100 + step for step in range(3)]
 IDS = {
@@ -53,7 +53,7 @@ def test_integers_of_128_bits(write):
 
 
 def test_more_ids_than_a_column_holds_are_refused(monkeypatch):
-    monkeypatch.setattr(vocabulary, "MAX_ID_TEXT", 5000)
+    monkeypatch.setattr(hashing, "MAX_ID_TEXT", 5000)
     log = pd.DataFrame({"user": 1, "item": [f"{row:100}x" for row in range(100)], "time": range(100)})
     with pytest.raises(ItemgraphError, match=r"ids of the items .* more than the limit"):
         build(log)

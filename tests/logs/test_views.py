@@ -50,7 +50,7 @@ def test_a_span_knows_its_first_and_last_event():
 
 
 def test_a_moment_is_exact_over_many_pieces(monkeypatch):
-    monkeypatch.setattr("itemgraph.logs.store.quantile.SKETCH_STEP", 16)
+    monkeypatch.setattr("itemgraph.logs.store.selection.SKETCH_STEP", 16)
     log = read_log(visits(), memory="1MB", threads=8)
     for share in (0, 0.1, 0.5, 0.77):
         assert log.moment(share) == tick(round(share * 3000))

@@ -11,30 +11,27 @@ from itemgraph.common.progress import notes
 from itemgraph.common.workers import Workers
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.options import GraphOptions
-from itemgraph.graph.sources.assembly import check_categories, graph_of_pairs
-from itemgraph.graph.sources.counted_pairs import CountedPairs, GivenViews
-from itemgraph.graph.sources.edge_columns import (
+from itemgraph.graph.sources.counted_pairs import CountedPairs, GivenViews, check_categories, graph_of_pairs
+from itemgraph.graph.sources.edge_lists import (
     edge_table,
     frame_of_pairs,
     is_edge_list,
     is_series_of_pairs,
     open_edges,
+    read_pairs,
 )
-from itemgraph.graph.sources.edge_lists import read_pairs
-from itemgraph.graph.sources.objects import is_graph_object, pairs_of_object
-from itemgraph.graph.sources.xml_files import pairs_of_xml, xml_format
+from itemgraph.graph.sources.objects import is_graph_object, pairs_of_object, pairs_of_xml, xml_format
 from itemgraph.graph.validation import as_counts
 from itemgraph.logs.description import skipped_in_words
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.files import File, local_paths
 from itemgraph.logs.formats.paths import as_list, paths_of
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.ingest.vocabulary import joined
+from itemgraph.logs.ingest.hashing import joined
 from itemgraph.logs.options import GRAPH_FORMATS, ReadOptions
 from itemgraph.logs.reading import categories_given, exclusions
 from itemgraph.logs.schema.columns import Roles, names_of
-from itemgraph.logs.side_tables.categories import Claims, kept_categories
-from itemgraph.logs.side_tables.category_files import read_claims
+from itemgraph.logs.side_tables.categories import CategoryRows, kept_categories, read_categories
 from itemgraph.logs.side_tables.tables import (
     ITEM,
     columns_of,
@@ -71,10 +68,10 @@ def read_graph(source: Any, reading: ReadOptions, options: GraphOptions, workers
     if is_series_of_pairs(source):
         source = frame_of_pairs(source)
     # Small inputs come first, so that a fault in them shows before the long read.
-    claims, category_files = _given_categories(reading)
+    category_rows, category_files = _given_categories(reading)
     excluded, exclude_files = exclusions(reading)
     pairs = _pairs_in(source, reading, options, workers)
-    pairs.claims = claims or pairs.claims
+    pairs.category_rows = category_rows or pairs.category_rows
     if options.direction:
         pairs.set_direction(options.direction == "directed")
     if options.views is not None:
@@ -92,12 +89,12 @@ def read_graph(source: Any, reading: ReadOptions, options: GraphOptions, workers
 
 def with_given_categories(graph: ItemGraph, reading: ReadOptions) -> ItemGraph:
     """A graph that has been read already, with the table of `categories` in place of its own."""
-    claims, files = _given_categories(reading)
-    if claims is None:
+    category_rows, files = _given_categories(reading)
+    if category_rows is None:
         return graph
-    claims = replace(claims, items=graph.respelled(claims.items))
+    category_rows = replace(category_rows, items=graph.respelled(category_rows.items))
     facts = {name: value for name, value in graph.log.items() if name != "categories_from"}
-    graph = graph.with_categories(kept_categories(claims, graph.ids), facts, tuple(local_paths(files)))
+    graph = graph.with_categories(kept_categories(category_rows, graph.ids), facts, tuple(local_paths(files)))
     check_categories(graph)
     return graph
 
@@ -169,11 +166,11 @@ def _column_names(edge_columns: Any) -> list[str]:
     return names
 
 
-def _given_categories(reading: ReadOptions) -> tuple[Claims | None, list[File]]:
+def _given_categories(reading: ReadOptions) -> tuple[CategoryRows | None, list[File]]:
     given = categories_given(reading)
     if given is None:
         return None, []
-    return read_claims(given, reading.encoding, "item"), given if isinstance(given, list) else []
+    return read_categories(given, reading.encoding, "item"), given if isinstance(given, list) else []
 
 
 def _add_views(pairs: CountedPairs, source: Any, encoding: str | None) -> None:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.jit import bare_kernel, inline, outline
+from itemgraph.common.jit import bare_kernel, inline
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.log_format import KNOWN_FORMATS, LogFormat, parse_log_format
 from itemgraph.logs.formats.table import Block, Columns
@@ -29,10 +29,17 @@ _U = np.uint64
 _EACH_BYTE = _U(0x0101010101010101)
 
 
-class _Template(NamedTuple):
-    """A format for the kernel. The opening is `text[:ends[0]]`, and each field's ending follows in turn."""
+class _Bytes(NamedTuple):
+    """`words[i]` is the eight bytes of `data` from `i` on."""
 
-    text: np.ndarray
+    data: np.ndarray
+    words: np.ndarray
+
+
+class _Template(NamedTuple):
+    """A format for the kernel. The opening is `endings[:ends[0]]`, and the fields' endings follow."""
+
+    endings: np.ndarray
     ends: np.ndarray
     inner_endings: np.ndarray
     is_number: np.ndarray
@@ -76,34 +83,34 @@ class AccessLog(Text):
         return strays <= agents and not has_prefix
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
-        data = np.frombuffer(self.checked(block, skip_bad).data, np.uint8)
-        bounds, outcomes = self._split(data, columns)
+        text = _bytes_of(self.checked(block, skip_bad).data)
+        bounds, outcomes = self._split(text, columns)
         bad_lines = np.flatnonzero(outcomes == _BAD)
         if len(bad_lines) and not skip_bad:
             place = self.line(block, int(bad_lines[0]))
             raise bad_row(place, "the line is cut off, or is not in the log's format")
         good = slice(None) if not outcomes.any() else outcomes == _GOOD
-        values = {column: _texts_at(data, own[good]) for column, own in zip(columns, bounds, strict=True)}
+        values = {column: _texts_at(text, own[good]) for column, own in zip(columns, bounds, strict=True)}
         for column in columns:
             if self.names[column] == "time":
                 values[column] = _times(values[column])
         return values, len(bad_lines) + bool(block.cut_off)
 
     def place(self, block: Block, column: int, row: int) -> str:
-        _, outcomes = self._split(np.frombuffer(block.data, np.uint8), [0])
+        _, outcomes = self._split(_bytes_of(block.data), [0])
         return self.line(block, int(np.flatnonzero(outcomes == _GOOD)[row]))
 
     def _first_cells(self, name: str) -> pa.Array:
         return self._first_rows[self.names.index(name)].cast(pa.string())
 
-    def _split(self, data: np.ndarray, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def _split(self, text: _Bytes, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """For each column and line, where the value starts and stops; and what each line turned out to be."""
         place_of = np.full(max(len(self.log_format.fields), max(columns) + 1), -1)
         place_of[list(columns)] = np.arange(len(columns))
-        most_lines = count_lines(data.data) + 1
+        most_lines = count_lines(text.data) + 1
         bounds = np.zeros((len(columns), most_lines, 2), np.int32)
         outcomes = np.empty(most_lines, np.int8)
-        lines = _split_lines(data, words_of_bytes(data), self._template, place_of, bounds, outcomes)
+        lines = _split_lines(text, self._template, place_of, bounds, outcomes)
         return bounds[:, :lines], outcomes[:lines]
 
 
@@ -147,120 +154,97 @@ def _times(stamps: pa.Array) -> pa.Array:
     return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(runs.run_ends, times))
 
 
-def _texts_at(data: np.ndarray, bounds: np.ndarray) -> pa.Array:
+def _texts_at(text: _Bytes, bounds: np.ndarray) -> pa.Array:
     """The text between each row's start and stop."""
     offsets = np.zeros(len(bounds) + 1, np.int32)
     np.cumsum(bounds[:, 1] - bounds[:, 0], out=offsets[1:])
     buffer = pa.allocate_buffer(int(offsets[-1]) + 8)
-    text = np.frombuffer(buffer, np.uint8)
-    _copy(data, words_of_bytes(data), np.ascontiguousarray(bounds), offsets, text, words_of_bytes(text))
+    _copy(text, np.ascontiguousarray(bounds), offsets, _bytes_of(buffer))
     return pa.Array.from_buffers(pa.string(), len(bounds), [None, pa.py_buffer(offsets), buffer])
 
 
+def _bytes_of(buffer: Any) -> _Bytes:
+    data = np.frombuffer(buffer, np.uint8)
+    return _Bytes(data, words_of_bytes(data))
+
+
 @bare_kernel
-def _copy(
-    data: np.ndarray,
-    words: np.ndarray,
-    bounds: np.ndarray,
-    offsets: np.ndarray,
-    text: np.ndarray,
-    text_words: np.ndarray,
-) -> None:
+def _copy(text: _Bytes, bounds: np.ndarray, offsets: np.ndarray, copy: _Bytes) -> None:
     """Whole words are quicker to copy than exact lengths. The next row overwrites what is too much."""
     for row in range(len(bounds)):
         source = np.int64(bounds[row, 0])
         target = np.int64(offsets[row])
         length = np.int64(bounds[row, 1]) - source
-        if source + length < len(words):
+        if source + length < len(text.words):
             for done in range(0, length, 8):
-                text_words[_U(target + done)] = words[_U(source + done)]
+                copy.words[_U(target + done)] = text.words[_U(source + done)]
         else:
             for done in range(length):
-                text[target + done] = data[source + done]
+                copy.data[target + done] = text.data[source + done]
 
 
 @bare_kernel
 def _split_lines(
-    data: np.ndarray,
-    words: np.ndarray,
-    template: _Template,
-    place_of: np.ndarray,
-    bounds: np.ndarray,
-    outcomes: np.ndarray,
+    text: _Bytes, template: _Template, place_of: np.ndarray, bounds: np.ndarray, outcomes: np.ndarray
 ) -> int:
     """Fill `outcomes`, and the `bounds` of the fields that have a place there. Gives the number of lines."""
     line = 0
     start = 0
-    while start < len(data):
-        line_feed = _find(data, words, start, len(data), _LINE_FEED)
+    while start < len(text.data):
+        line_feed = _find(text, start, len(text.data), _LINE_FEED)
         stop = line_feed
-        while stop > start and data[_U(stop - 1)] <= _SPACE:
+        while stop > start and text.data[_U(stop - 1)] <= _SPACE:
             stop -= 1
-        if stop == start:
-            outcomes[line] = _BLANK
-        else:
-            outcomes[line] = _split_line(data, words, start, stop, template, place_of, bounds[:, line])
+        outcomes[line] = _BLANK
+        if stop > start:
+            outcomes[line] = _split_line(text, start, stop, template, place_of, bounds[:, line])
         line += 1
         start = line_feed + 1
     return line
 
 
-@outline
+@inline
 def _split_line(
-    data: np.ndarray,
-    words: np.ndarray,
-    at: int,
-    stop: int,
-    template: _Template,
-    place_of: np.ndarray,
-    bounds: np.ndarray,
+    text: _Bytes, at: int, stop: int, template: _Template, place_of: np.ndarray, bounds: np.ndarray
 ) -> int:
-    text, ends, inner_endings, is_number = template
-    if not _stands_at(data, at, stop, text, 0, ends[0]):
+    endings, ends, inner_endings, is_number = template
+    if not _stands_at(text.data, at, stop, endings[: ends[0]]):
         return _BAD
     at += ends[0]
-    for field in range(len(is_number)):
-        first = ends[field]
-        length = ends[field + 1] - first
-        end = stop
-        if length:
-            end = _find_ending(data, words, at, stop, text, first, length)
+    for field in range(len(place_of)):
+        if field < len(is_number):
+            ending = endings[ends[field] : ends[field + 1]]
+            end = _find_ending(text, at, stop, ending)
             for _ in range(inner_endings[field]):
-                end = _find_ending(data, words, end + length, stop, text, first, length)
-        if end + length > stop or (is_number[field] and not _is_number(data, at, end)):
+                end = _find_ending(text, end + len(ending), stop, ending)
+            after = end + len(ending)
+            if after > stop or (is_number[field] and not _is_number(text.data, at, end)):
+                return _BAD
+        else:
+            at = min(at + 1, stop)
+            end = after = _end_of_further_field(text.data, at, stop)
+        if place_of[field] >= 0:
+            bounds[place_of[field], 0] = at
+            bounds[place_of[field], 1] = end
+        at = after
+        if field == len(is_number) - 1 and at < stop and text.data[_U(at)] > _SPACE:
             return _BAD
-        if place_of[field] >= 0:
-            bounds[place_of[field], 0] = at
-            bounds[place_of[field], 1] = end
-        at = end + length
-    if at < stop and data[at] > _SPACE:
-        return _BAD
-    for field in range(len(is_number), len(place_of)):
-        at = min(at + 1, stop)
-        end = _end_of_further_field(data, at, stop)
-        if place_of[field] >= 0:
-            bounds[place_of[field], 0] = at
-            bounds[place_of[field], 1] = end
-        at = end
     return _GOOD
 
 
 @inline
-def _find_ending(
-    data: np.ndarray, words: np.ndarray, at: int, stop: int, text: np.ndarray, first: int, length: int
-) -> int:
+def _find_ending(text: _Bytes, at: int, stop: int, ending: np.ndarray) -> int:
     """Where a field's ending stands, or else `stop`. An escaped quote is none, nor the space in "a, b"."""
-    byte = text[first]
-    end = _find(data, words, at, stop, byte)
+    end = _find(text, at, stop, ending[0]) if len(ending) else stop
     while end < stop:
-        is_escaped = byte == _QUOTE and _is_escaped(data, at, end)
-        is_in_a_list = byte == _SPACE and end > at and data[_U(end - 1)] == _COMMA
+        is_escaped = ending[0] == _QUOTE and _is_escaped(text.data, at, end)
+        is_in_a_list = ending[0] == _SPACE and end > at and text.data[_U(end - 1)] == _COMMA
         if not (is_escaped or is_in_a_list):
-            if _stands_at(data, end, stop, text, first, length):
+            if _stands_at(text.data, end, stop, ending):
                 break
-            if byte == _QUOTE:  # A line that broke off has run into the next.
+            if ending[0] == _QUOTE:  # A line that broke off has run into the next.
                 return stop
-        end = _find(data, words, end + 1, stop, byte)
+        end = _find(text, end + 1, stop, ending[0])
     return end
 
 
@@ -277,27 +261,27 @@ def _end_of_further_field(data: np.ndarray, at: int, stop: int) -> int:
 
 
 @inline
-def _find(data: np.ndarray, words: np.ndarray, at: int, stop: int, byte: int) -> int:
+def _find(text: _Bytes, at: int, stop: int, byte: int) -> int:
     """The first position from `at` on that holds the byte, or else `stop`. It tries eight bytes at a time."""
-    while at < stop and at < len(words):
-        differences = words[_U(at)] ^ (_EACH_BYTE * _U(byte))
+    while at < stop and at < len(text.words):
+        differences = text.words[_U(at)] ^ (_EACH_BYTE * _U(byte))
         zeros = (differences - _EACH_BYTE) & ~differences & (_EACH_BYTE << _U(7))
         if zeros:
             # A one for each byte up to the first zero, added up in the highest byte.
             bytes_so_far = (((zeros ^ (zeros - _U(1))) & _EACH_BYTE) * _EACH_BYTE) >> _U(56)
             return min(at + int(np.int64(bytes_so_far)) - 1, stop)
         at += 8
-    while at < stop and data[at] != byte:
+    while at < stop and text.data[at] != byte:
         at += 1
     return min(at, stop)
 
 
 @inline
-def _stands_at(data: np.ndarray, at: int, stop: int, text: np.ndarray, first: int, length: int) -> bool:
+def _stands_at(data: np.ndarray, at: int, stop: int, wanted: np.ndarray) -> bool:
     same = 0
-    while same < length and at + same < stop and data[_U(at + same)] == text[_U(first + same)]:
+    while same < len(wanted) and at + same < stop and data[_U(at + same)] == wanted[_U(same)]:
         same += 1
-    return same == length
+    return same == len(wanted)
 
 
 @inline

@@ -14,13 +14,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.logs.formats.cut_time import is_cut_short
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.header import Header, Row, one_byte, parsed_rows
-from itemgraph.logs.formats.quotes import TEXT_QUOTE, settle_quotes
+from itemgraph.logs.formats.quotes import TEXT_QUOTE, repair_quotes
 from itemgraph.logs.formats.table import Block, Columns
 from itemgraph.logs.formats.text import TAIL_BYTES, Text, bad_row, count_lines
 from itemgraph.logs.ids import as_arrow, is_text
+
+# Times with fewer characters may well differ in length, so it takes many rows to show that they do not.
+LONG_TIME = 8
+MANY_ROWS = 100
+
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
 
 class SplitInQuotes(Exception):
@@ -48,7 +53,7 @@ class Delimited(Text):
 
     def rows_end(self, data: bytearray) -> int:
         self._put_stand_ins(data)
-        return self._settle_quotes(data, is_last=False) if b'"' in data else super().rows_end(data)
+        return self._repair_quotes(data, is_last=False) if b'"' in data else super().rows_end(data)
 
     def last_block(self, rest: Block, tail: bytes) -> Block:
         data = rest.data
@@ -56,7 +61,7 @@ class Delimited(Text):
             data += b"\n"
         self._put_stand_ins(data)
         ends_file = rest.span is None or rest.span.stop >= self.size
-        if b'"' in data and self._settle_quotes(data, ends_file) < len(data):
+        if b'"' in data and self._repair_quotes(data, ends_file) < len(data):
             raise SplitInQuotes
         last_line = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         if last_line < len(data) and self._width - 1 in self.time_columns:
@@ -75,13 +80,13 @@ class Delimited(Text):
         if not self.has_quoting:
             data[:] = data.replace(b'"', TEXT_QUOTE.encode())
 
-    def _settle_quotes(self, data: bytearray, is_last: bool) -> int:
-        return settle_quotes(np.frombuffer(data, np.uint8), ord(self._delimiter), self._width, is_last)
+    def _repair_quotes(self, data: bytearray, is_last: bool) -> int:
+        return repair_quotes(np.frombuffer(data, np.uint8), ord(self._delimiter), self._width, is_last)
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
         block = self.checked(block, skip_bad)
         parsed = self._parse_quickly(block, columns)
-        table, misfits = parsed or self._parse_with_care(block, columns, skip_bad)
+        table, uneven_rows = parsed or self._parse_with_care(block, columns, skip_bad)
         values = {column: as_arrow(table[str(column)]) for column in columns}
         stand_ins = {TEXT_QUOTE: '"'}
         if self._delimiter != self.separator:
@@ -89,7 +94,7 @@ class Delimited(Text):
         for stand_in, text in stand_ins.items():
             if stand_in.encode() in block.data:
                 values = {column: _replaced(cells, stand_in, text) for column, cells in values.items()}
-        return values, misfits + bool(block.cut_off)
+        return values, uneven_rows + bool(block.cut_off)
 
     def place(self, block: Block, column: int, row: int) -> str:
         header = [name.strip() for name in self._header.names] if self.has_header else None
@@ -111,25 +116,25 @@ class Delimited(Text):
         return None
 
     def _parse_with_care(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[pa.Table, int]:
-        table, misfits = self._parse(block, columns, skip_bad)
+        table, uneven_rows = self._parse(block, columns, skip_bad)
         if self._may_hold_filler(table, columns):
             every_column = range(self._width)
             table, _ = self._parse(block, every_column, skip_bad)
             table = table.filter(pc.invert(self._is_filler(table, every_column)))
-        return table, misfits
+        return table, uneven_rows
 
     def _parse(
         self, block: Block, columns: Iterable[int], skip_bad: bool, integers: int | None = None
     ) -> tuple[pa.Table, int]:
-        """The columns, and the number of misfits: rows with too few or too many fields."""
+        """The columns, and the number of rows with too few or too many fields."""
         types = {str(column): pa.int64() if column == integers else pa.string() for column in columns}
         quoted = b'"' in block.data
-        misfits = []
+        uneven_rows = []
 
-        def on_misfit(row: Any) -> str:
+        def on_wrong_width(row: Any) -> str:
             if not row.text.replace(self._delimiter, "").replace('"', "").replace(TEXT_QUOTE, "").strip():
                 return "skip"
-            misfits.append(row)
+            uneven_rows.append(row)
             return "skip" if skip_bad else "error"
 
         try:
@@ -144,24 +149,24 @@ class Delimited(Text):
                     delimiter=self._delimiter,
                     quote_char=quoted and '"',
                     newlines_in_values=quoted,
-                    invalid_row_handler=on_misfit,
+                    invalid_row_handler=on_wrong_width,
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False, column_types=types, include_columns=list(types), null_values=[]
                 ),
             )
         except pa.ArrowInvalid:  # Arrow's own message quotes the row.
-            if not misfits:
+            if not uneven_rows:
                 raise ItemgraphError(f"{self.line(block, 0)} or later: a row cannot be parsed.") from None
-            raise self._misfit_error(block, misfits[0]) from None
-        return table, len(misfits)
+            raise self._wrong_width_error(block, uneven_rows[0]) from None
+        return table, len(uneven_rows)
 
-    def _misfit_error(self, block: Block, misfit: Any) -> ItemgraphError:
-        misfits = (row for row in self._rows(block) if not row.is_blank and len(row.cells) != self._width)
-        line_of_text = count_lines(block.data[: max(block.data.find(misfit.text.encode()), 0)])
-        place = self.line(block, next((row.lines.start for row in misfits), line_of_text))
-        fields = "1 field" if misfit.actual_columns == 1 else f"{misfit.actual_columns} fields"
-        quotes = misfit.text.count('"') + misfit.text.count(TEXT_QUOTE)
+    def _wrong_width_error(self, block: Block, uneven_row: Any) -> ItemgraphError:
+        uneven_rows = (row for row in self._rows(block) if not row.is_blank and len(row.cells) != self._width)
+        line_of_text = count_lines(block.data[: max(block.data.find(uneven_row.text.encode()), 0)])
+        place = self.line(block, next((row.lines.start for row in uneven_rows), line_of_text))
+        fields = "1 field" if uneven_row.actual_columns == 1 else f"{uneven_row.actual_columns} fields"
+        quotes = uneven_row.text.count('"') + uneven_row.text.count(TEXT_QUOTE)
         hint = ", and a quote that is not closed" if quotes % 2 else ""
         return bad_row(place, f"the row has {fields}, not {self._width}{hint}")
 
@@ -191,3 +196,29 @@ class Delimited(Text):
 
 def _replaced(cells: pa.Array, old: str, new: str) -> pa.Array:
     return pc.replace_substring(cells, old, new) if is_text(cells) else cells
+
+
+def is_cut_short(last: bytes, earlier: list[bytes]) -> bool:
+    """Whether the last time is just the start of one like the earlier ones.
+
+    >>> is_cut_short(b"17105", [b"1710500000"]), is_cut_short(b"2024-03-15", [b"2024-03-15 10:53"])
+    (True, True)
+    >>> is_cut_short(b"5", [b"10", b"20"]), is_cut_short(b"10:53:20", [b"10:53:19.250"])
+    (False, False)
+    """
+    shape = last.strip().translate(_ZEROED)
+    shapes = [time.strip().translate(_ZEROED) for time in earlier if re.search(rb"\d", time)]
+    if not (shape and shapes):
+        return False
+    lengths = set(map(len, shapes))
+    is_regular = min(lengths) >= LONG_TIME or (len(shapes) >= MANY_ROWS and len(lengths) == 1)
+    if not is_regular or len(shape) >= min(lengths):
+        return False
+    missing = {whole[len(shape) :] for whole in shapes if whole.startswith(shape)}
+    return any(not _is_negligible(end, shape) for end in missing)
+
+
+def _is_negligible(missing: bytes, shape: bytes) -> bool:
+    """Whether no more is missing than part of a second, or the mark of UTC."""
+    fraction = rb"0*" if re.search(rb"(:00|^0+)\.0*$", shape) else rb"(\.0+)?"
+    return bool(re.fullmatch(fraction + rb"(Z| UTC)?", missing))

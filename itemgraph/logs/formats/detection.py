@@ -10,9 +10,8 @@ from itemgraph.logs.formats.delimited import Delimited
 from itemgraph.logs.formats.files import HEAD_BYTES, WORKBOOK, ZIP, File, Pipe
 from itemgraph.logs.formats.header import HEADER_WITHIN, Recogniser, find_header
 from itemgraph.logs.formats.jsonlines import JsonArray, JsonLines
-from itemgraph.logs.formats.sequences import Sequences
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.formats.text import count_lines, head_of, not_utf8
+from itemgraph.logs.formats.text import Sequences, count_lines, head_of, not_utf8
 from itemgraph.logs.formats.w3c import W3cLog, is_w3c
 
 MAX_COLUMNS = 10_000

@@ -14,12 +14,10 @@ import pyarrow.json
 
 from itemgraph.common.errors import ItemgraphError, Question, named
 from itemgraph.common.progress import Advance
-from itemgraph.logs.formats.cells import TYPED_VALUES, KeyPath, has_fields
 from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File, Pipe, unwatched
-from itemgraph.logs.formats.list_columns import lists_of
-from itemgraph.logs.formats.nested import leaf_paths, leaves
+from itemgraph.logs.formats.nested import TYPED_VALUES, KeyPath, has_fields, leaf_paths, leaves, lists_of
 from itemgraph.logs.formats.table import Block, Columns
-from itemgraph.logs.formats.text import MAX_LINE_BYTES, Text, bad_row
+from itemgraph.logs.formats.text import MAX_LINE_BYTES, Text, bad_row, count_lines
 from itemgraph.logs.ids import as_arrow, is_list, matches
 
 LONG_LINE_BYTES = 500
@@ -39,18 +37,15 @@ class JsonLines(Text):
 
     def __init__(self, file: File, head: bytes, start: int) -> None:
         """The columns are the keys that occur in `head`, the first rows."""
-        records = [
-            record for _, record in _records(head.decode(errors="replace").encode()) if record is not None
-        ]
-        if not any(records):
-            raise NotRecords(f"{file.name} is neither JSON lines nor a JSON array of records.")
         super().__init__(file, [], start)
         self.paths: dict[int, KeyPath] = {}
         self.holds_raw_bytes = b'"GET' in head
         self._head = head
-        self._add_keys(records)
+        self._add_keys([])
+        if not self.names:
+            raise NotRecords(f"{file.name} is neither JSON lines nor a JSON array of records.")
         self._event_keys = ""
-        if len(head) > LONG_LINE_BYTES * len(records):
+        if len(head) > LONG_LINE_BYTES * count_lines(head):
             self.block_scale = 2
 
     def look_for(self, name: str) -> None:
@@ -61,14 +56,13 @@ class JsonLines(Text):
         candidates = (record for block in blocks for _, record in _records_with_key(block.data, last_key))
         for record in islice(candidates, RECORDS_EXAMINED):
             if name in map(".".join, leaf_paths(_schema([record]))):
-                first_records = [first for _, first in _records(self._head) if first is not None]
-                self._add_keys([*first_records, record])
+                self._add_keys([record])
                 return
 
     def add_key(self, name: str) -> None:
         """Make a column of a key that the log's layout has, whether or not any row has it."""
         if name not in self.names:
-            self._add_keys([*(first for _, first in _records(self._head) if first is not None), {name: ""}])
+            self._add_keys([{name: ""}])
 
     def refuse_late_event_keys(self, patterns: Iterable[str]) -> None:
         """Stop at such a key, which would have chosen the rows if the first ones had shown it."""
@@ -90,7 +84,7 @@ class JsonLines(Text):
         return leaves(table, paths), bad_rows + bool(block.cut_off)
 
     def _add_keys(self, records: list[dict[str, Any]]) -> None:
-        self.schema = _schema(records)
+        self.schema = _schema([*_first_records(self._head), *records])
         known = set(self.paths.values())
         for path in leaf_paths(self.schema):
             if path not in known:
@@ -205,6 +199,10 @@ def _records(data: bytes | bytearray) -> Iterator[tuple[int, dict[str, Any] | No
             except (ValueError, RecursionError):
                 record = None
             yield number, record if isinstance(record, dict) else None
+
+
+def _first_records(head: bytes) -> list[dict[str, Any]]:
+    return [record for _, record in _records(head.decode(errors="replace").encode()) if record is not None]
 
 
 def _records_with_key(data: bytearray, pattern: str) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,7 +1,7 @@
 """Tell the quotes that enclose a field from those that are part of its text.
 
 Arrow takes any quote at the start of a field to open it, so one in a title or a search term would swallow
-the rows that follow. `settle_quotes` finds the reading of each row that gives it the header's number of
+the rows that follow. `repair_quotes` finds the reading of each row that gives it the header's number of
 fields, and rewrites the row in place so that Arrow reads it that way.
 """
 
@@ -40,7 +40,7 @@ _READINGS = (
 
 
 @bare_kernel
-def settle_quotes(data: np.ndarray, separator: int, width: int, is_last: bool) -> int:
+def repair_quotes(data: np.ndarray, separator: int, width: int, is_last: bool) -> int:
     """Rewrite the rows of `width` fields, and return where the last whole one ends."""
     start = 0
     while start < len(data):

@@ -1,20 +1,25 @@
 """What every kind of input looks like to the rest: named columns, read block by block."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from itemgraph.common.progress import Advance
-from itemgraph.logs.formats.cells import Inside, KeyPath
 from itemgraph.logs.formats.files import File, unwatched
+from itemgraph.logs.formats.nested import Inside, KeyPath
 from itemgraph.logs.ids import as_text, is_list
 
 Columns = dict[int, pa.Array]
 # Where rows were spread or left out, this key holds the number that each had in its block.
 ROW_NUMBERS = -1
+
+_FOLDER = re.compile(r"(?<![^/\\ ])(?P<name>[^/\\= ]+)=(?P<value>[^/\\]*)(?=[/\\])")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -183,3 +188,21 @@ def _plain(values: pa.Array) -> pa.Array:
     """Single values, or lists of them. Whatever is nested more deeply becomes text."""
     entries = values.type.value_type if is_list(values.type) else values.type
     return as_text(values) if pa.types.is_nested(entries) else values
+
+
+@dataclass(frozen=True)
+class _Constant:
+    value: str | None
+    inputs = ()
+
+    def values(self, inputs: Sequence[pa.Array], rows: int) -> pa.Array:
+        return pa.repeat(pa.scalar(self.value, pa.string()), rows)
+
+
+def add_partition_columns(table: InputTable, file: File) -> None:
+    """A column in the file goes before a folder of the same name, and an inner folder before an outer."""
+    stored = {name.strip().lower() for name in table.names}
+    for name, value in dict(_FOLDER.findall(file.typed)).items():
+        if unquote(name).lower() not in stored:
+            constant = _Constant(None if value == _NO_VALUE else unquote(value))
+            table.partition_columns.append(table.add_column(unquote(name), constant))

@@ -87,7 +87,7 @@ class W3cLog(Text):
 
     def _as_delimited(self, section: _Section) -> tuple[Delimited, Block]:
         """CloudFront parts its fields by tabs. IIS uses spaces, and may end each row in one."""
-        # A copy, since settling its quotes rewrites it.
+        # A copy, since repairing its quotes rewrites it.
         data = bytearray(section.data)
         separator = "\t" if b"\t" in data[: data.find(b"\n")] else " "
         table = Delimited(self.file, 0, Header(separator, 0, list(section.fields)))

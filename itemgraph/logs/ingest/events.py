@@ -13,11 +13,10 @@ from itemgraph.logs.checks import check_float_ids, check_not_rounded, check_segm
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block
 from itemgraph.logs.formats.text import BadRow
 from itemgraph.logs.ids import as_arrow, as_text, is_null_marker, is_text, text_buffers
-from itemgraph.logs.ingest.hashing import user_hashes
-from itemgraph.logs.ingest.vocabulary import Vocabulary
+from itemgraph.logs.ingest.hashing import Vocabulary, user_hashes
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.privacy import quoted_cell
-from itemgraph.logs.schema.conditions import Condition
+from itemgraph.logs.schema.filters import Condition
 from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.store.buckets import BUCKETS, Run, pooled, start_cursors
 from itemgraph.logs.time.clock import Clock

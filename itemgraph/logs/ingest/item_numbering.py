@@ -26,7 +26,7 @@ from itemgraph.logs.ids import (
 )
 from itemgraph.logs.ingest.viewers import Viewers
 from itemgraph.logs.privacy import examples
-from itemgraph.logs.side_tables.categories import Claims, claims_of, kept_categories
+from itemgraph.logs.side_tables.categories import CategoryRows, kept_categories, rows_of_cells
 from itemgraph.logs.urls import UrlRules
 
 SLICE_IDS = 2**13
@@ -76,7 +76,7 @@ class Exclusions:
         ] if absent else []
 
 
-class Catalogue:
+class ItemIndex:
     """The items of a whole log. Entries that spell one id, or one page, are one item.
 
     Attributes:
@@ -85,7 +85,7 @@ class Catalogue:
         usable: which entries are views of an item that is not excluded.
         has_urls: whether the rules for URLs apply to any item.
         notes, questions: on what was dropped from URLs, and on what was to be excluded.
-        claims: where categories come from.
+        category_rows: where categories come from.
     """
 
     def __init__(
@@ -94,7 +94,7 @@ class Catalogue:
         counts: np.ndarray,
         urls: UrlRules,
         excluded: Exclusions,
-        claims: Claims | CategoryColumn | None = None,
+        category_rows: CategoryRows | CategoryColumn | None = None,
         viewers: Viewers | None = None,
     ) -> None:
         """`items` and `counts` are each entry's id, as `urls.redacted` left it, and its events.
@@ -109,7 +109,9 @@ class Catalogue:
 
         keys = plain_spelling(_in_slices(urls.pages, short, threads))
         is_plain = short.equals(written) and keys.equals(as_text(items))
-        if is_plain and not isinstance(claims, CategoryColumn):  # Then each entry is an item of its own.
+        if is_plain and not isinstance(
+            category_rows, CategoryColumn
+        ):  # Then each entry is an item of its own.
             self.item = np.arange(len(items))
             shown = self.item
         else:
@@ -136,9 +138,9 @@ class Catalogue:
             if counts[self._skipped["personal_page"]].any():
                 self.notes.append(_ON_PERSONAL_PAGES)
             self.notes += notes_on_urls(urls, written, self._text, events)
-        if isinstance(claims, Claims):
-            claims = replace(claims, items=urls.respelled(claims.items, self._text))
-        self.claims = claims
+        if isinstance(category_rows, CategoryRows):
+            category_rows = replace(category_rows, items=urls.respelled(category_rows.items, self._text))
+        self.category_rows = category_rows
 
     def skipped(self, counts: np.ndarray) -> dict[str, int]:
         """The events of the entries that are not usable, by reason."""
@@ -164,15 +166,17 @@ class Catalogue:
 
     def categories(self, counts: np.ndarray, item_of: np.ndarray, ids: pd.Index) -> pd.DataFrame | None:
         """`item` and `category`, given each entry's events and what `ranked` made of them."""
-        if self.claims is None:
+        if self.category_rows is None:
             return None
-        if isinstance(self.claims, Claims):
-            return kept_categories(self.claims, ids)
+        if isinstance(self.category_rows, CategoryRows):
+            return kept_categories(self.category_rows, ids)
         entries = np.flatnonzero((counts > 0) & (item_of >= 0))
         items = as_text(ids).take(item_of[entries])
-        cells = self.claims.categories.take(entries)
-        claims = claims_of(items, cells, counts[entries], self.claims.name, self.claims.pattern)
-        return kept_categories(claims, ids) if len(claims.items) else None
+        cells = self.category_rows.categories.take(entries)
+        category_rows = rows_of_cells(
+            items, cells, counts[entries], self.category_rows.name, self.category_rows.pattern
+        )
+        return kept_categories(category_rows, ids) if len(category_rows.items) else None
 
 
 def order_by_views(views: np.ndarray, text: pa.Array) -> np.ndarray:

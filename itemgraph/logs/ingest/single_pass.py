@@ -17,7 +17,7 @@ from itemgraph.logs.formats.delimited import SplitInQuotes
 from itemgraph.logs.formats.files import Pipe, unwatched
 from itemgraph.logs.formats.table import Block, InputTable
 from itemgraph.logs.ingest.events import RowRules, Tally, code_block, event_type
-from itemgraph.logs.ingest.vocabulary import Vocabulary
+from itemgraph.logs.ingest.hashing import Vocabulary
 from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.store.buckets import Run, Store, saved
 from itemgraph.logs.store.spill_folder import Folder

@@ -9,11 +9,10 @@ from itemgraph.common.workers import Workers
 from itemgraph.logs.checks import MOST_TIED_SHARE, question_on_busiest_user, question_on_equal_times
 from itemgraph.logs.ids import plain_spelling
 from itemgraph.logs.ingest.hashing import hashes_of
-from itemgraph.logs.ingest.item_numbering import Catalogue
+from itemgraph.logs.ingest.item_numbering import ItemIndex
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.store.buckets import Store
-from itemgraph.logs.store.equal_times import Entries
 from itemgraph.logs.store.sorting import SortedEvents, SortRules, sort_events
 from itemgraph.logs.time.clock import needs_unit
 from itemgraph.logs.time.durations import duration
@@ -53,27 +52,27 @@ class TrailMaker:
     def sort(
         self,
         events: Store,
-        catalogue: Catalogue,
+        index: ItemIndex,
         workers: Workers,
         segment_of: np.ndarray | None,
         is_robots_txt: np.ndarray | None,
     ) -> SortedEvents:
-        item_hash = hashes_of(plain_spelling(catalogue.ids))[:, 0].copy()
-        entries = Entries(catalogue.usable, catalogue.item.astype(np.int32), item_hash, is_robots_txt)
-        rules = SortRules(entries, self.equal_times, self.seed, self.gap, self.max_events, segment_of)
+        item_hash = hashes_of(plain_spelling(index.ids))[:, 0].copy()
+        entries = (index.usable, index.item.astype(np.int32), item_hash, is_robots_txt)
+        rules = SortRules(*entries, segment_of, self.equal_times, self.seed, self.gap, self.max_events)
         return sort_events(events, rules, workers)
 
     def questions(self, found: SortedEvents) -> list[Question | None]:
         """Ask where one user, or the order of the rows, would decide much of the graph."""
         is_order_open = self.equal_times is None and found.tie_order != "shuffle"
         return [
-            question_on_busiest_user(found.census) if self.max_events is None else None,
-            question_on_equal_times(found.census) if is_order_open else None,
+            question_on_busiest_user(found.counts) if self.max_events is None else None,
+            question_on_equal_times(found.counts) if is_order_open else None,
         ]
 
     def notes(self, found: SortedEvents) -> list[str]:
         """How much of the graph rests on the order of equal times, if that is enough to matter."""
-        share = found.census.tied / max(found.census.transitions, 1)
+        share = found.counts.tied / max(found.counts.transitions, 1)
         if not self.orders_by_time or share < NOTED_TIED_SHARE:
             return []
         note = (

@@ -10,13 +10,10 @@ from itemgraph.logs.formats.table import Block, Columns, InputTable
 from itemgraph.logs.ids import as_text, is_list, is_null_marker, trimmed
 from itemgraph.logs.privacy import is_personal_column, is_personal_value
 from itemgraph.logs.schema.columns import key
-from itemgraph.logs.schema.conditions import Condition
-from itemgraph.logs.schema.event_kinds import ViewFilter
-from itemgraph.logs.schema.ga4 import nanoseconds_later
-from itemgraph.logs.schema.item_lists import row_for_each_view
+from itemgraph.logs.schema.filters import Condition, ViewFilter
 from itemgraph.logs.schema.layouts import Layout
 from itemgraph.logs.schema.requests import Requests
-from itemgraph.logs.schema.wikispeedia import views_along_paths
+from itemgraph.logs.schema.several_views import nanoseconds_later, row_for_each_view, views_along_paths
 from itemgraph.logs.time.clock import Clock
 from itemgraph.logs.time.date_text import NO_TIME
 

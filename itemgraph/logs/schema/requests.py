@@ -39,7 +39,7 @@ from itemgraph.logs.schema.columns import (
     names_of,
     usual,
 )
-from itemgraph.logs.schema.conditions import Condition
+from itemgraph.logs.schema.filters import Condition
 from itemgraph.logs.schema.layouts import VISITOR, Layout, with_visitors
 from itemgraph.logs.urls import ASSET, NAME_LIKE_A_FILE, ROBOTS_TXT
 

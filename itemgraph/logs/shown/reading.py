@@ -8,26 +8,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.logs.checks import check_float_ids, check_not_rounded
-from itemgraph.logs.formats.list_columns import list_lengths
+from itemgraph.logs.formats.nested import list_lengths
 from itemgraph.logs.formats.table import ROW_NUMBERS, Block, Columns
-from itemgraph.logs.ids import NO_ITEM, is_among, is_list, is_null_marker, trimmed
+from itemgraph.logs.ids import NO_ITEM, as_numbers, is_among, is_list, is_null_marker, trimmed
 from itemgraph.logs.ingest.events import ROW_BITS
 from itemgraph.logs.ingest.hashing import user_hashes
 from itemgraph.logs.ingest.single_pass import block_bytes, new_vocabulary
 from itemgraph.logs.log import Log
-from itemgraph.logs.numbers import as_numbers
 from itemgraph.logs.privacy import quoted_cell
-from itemgraph.logs.schema.item_lists import row_for_each_view
+from itemgraph.logs.schema.columns import first_rows
+from itemgraph.logs.schema.several_views import row_for_each_view
 from itemgraph.logs.shown.columns import OF_EACH_ITEM, ShownTable
 from itemgraph.logs.shown.records import NO_PAGE, RECORD, by_user, hash_of_both
-from itemgraph.logs.shown.times import clock_for
 from itemgraph.logs.side_tables.tables import ids_of, read_block
 from itemgraph.logs.store.buckets import Run, Store
 from itemgraph.logs.time.clock import LATEST, Clock
+from itemgraph.logs.time.clock_choice import clock_of
 from itemgraph.logs.time.date_text import NO_TIME
 from itemgraph.logs.urls import UrlRules
 
@@ -238,3 +238,41 @@ def _showings(rows: _Rows, block_number: int, has_user: np.ndarray) -> tuple[np.
     if not rows.shown.has_places:
         showings = np.where(has_user | has_list | has_time, showings, own_row)
     return showings, has_list
+
+
+def clock_for(shown: ShownTable, log: Log | None) -> Clock | None:
+    """A clock whose ticks compare with the log's. None if the table or the log has no times."""
+    if "time" not in shown.columns or log is None:
+        return None
+    name = shown.table.name
+    if log.clock is None:
+        if "page" in shown.columns:
+            return None
+        raise ItemgraphError(
+            f"{name} has times and the log has none, so the view before a list is not known. "
+            "Add a page column, or drop the time column to take each user's last view."
+        )
+    column = shown.columns["time"]
+    rows = first_rows(shown.table, [column])
+    if not rows:
+        return log.clock
+    sample = rows[column].filter(~is_null_marker(rows[column]))
+    if log.clock.pattern and (log.clock.ticks(sample) != NO_TIME).all():
+        return log.clock
+    expected = log.clock if log.clock.numeric else None
+    day_first = log.clock.day_first if shown.day_first is None else shown.day_first
+
+    def known_day_first() -> bool:
+        if day_first is None:
+            raise ItemgraphError(
+                f"In {name}, the day or the month could come first. Write its dates like 2024-01-31 09:30."
+            )
+        return day_first
+
+    clock = clock_of(sample, None, None, known_day_first, expected)
+    if clock.in_nanoseconds != log.clock.in_nanoseconds:
+        raise ItemgraphError(
+            f"The times in {name} are {clock}, and the log's are {log.clock}. "
+            f"Write them alike, or give the log's {named('time_unit')}."
+        )
+    return clock

@@ -14,16 +14,22 @@ from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
-from itemgraph.logs.formats.list_columns import list_lengths, lists_of
-from itemgraph.logs.formats.partitions import add_partition_columns
-from itemgraph.logs.formats.table import Derived, InputTable
+from itemgraph.logs.formats.nested import list_lengths, lists_of
+from itemgraph.logs.formats.table import Derived, InputTable, add_partition_columns
 from itemgraph.logs.ids import matches
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.columns import Roles, first_rows, roles_named
 from itemgraph.logs.schema.layouts import SHOWN
 from itemgraph.logs.schema.planning import layout_of, log_table
-from itemgraph.logs.shown.columns import SHOWN_ROLES, ShownTable, shown_roles, shown_table, words_in
-from itemgraph.logs.shown.joins import Join, downloaded_column
+from itemgraph.logs.shown.columns import (
+    SHOWN_ROLES,
+    Join,
+    ShownTable,
+    downloaded_column,
+    shown_roles,
+    shown_table,
+    words_in,
+)
 from itemgraph.logs.side_tables.tables import files_of
 
 _MIND_LABEL = r"-[01]$"

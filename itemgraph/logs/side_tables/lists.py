@@ -16,7 +16,7 @@ from itemgraph.common.progress import notes
 from itemgraph.logs.checks import check_float_ids
 from itemgraph.logs.formats.columnar import Frame
 from itemgraph.logs.formats.files import File
-from itemgraph.logs.formats.list_columns import list_lengths
+from itemgraph.logs.formats.nested import list_lengths
 from itemgraph.logs.formats.table import Columns, InputTable
 from itemgraph.logs.formats.text import head_of
 from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, is_list, is_null_marker, trimmed

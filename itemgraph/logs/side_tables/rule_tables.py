@@ -1,4 +1,4 @@
-"""The tables of a catalogue's rules: what is available, what is blocked, and what is pinned."""
+"""The tables of a catalogue's rules: what is available or in stock, what is blocked, and what is pinned."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -15,11 +15,10 @@ from itemgraph.logs.formats.columnar import is_frame
 from itemgraph.logs.formats.delimited import Delimited
 from itemgraph.logs.formats.detection import Empty
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, trimmed
+from itemgraph.logs.ids import NO_ITEM, as_arrow, as_numbers, is_among, trimmed
 from itemgraph.logs.privacy import quotable
 from itemgraph.logs.schema.columns import USUAL, Roles, key, names_of, usual
 from itemgraph.logs.side_tables.lists import LIST_ROLES
-from itemgraph.logs.side_tables.stock import in_stock, stock_columns
 from itemgraph.logs.side_tables.tables import (
     ITEM,
     columns_of,
@@ -33,6 +32,17 @@ from itemgraph.logs.side_tables.tables import (
 _AVAILABLE: Roles = {"item": ITEM, "category": (*USUAL["category"], names_of("", "producttype"))}
 _PAIRS: Roles = {role: LIST_ROLES[role] for role in ("source", "target")}
 _PINS: Roles = {**_PAIRS, "place": (names_of("", "place slot"), *LIST_ROLES["rank"])}
+
+_IN_STOCK = names_of(
+    "",
+    "stock instock isinstock stockstatus stocklevel stockcount stockquantity stockqty quantity qty "
+    "inventory inventoryquantity variantinventoryqty onhand quantityonhand unitsinstock "
+    "available isavailable availability availablequantity active isactive published ispublished",
+)
+_SOLD_OUT = names_of("", "outofstock soldout unavailable discontinued")
+
+_YES = names_of("", "true t yes y instock available preorder backorder onbackorder limitedavailability")
+_NO = names_of("", "false f no n outofstock soldout unavailable notavailable discontinued")
 
 
 def read_available(source: Any) -> pd.DataFrame:
@@ -187,3 +197,23 @@ def _joined(frames: list[pd.DataFrame], columns: list[str], needed: str | None) 
     joined = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
     joined = joined.reindex(columns=columns).astype(object).fillna("").astype("str")
     return joined[joined[needed] != ""] if needed else joined
+
+
+def stock_columns(table: InputTable) -> list[int]:
+    return usual(table, (_IN_STOCK | _SOLD_OUT,))
+
+
+def in_stock(table: InputTable, column: int, cells: pd.Series) -> np.ndarray:
+    """The mask of the rows that this column allows. Its cells are counts, or words for yes and no."""
+    name = table.names[column].strip()
+    codes, values = pd.factorize(cells)
+    numbers = as_numbers(as_arrow(values))
+    words = values.map(key)
+    is_yes = words.isin(_YES) | (numbers > 0)
+    is_clear = words.isin(_YES | _NO) | ~np.isnan(numbers)
+    if not is_clear.all():
+        raise ItemgraphError(
+            f"In {table.name}, {quotable(values[~is_clear][0])!r} under {name} does not say whether an item "
+            "is available. Give counts, or yes and no; or leave out that column, and list only what is."
+        )
+    return (~is_yes if key(name) in _SOLD_OUT else is_yes)[codes]

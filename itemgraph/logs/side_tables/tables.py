@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,13 +21,11 @@ from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.folders import files_in
 from itemgraph.logs.formats.paths import paths_of
 from itemgraph.logs.formats.table import Block, Columns, InputTable
-from itemgraph.logs.formats.text import not_utf8
-from itemgraph.logs.ids import as_arrow, is_text, trimmed
-from itemgraph.logs.ingest.vocabulary import joined
-from itemgraph.logs.numbers import as_numbers
+from itemgraph.logs.formats.text import is_utf8, not_utf8
+from itemgraph.logs.ids import as_arrow, as_numbers, is_text, trimmed
+from itemgraph.logs.ingest.hashing import joined
 from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import USUAL, Roles, match_columns, names_of, roles_named, usual
-from itemgraph.logs.side_tables.movielens import with_its_encoding
 
 BLOCK_BYTES = 2**24
 
@@ -58,8 +57,15 @@ def tables_of(source: Any, roles: Roles, encoding: str | None) -> list[InputTabl
         source = pa.table(columns, names=list(roles)[:2])
     if is_frame(source):
         return [Frame(source)]
-    files = map(with_its_encoding, files_of(source, encoding))
+    files = map(_with_its_encoding, files_of(source, encoding))
     return [open_table(file, partial(roles_named, roles=roles)) for file in files]
+
+
+def _with_its_encoding(file: File) -> File:
+    """MovieLens 100K and 1M are Latin-1. Later sets, and others in their layout, are UTF-8."""
+    if file.encoding or not re.match(r"movies\.dat|u\.item", file.base_name):
+        return file
+    return file if is_utf8(b"".join(file.chunks(2**24))) else replace(file, encoding="latin-1")
 
 
 def columns_of(

@@ -68,5 +68,6 @@ def spilling(folder: Folder) -> Iterator[None]:
     except OSError as error:
         raise ItemgraphError(
             f"Could not use temporary files in {path_without_people(os.fspath(folder))}: "
-            f"{error.strerror or error}. Give a {named('temp_dir')} with more room, or more {named('memory')}."
+            f"{error.strerror or error}. Give a {named('temp_dir')} with more room, "
+            f"or more {named('memory')}."
         ) from None

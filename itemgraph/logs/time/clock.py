@@ -11,8 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.logs.ids import as_text
-from itemgraph.logs.numbers import cast_or_none, decimal_steps
+from itemgraph.logs.ids import as_text, cast_or_none, decimal_steps
 from itemgraph.logs.time import date_text
 from itemgraph.logs.time.date_text import NO_TIME
 

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.logs.ids import is_null_marker, matches, trimmed
-from itemgraph.logs.numbers import as_numbers
+from itemgraph.logs.ids import as_numbers, is_null_marker, matches, trimmed
 from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.time import date_text
 from itemgraph.logs.time.clock import DATE_IN_DIGITS, EPOCH_UNITS, RECENT, UNITS, Clock, is_typed_time

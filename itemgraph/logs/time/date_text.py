@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.logs.ids import distinct, trimmed
-from itemgraph.logs.numbers import cast_or_none
+from itemgraph.logs.ids import cast_or_none, distinct, trimmed
 
 NO_TIME = -(2**63)
 
