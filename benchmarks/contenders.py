@@ -6,55 +6,66 @@ form that is compared.
 
 import random
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-# ---- From a log to weighted edges. `log` is a file or a pandas frame.
+# ---- From a log to weighted edges. `log` is a file, a folder of like files, or a pandas frame.
+
+OUTBRAIN = {"user": "uuid", "item": "document_id", "time": "timestamp"}
 
 
-def edges_itemgraph(log, threads):
+def files_of(log):
+    return sorted(map(str, Path(log).iterdir())) if Path(log).is_dir() else [log]
+
+
+def edges_itemgraph(log, threads, columns=OUTBRAIN):
     import itemgraph as ig
 
     def work():
-        graph = ig.build_graph(log, threads=threads)
+        graph = ig.build_graph(log, threads=threads, **columns)
         return graph, graph.weights
 
     return work, lambda result: result[0].edges.to_dict("series")
 
 
-def edges_duckdb(log, threads):
+def edges_duckdb(log, threads, columns=OUTBRAIN):
     import duckdb
 
     database = duckdb.connect(config={"threads": threads})
     database.sql("SET enable_progress_bar = false")
-    if isinstance(log, str):
-        database.read_csv(log, dtype={"uuid": "VARCHAR"}).create_view("events")
-    else:
+    if not isinstance(log, str):
         import pyarrow
 
         database.register("events", pyarrow.table(log))
+    elif (files := files_of(log))[0].endswith(".parquet"):
+        database.read_parquet(files).create_view("events")
+    else:
+        types = {"dtype": {"uuid": "VARCHAR"}} if columns == OUTBRAIN else {}
+        database.read_csv(files, **types).create_view("events")
     query = """
         SELECT least(a, b) AS source, greatest(a, b) AS target, count(*) AS weight
-        FROM (SELECT document_id AS b, lag(document_id) OVER (PARTITION BY uuid ORDER BY timestamp) AS a
+        FROM (SELECT "{item}" AS b, lag("{item}") OVER (PARTITION BY "{user}" ORDER BY "{time}") AS a
               FROM events)
-        WHERE a <> b GROUP BY ALL"""
+        WHERE a <> b GROUP BY ALL""".format(**columns)
     return lambda: database.sql(query).to_arrow_table(), lambda table: table.to_pandas().to_dict("series")
 
 
-def edges_polars(log, threads):
+def edges_polars(log, threads, columns=OUTBRAIN):
     import polars as pl
 
     def work():
-        is_file = isinstance(log, str)
-        events = (
-            pl.scan_csv(log, schema_overrides={"uuid": pl.String}) if is_file else pl.from_pandas(log).lazy()
-        )
-        user, item = pl.col("user"), pl.col("document_id")
+        if not isinstance(log, str):
+            events = pl.from_pandas(log).lazy()
+        elif (files := files_of(log))[0].endswith(".parquet"):
+            events = pl.scan_parquet(files)
+        else:
+            events = pl.scan_csv(files, schema_overrides={"uuid": pl.String} if columns == OUTBRAIN else None)
+        user, item = pl.col("user"), pl.col("item")
         # Sorting by a hash of the user is faster than sorting by text or using a window.
-        steps = events.select("document_id", "timestamp", user=pl.col("uuid").hash()).sort(
-            "user", "timestamp"
-        )
+        steps = events.select(item=columns["item"], time=columns["time"], user=pl.col(columns["user"]).hash())
+        steps = steps.sort("user", "time")
         steps = steps.with_columns(before=item.shift()).filter(user == user.shift(), item != pl.col("before"))
         ends = {"source": pl.min_horizontal(item, "before"), "target": pl.max_horizontal(item, "before")}
         return steps.group_by(**ends).len("weight").collect()

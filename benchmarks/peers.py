@@ -3,6 +3,7 @@
     uv run --group peers python benchmarks/peers.py [--real DIR] [--log DIR] [--stage NAME]...
 
 The real logs come first. The other stages take a large log: --log, or else one that it makes (see --help).
+With --columns, --log may be any file, or folder of like files, for the stages graph and lists.
 """
 
 import argparse
@@ -22,11 +23,13 @@ import contenders
 import numpy as np
 import synthetic
 
-STAGES = ("real", "first", "graph", "lists", "paths", "audit")
-ON_REAL_LOGS = ("real", "first")
+STAGES = ("real", "files", "first", "graph", "lists", "paths", "audit")
+ON_REAL_LOGS = ("real", "files", "first")
 ENGINES = ("common_neighbors", "adamic_adar", "cosine")
 MATRIX_PEERS = ("similaripy", "sparse_dot_topn", "implicit")
 PAIR_PEERS = ("networkit", "networkx")  # They take minutes on even a small graph, and have no cosine.
+GLOBO = {"user": "user_id", "item": "click_article_id", "time": "click_timestamp"}
+SMALL_FILES = 10_000
 # Each one's path in the folder of real logs, and how it is read.
 REAL_LOGS = {
     "Wikispeedia": ("wikispeedia", {}),
@@ -34,6 +37,16 @@ REAL_LOGS = {
     "Deskdrop": (
         "deskdrop/users_interactions.csv.gz",
         {"user": "personId", "item": "contentId", "time": "timestamp", "where": "eventType=VIEW"},
+    ),
+    "Globo": ("globo/clicks.parquet", GLOBO),
+    "groceries": (
+        "groceries/transactions.parquet",
+        {
+            "user": "household_id",
+            "item": "product_id",
+            "time": "transaction_timestamp",
+            "equal_times": "shuffle",
+        },
     ),
 }
 SHORTEST_TIMING = 0.2  # Seconds. Quicker work is repeated until it has taken this long.
@@ -76,31 +89,65 @@ def report(work, results):
         if found is not None and expected is not None:
             np.testing.assert_allclose(found, expected, rtol=2e-3, err_msg=f"{name} disagrees on {work}")
         ratio = "" if name == "itemgraph" else f"{seconds / ours:.1f}x"
-        print(f"{work:20}{name:17}{seconds:9.4g} s{ratio:>9}{memory / 1e9:7.2f} GB  {remark}", flush=True)
+        print(f"{work:22}{name:17}{seconds:9.4g} s{ratio:>9}{memory / 1e9:7.2f} GB  {remark}", flush=True)
 
 
 def log_file(folder):
     return str(next(folder.glob("page_views*.csv*")))
 
 
-def time_edges(name, settings):
+def time_edges(name, log, columns, settings):
     import pandas as pd
 
-    log = log_file(settings.log)
     log = pd.read_csv(log, dtype={"uuid": str}) if settings.form == "frame" else log
-    work, plain = getattr(contenders, f"edges_{name}")(log, settings.threads)
+    work, plain = getattr(contenders, f"edges_{name}")(log, settings.threads, columns)
     seconds, result = timed(work, settings.repeats)
     memory, edges = peak(), plain(result)
+    if name == "itemgraph" and (result[0].log["skipped"] or "equal_times" in result[0].log):
+        return seconds, memory, None, "not compared: the peers skip no rows, and leave equal times to chance"
     source, target = (pd.util.hash_array(edges[end].astype(str).to_numpy()) for end in ("source", "target"))
     checksum = ((source * target) * edges["weight"].to_numpy(np.uint64)).sum()
     return seconds, memory, np.array([checksum]).view(np.uint8), f"{len(source):,} edges"
 
 
+def report_edges(work, log, columns, settings):
+    names = ("itemgraph", "duckdb", "polars")
+    report(work, {name: apart(time_edges, name, str(log), columns, settings) for name in names})
+
+
 def graph_stage(settings):
-    report(
-        "log to graph",
-        {name: apart(time_edges, name, settings) for name in ("itemgraph", "duckdb", "polars")},
-    )
+    log = settings.log if settings.columns else log_file(settings.log)
+    report_edges("log to graph", log, settings.columns or contenders.OUTBRAIN, settings)
+
+
+def write_globo(real, folder):
+    """Globo as one file, as a file for each hour, and as many small ones."""
+    import pandas as pd
+
+    clicks = pd.read_parquet(real / REAL_LOGS["Globo"][0]).sort_values(GLOBO["time"], kind="stable")
+    # A few clicks share a time, and the peers would leave their order to chance.
+    clicks[GLOBO["time"]] += clicks.groupby([GLOBO["user"], GLOBO["time"]]).cumcount()
+    hour = clicks[GLOBO["time"]].to_numpy() // 3_600_000
+    part = np.arange(len(clicks)) * SMALL_FILES // len(clicks)
+    forms = {
+        "one CSV": (0 * hour, ".csv"),
+        "hourly CSV": (hour, ".csv"),
+        "small CSV": (part, ".csv"),
+        "small gzip": (part, ".csv.gz"),
+        "small Parquet": (part, ".parquet"),
+    }
+    for name, (file_of, suffix) in forms.items():
+        (folder / name).mkdir()
+        for number, rows in clicks.groupby(file_of):
+            write = rows.to_parquet if suffix == ".parquet" else rows.to_csv
+            write(folder / name / f"{number:06}{suffix}", index=False)
+    return list(forms)
+
+
+def files_stage(settings):
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in apart(write_globo, settings.real, Path(scratch)):
+            report_edges(f"Globo, {name}", Path(scratch, name), GLOBO, settings)
 
 
 def saved_graph(settings):
@@ -152,10 +199,12 @@ def lists_stage(settings):
 
 
 def real_stage(settings):
-    for name, (path, reading) in REAL_LOGS.items():
+    for name in settings.real_log or REAL_LOGS:
+        path, reading = REAL_LOGS[name]
         print(name, end=": ", flush=True)
-        apart(save_graph, settings.real / path, reading, settings)
-        lists_stage(argparse.Namespace(**vars(settings) | {"step": 1}))
+        products = apart(save_graph, settings.real / path, reading, settings)
+        step = settings.step or 1 + int(products / SAMPLE_PRODUCTS)
+        lists_stage(argparse.Namespace(**vars(settings) | {"step": step}))
 
 
 def first_stage(settings):
@@ -240,7 +289,8 @@ def main():
         "--real",
         type=Path,
         default=os.environ.get("ITEMGRAPH_REAL_DATA"),
-        help="a folder with wikispeedia/, eshop/ and deskdrop/; default: $ITEMGRAPH_REAL_DATA",
+        help="a folder with wikispeedia/, eshop/, deskdrop/, globo/ and groceries/; "
+        "default: $ITEMGRAPH_REAL_DATA",
     )
     parser.add_argument(
         "--peer",
@@ -249,6 +299,14 @@ def main():
         help="for lists; default: the first three",
     )
     parser.add_argument("--log", type=Path, help="a folder in the Outbrain layout")
+    parser.add_argument(
+        "--columns",
+        type=lambda names: dict(zip(GLOBO, names.split(","), strict=True)),
+        help="USER,ITEM,TIME of a --log in another layout",
+    )
+    parser.add_argument(
+        "--real-log", action="append", choices=REAL_LOGS, help="for the stage real; default: all"
+    )
     parser.add_argument("--stage", action="append", choices=STAGES, help="default: all")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
@@ -277,7 +335,7 @@ def main():
             return
         shape = [getattr(settings, name) for name in ("rows", "items", "skew", "shape", "seed", "form")]
         settings.log = settings.log or apart(synthetic.write_log, Path(scratch, "log"), *shape)
-        products = apart(save_graph, settings.log, {}, settings)
+        products = apart(save_graph, settings.log, settings.columns or {}, settings)
         settings.step = settings.step or 1 + int(products / SAMPLE_PRODUCTS)
         for stage in others:
             globals()[f"{stage}_stage"](settings)

@@ -46,7 +46,7 @@ def describe(plans: Sequence[Plan], category_source: Any) -> dict[str, Any]:
         described["category"] = f"from {first_few([file.name for file in category_source])}"
     elif category_source is not None:
         described["category"] = "as given"
-    files = [plan.table.name for plan in plans if plan.table.file]
+    files = [file.name for plan in plans for file in plan.table.files]
     return {"layout": plans[0].layout.name, "files": files, "columns": described}
 
 

@@ -32,7 +32,7 @@ from itemgraph.logs.options import GRAPH_FORMATS, ReadOptions
 from itemgraph.logs.privacy import examples
 from itemgraph.logs.schema.filters import BetterKind
 from itemgraph.logs.schema.layouts import TABLE
-from itemgraph.logs.schema.planning import with_segments, with_views
+from itemgraph.logs.schema.planning import with_views
 from itemgraph.logs.schema.sources import Input, find_sources, inputs_of
 from itemgraph.logs.side_tables.categories import CategoryRows, read_categories
 from itemgraph.logs.side_tables.tables import files_of, read_ids
@@ -122,8 +122,8 @@ class LogReader:
     def __init__(
         self, inputs: list[Input], options: ReadOptions, workers: Workers, seed: int, by: str | None = None
     ) -> None:
-        sources = find_sources(inputs, options)
-        self.plans = sources.plans if by is None else [with_segments(plan, by) for plan in sources.plans]
+        sources = find_sources(inputs, options, by)
+        self.plans = sources.plans
         self.notes = sources.notes
         self._options = options
         self._workers = workers
@@ -192,7 +192,7 @@ class LogReader:
         skipped.update(duplicate=events.duplicates.sum())
         if events.were_shuffled:
             self.settings["seed"] = self._rules.seed
-        files = [plan.table.file for plan in self.plans] + exclude_files
+        files = [file for plan in self.plans for file in plan.table.files] + exclude_files
         files += self._category_source if isinstance(self._category_source, list) else []
         contents = LogContents(
             trails=events.trails,

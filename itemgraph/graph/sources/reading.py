@@ -25,6 +25,7 @@ from itemgraph.graph.validation import as_counts
 from itemgraph.logs.description import skipped_in_words
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.files import File, local_paths
+from itemgraph.logs.formats.folders import some_file_in
 from itemgraph.logs.formats.paths import as_list, paths_of
 from itemgraph.logs.formats.table import InputTable
 from itemgraph.logs.ingest.hashing import joined
@@ -116,11 +117,18 @@ def _looks_like_a_graph(source: Any, reading: ReadOptions) -> bool:
             return is_edge_list(Frame(source.clear()))
         # A stream of batches can be read only once, as can a pipe, so neither is looked at.
         return hasattr(source, "shape") and is_edge_list(Frame(source))
-    if not all(path.is_file() or path.is_dir() for path in paths_of(source)):
+
+    def holds_a_graph(file: File | None) -> bool:
+        return file is not None and bool(
+            xml_format(file.name) or is_edge_list(open_edges(file, reading.separator, []))
+        )
+
+    paths = paths_of(source)
+    if not (paths[0].is_file() or paths[0].is_dir()):
         return False
-    files = files_of(source, reading.encoding)
-    return bool(files) and all(
-        xml_format(file.name) or is_edge_list(open_edges(file, reading.separator, [])) for file in files
+    # One file is enough to tell most logs, which may have thousands.
+    return holds_a_graph(some_file_in(paths[0], reading.encoding)) and all(
+        map(holds_a_graph, files_of(source, reading.encoding))
     )
 
 

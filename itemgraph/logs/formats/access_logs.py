@@ -71,6 +71,11 @@ class AccessLog(Text):
         while len(self.names) > len(fields) and not matches(self._first_cells(self.names[-1]), ".").any():
             self.names.pop()
 
+    def likeness(self, start: bytes) -> object:
+        """How many words come before the request on the first line, and how many quotes it has."""
+        line = start.partition(b"\n")[0].replace(b'\\"', b"").replace(b", ", b",")
+        return (line.partition(b'"')[0].count(b" "), line.count(b'"')) if has_requests(line) else None
+
     def fits_most_lines(self) -> bool:
         return 2 * len(self._first_rows[0]) >= self._line_count
 

@@ -1,7 +1,7 @@
 """Tables whose columns have types: Parquet files, and pandas, Polars and Arrow tables."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pandas as pd
@@ -9,14 +9,16 @@ import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.progress import Advance
-from itemgraph.logs.formats.files import File
+from itemgraph.logs.formats.files import File, fetched_ahead
 from itemgraph.logs.formats.nested import leaf_paths, leaves
-from itemgraph.logs.formats.table import Block, Columns, InputTable
-from itemgraph.logs.ids import as_arrow
+from itemgraph.logs.formats.table import Block, Columns, InputTable, Origin, in_batches
+from itemgraph.logs.ids import as_arrow, as_text
 
 ROW_BYTES = 32
 # A block of long rows may outgrow its size by this factor, before it gets fewer of them.
 LONG_ROWS = 16
+# Rows take about this many times the room that they have in a small Parquet file.
+PACKING = 4
 
 
 def is_frame(source: Any) -> bool:
@@ -85,35 +87,78 @@ class Parquet(InputTable):
     def __init__(self, file: File) -> None:
         with _opened(file) as parquet:
             self.paths = leaf_paths(parquet.schema_arrow)
-            self._leaf_names = [parquet.schema.column(leaf).path for leaf in range(len(parquet.schema))]
-            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            self.group_rows = [group.num_rows for group in groups]
+            leaves = [parquet.schema.column(leaf) for leaf in range(len(parquet.schema))]
+            self._leaf_names = [leaf.path for leaf in leaves]
         super().__init__(file.name, [".".join(path) for path in self.paths], file.size, file)
+        # A footer starts with the schema, in which each name follows its length.
+        start = file.start()
+        self._schema_bytes = 0
+        with suppress(ValueError):
+            end = 0
+            for name in (leaf.name.encode() for leaf in leaves):
+                end = start.index(bytes([len(name)]) + name, end) + 1 + len(name)
+            self._schema_bytes = end
+
+    def likeness(self, start: bytes) -> object:
+        return start[: self._schema_bytes] or None
 
     def cut(self, columns: Sequence[int], size: int, advance: Advance, span: range | None) -> Iterator[Block]:
-        groups = range(len(self.group_rows)) if span is None else span
-        wanted = sorted({name for column in columns for name in self._stored_names(column)})
-        before = sum(self.group_rows[: groups.start])
-        total_rows = sum(self.group_rows)
-        # The same few keys fill every row's list.
-        keys = [name for name in wanted if name.endswith(".list.element.key")]
-        with _opened(self.file, as_dictionaries=keys) as parquet:
-            for group in groups:
-                row_bytes = _bytes_per_row(parquet.metadata.row_group(group), wanted)
-                step = max(int(size / max(ROW_BYTES, row_bytes / LONG_ROWS)), 1)
-                for batch in parquet.iter_batches(step, [group], wanted, use_threads=False):
-                    advance(self.size * len(batch) / total_rows)
-                    yield Block(batch, before)
-                    before += len(batch)
+        """A block is a batch of one file's rows, or some small files, which are read when it is parsed."""
+        for files in in_batches(fetched_ahead(self.files), size / PACKING):
+            if len(files) > 1:
+                advance(sum(file.size for file in files))
+                yield Block(None, origins=[Origin(0, file, 0) for file in files])
+            else:
+                yield from self._cut_file(files[0], self._wanted(columns), size, advance, span)
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
-        return leaves(block.data, {column: self.paths[column] for column in columns}), 0
+        paths = {column: self.paths[column] for column in columns}
+        if block.data is not None:
+            return leaves(block.data, paths), 0
+        wanted = self._wanted(columns)
+        tables = [_whole(origin.file, wanted) for origin in block.origins]
+        with suppress(pa.ArrowException):
+            return leaves(pa.concat_tables(tables, promote_options="permissive"), paths), 0
+        pieces = [
+            leaves(table, paths) for table in tables
+        ]  # A column has text in some, and numbers in others.
+        return {
+            column: pa.concat_arrays([as_text(piece[column]) for piece in pieces]) for column in columns
+        }, 0
+
+    def place(self, block: Block, column: int, row: int) -> str:
+        for _, file, _ in block.origins:
+            rows = len(_whole(file, [])) if block.data is None else row + 1
+            if row < rows:
+                break
+            row -= rows
+        return f"{file.name}, row {block.before + row + 1:,}"
 
     def spans(self, size: int) -> Sequence[range | None]:
-        groups = len(self.group_rows)
-        total_bytes = ROW_BYTES * max(sum(self.group_rows), 1)
-        step = max(groups * size // total_bytes, 1)
+        with _opened(self.file) as parquet:
+            groups = parquet.num_row_groups
+            step = max(groups * size // (ROW_BYTES * max(parquet.metadata.num_rows, 1)), 1)
         return [range(first, min(first + step, groups)) for first in range(0, groups, step)]
+
+    def _cut_file(
+        self, file: File, wanted: list[str], size: int, advance: Advance, span: range | None
+    ) -> Iterator[Block]:
+        # The same few keys fill every row's list.
+        keys = [name for name in wanted if name.endswith(".list.element.key")]
+        with _opened(file, as_dictionaries=keys) as parquet:
+            metadata = parquet.metadata
+            groups = range(metadata.num_row_groups) if span is None else span
+            before = sum(metadata.row_group(group).num_rows for group in range(groups.start))
+            for group in groups:
+                row_bytes = _bytes_per_row(metadata.row_group(group), wanted)
+                step = max(int(size / max(ROW_BYTES, row_bytes / LONG_ROWS)), 1)
+                for batch in parquet.iter_batches(step, [group], wanted, use_threads=False):
+                    advance(file.size * len(batch) / metadata.num_rows)
+                    yield Block(batch, before, origins=[Origin(0, file, 0)])
+                    before += len(batch)
+
+    def _wanted(self, columns: Sequence[int]) -> list[str]:
+        return sorted({name for column in columns for name in self._stored_names(column)})
 
     def _stored_names(self, column: int) -> list[str]:
         """The least that must be read for a column. Of a key-value list, that may be one type of value."""
@@ -125,6 +170,12 @@ class Parquet(InputTable):
         return needed if len(needed) == len(endings) > 1 else [name]
 
 
+def _whole(file: File, names: list[str]) -> pa.Table:
+    """A small file is quicker to read from memory."""
+    with _opened(file, in_memory=True) as parquet:
+        return parquet.read(names, use_threads=False)
+
+
 def _bytes_per_row(group: Any, names: Sequence[str]) -> float:
     starts = tuple(f"{name}." for name in names)
     chunks = map(group.column, range(group.num_columns))
@@ -133,15 +184,15 @@ def _bytes_per_row(group: Any, names: Sequence[str]) -> float:
 
 
 @contextmanager
-def _opened(file: File, as_dictionaries: Sequence[str] = ()) -> Iterator[Any]:
+def _opened(file: File, as_dictionaries: Sequence[str] = (), in_memory: bool = False) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     with file.open() as raw:
         try:
             # In nanoseconds, an INT96 time past 2262 would wrap around to some other year.
             yield ParquetFile(
-                raw,
-                buffer_size=2**20,
+                pa.BufferReader(raw.read()) if in_memory else raw,
+                buffer_size=0 if in_memory else 2**20,
                 pre_buffer=False,
                 read_dictionary=as_dictionaries or None,
                 coerce_int96_timestamp_unit="us",

@@ -25,6 +25,8 @@ from itemgraph.logs.ids import as_arrow, is_text
 LONG_TIME = 8
 MANY_ROWS = 100
 
+_DATE = re.compile(rb'(?<![^,;\t|" ])\d{1,4}[-/. ]\w{1,3}[-/. ]\d{2,4}(?![.\d])')
+_EPOCH_TIME = re.compile(rb"\d{9}")
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -50,6 +52,18 @@ class Delimited(Text):
     @property
     def shows_names(self) -> bool:
         return self.has_header or self._header.looks_like_names
+
+    def likeness(self, start: bytes) -> object:
+        """The header, and how times are written. Without a known header, the first row's shape."""
+        line_end = start.find(b"\n", self.start)
+        first_row = start[self.start : line_end]
+        if line_end < 0:
+            return None
+        shape: object = bool(_DATE.search(first_row)), bool(_EPOCH_TIME.search(first_row))
+        if not (self.has_header and self._header.first_line):
+            may_be_a_header = self._header.looks_like_names or not re.search(rb"\d", first_row)
+            shape = first_row if may_be_a_header else (shape, first_row.count(self.separator.encode()))
+        return start[: self.start], shape
 
     def rows_end(self, data: bytearray) -> int:
         self._put_stand_ins(data)

@@ -7,7 +7,7 @@ from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.logs.formats import access_logs
 from itemgraph.logs.formats.columnar import Parquet
 from itemgraph.logs.formats.delimited import Delimited
-from itemgraph.logs.formats.files import HEAD_BYTES, WORKBOOK, ZIP, File, Pipe
+from itemgraph.logs.formats.files import HEAD_BYTES, PARQUET, WORKBOOK, ZIP, File, Pipe
 from itemgraph.logs.formats.header import HEADER_WITHIN, Recogniser, find_header
 from itemgraph.logs.formats.jsonlines import JsonArray, JsonLines
 from itemgraph.logs.formats.table import InputTable
@@ -16,7 +16,6 @@ from itemgraph.logs.formats.w3c import W3cLog, is_w3c
 
 MAX_COLUMNS = 10_000
 
-_PARQUET = b"PAR1\x15"
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _7Z = b"7z\xbc\xaf"
 _RAR = b"Rar!\x1a"
@@ -39,7 +38,7 @@ def open_table(
     start = next(file.unpacked(HEAD_BYTES), b"")
     _refuse_unreadable(file, start)
     table: InputTable
-    if start.startswith(_PARQUET):
+    if start.startswith(PARQUET):
         table = Parquet(file)
     elif _JSON_ARRAY.match(next(file.chunks(HEAD_BYTES), b"") if file.encoding else start):
         table = JsonArray(file)
@@ -53,7 +52,7 @@ def open_table(
 def _refuse_unreadable(file: File, start: bytes) -> None:
     if start.startswith(_OLD_WORKBOOK):
         raise ItemgraphError(WORKBOOK.format(file.name))
-    if start.startswith((_PARQUET, ZIP)) and isinstance(file, Pipe):
+    if start.startswith((PARQUET, ZIP)) and isinstance(file, Pipe):
         raise ItemgraphError("Parquet and zip cannot be read from a pipe. Give the file's path.")
     is_tar = start[257:263] in (b"ustar\0", b"ustar ")
     if is_tar or start.startswith((_7Z, _RAR, ZIP)):

@@ -9,10 +9,10 @@ import lzma
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +21,21 @@ import pyarrow as pa
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.progress import Advance
+from itemgraph.common.workers import Workers
 from itemgraph.logs.formats.paths import Location
 
 HEAD_BYTES = 2**17
+START_BYTES = 2**12
+REQUESTS_AT_ONCE = 32
 REPLAY_BYTES = 2**26
 WORKBOOK = "{} is a workbook. Save its sheet as CSV, and give that file."
-PACKED = r"\.(zip|gz|bz2|xz|zst|zstd|lz4)"
+PACKED = (".zip", ".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4")
 ZIP = b"PK\x03\x04"
+PARQUET = b"PAR1\x15"
 
+_GZIP = b"\x1f\x8b"
 _UNPACKERS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
+    _GZIP: gzip.open,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
@@ -54,6 +59,7 @@ class File:
 
     Attributes:
         typed: its path as the user would type it. Messages and reports use `name`.
+        path: where it really lies, whatever links lead there.
         size: in the units of progress.
     """
 
@@ -67,9 +73,9 @@ class File:
     def name(self) -> str:
         return path_without_people(self.typed)
 
-    @property
+    @cached_property
     def base_name(self) -> str:
-        return (self.member or self.path.name).rpartition("/")[2].lower()
+        return (self.member or self.typed).replace("\\", "/").rpartition("/")[2].lower()
 
     @property
     def is_plain(self) -> bool:
@@ -79,17 +85,30 @@ class File:
         with self.open() as raw:
             return _unpacker(raw) is None
 
-    @contextmanager
-    def open(self) -> Iterator[Any]:
-        with ExitStack() as stack:
-            try:
-                raw: Any = stack.enter_context(self.path.open("rb"))
-                if self.member:
-                    raw = stack.enter_context(zipfile.ZipFile(raw).open(self.member))
-            except (OSError, RuntimeError, zipfile.BadZipFile) as error:
-                reason = getattr(error, "strerror", "it is damaged or has a password")
-                raise ItemgraphError(f"Cannot read {self.name}: {reason}.") from None
-            yield raw
+    def open(self) -> Any:
+        try:
+            if self.member and isinstance(self.path, Path):
+                return zipfile.ZipFile(self.path).open(self.member)
+            raw = self.path.open("rb")
+            return zipfile.ZipFile(raw).open(self.member) if self.member else raw
+        except (OSError, RuntimeError, zipfile.BadZipFile) as error:
+            reason = getattr(error, "strerror", "it is damaged or has a password")
+            raise ItemgraphError(f"Cannot read {self.name}: {reason}.") from None
+
+    def start(self) -> bytes:
+        """The first few kilobytes of its text or of its Parquet footer, which show what it holds."""
+        with self.open() as raw:
+            start = raw.read(START_BYTES)
+            if start.startswith(PARQUET) and self.size > 8:
+                raw.seek(self.size - 8)
+                raw.seek(max(self.size - 8 - int.from_bytes(raw.read(4), "little"), 0))
+                return PARQUET + raw.read(START_BYTES)
+        with suppress(zlib.error, CutOff):
+            if start.startswith(_GZIP) and not self.encoding:
+                return zlib.decompressobj(31).decompress(start, START_BYTES)
+            is_text = not (self.encoding or start.startswith(tuple(_UNPACKERS)))
+            return start if is_text else next(self.chunks(START_BYTES), b"")
+        return b""
 
     def chunks(self, size: int, advance: Advance = unwatched, span: range | None = None) -> Iterator[bytes]:
         """The text, in pieces of at most about `size` bytes. Only a plain file has spans."""
@@ -112,11 +131,15 @@ class File:
         with self.open() as raw:
             try:
                 unpack = _unpacker(raw)
+                if unpack is gzip.open and 0 < self.size <= HEAD_BYTES and (text := _gunzipped(raw, size)):
+                    advance(self.size)
+                    yield text
+                    return
                 done = 0
                 # Unlike read, read1 hands over what it has unpacked before it meets the damage, and does not
                 # sit out a signal while a pipe is slow.
                 read = (unpack(raw) if unpack else raw).read1
-                while chunk := read(size):
+                while chunk := read(size if unpack else min(size, self.size or size)):
                     reached = raw.tell() if self.size and not raw.closed else done + len(chunk)
                     advance(reached - done)
                     done = reached
@@ -143,11 +166,14 @@ class Pipe(File):
     def is_plain(self) -> bool:
         return False
 
-    @contextmanager
-    def open(self) -> Iterator[Any]:
-        with ExitStack() as stack:
-            raw: Any = sys.stdin.buffer if self.path == Path("-") else stack.enter_context(super().open())
-            yield raw if hasattr(raw, "peek") else io.BufferedReader(raw)
+    def open(self) -> Any:
+        if self.path != Path("-"):
+            return super().open()
+        raw: Any = sys.stdin.buffer
+        return nullcontext(raw if hasattr(raw, "peek") else io.BufferedReader(raw))
+
+    def start(self) -> bytes:
+        return b""
 
     def unpacked(self, size: int, advance: Advance = unwatched) -> Iterator[bytes]:
         kept = self._stream.kept
@@ -175,15 +201,49 @@ class Pipe(File):
 
 def files_at(path: Location, encoding: str | None) -> list[File]:
     """The file at a path or, for a zip archive, its members."""
-    encoding = _unless_utf8(encoding)
+    return members_of(file_at(path, encoding))
+
+
+def file_at(path: Location, encoding: str | None) -> File:
     if path == Path("-"):
-        return [Pipe("standard input", path, 0, None, encoding)]
+        return Pipe("standard input", path, 0, None, unless_utf8(encoding))
     if not path.is_file():
-        return [Pipe(str(path), path, 0, None, encoding)]
+        return Pipe(str(path), path, 0, None, unless_utf8(encoding))
     size = path.stat().st_size if isinstance(path, Path) else path.size or 0
-    file = File(str(path), path.absolute(), size, None, encoding)
+    return File(str(path), path.resolve(), size, None, unless_utf8(encoding))
+
+
+def members_of(file: File) -> list[File]:
+    """The files in a zip archive, whatever it is called. Any other file stands for itself."""
+    if file.member or isinstance(file, Pipe):
+        return [file]
     with file.open() as raw:
         return _members(file, raw) if raw.read(len(ZIP)) == ZIP else [file]
+
+
+def with_starts(files: Sequence[File]) -> Iterator[tuple[File, bytes]]:
+    """Each file with its `start`. Objects in storage are asked for many at a time."""
+    is_remote = len(files) > 1 and not isinstance(files[0].path, Path)
+    starts = (
+        Workers(REQUESTS_AT_ONCE, 0).map(File.start, files) if is_remote else (file.start() for file in files)
+    )
+    return zip(files, starts, strict=True)
+
+
+def fetched_ahead(files: Sequence[File]) -> Iterable[File]:
+    """The files, of which those in storage come with their first bytes at hand."""
+    return files if isinstance(files[0].path, Path) else (file for file, _ in with_starts(files))
+
+
+def _gunzipped(raw: Any, most_bytes: int) -> bytes:
+    """A small file's text by one call, which is quicker than a stream; or nothing if that falls short."""
+    unpacker = zlib.decompressobj(31)
+    with suppress(zlib.error):
+        text = unpacker.decompress(raw.read(), most_bytes)
+        if unpacker.eof and not unpacker.unused_data:
+            return text
+    raw.seek(0)
+    return b""
 
 
 def _members(archive: File, raw: Any) -> list[File]:
@@ -208,8 +268,12 @@ def _members(archive: File, raw: Any) -> list[File]:
 
 def local_paths(files: Iterable[File | None]) -> list[Path]:
     """Where these files lie on disk, so that no output replaces one."""
-    paths = [file.path for file in files if file and not isinstance(file, Pipe)]
-    return [path for path in dict.fromkeys(paths) if isinstance(path, Path)]
+    paths = {str(file.path): file.path for file in files if file and not isinstance(file, Pipe)}
+    return [path for path in paths.values() if isinstance(path, Path)]
+
+
+def without_packing(name: str) -> str:
+    return name.rpartition(".")[0] if name.endswith(PACKED) else name
 
 
 def is_hidden(name: str) -> bool:
@@ -220,10 +284,10 @@ def is_hidden(name: str) -> bool:
 
 def _unpacker(raw: Any) -> Any:
     start = raw.peek(8)
-    return next((unpack for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), None)
+    return _UNPACKERS.get(start[:2]) or _UNPACKERS.get(start[:4]) or _UNPACKERS.get(start[:5])
 
 
-def _unless_utf8(encoding: str | None) -> str | None:
+def unless_utf8(encoding: str | None) -> str | None:
     """The encoding, unless it is UTF-8."""
     try:
         "".encode(encoding or "utf-8")

@@ -1,29 +1,44 @@
 """List a folder: the files that may hold a table, without copies, and never a data lake's stale files."""
 
 import json
+import os
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.output import read_ledger
-from itemgraph.logs.formats.files import PACKED, CutOff, File, files_at, is_hidden
-from itemgraph.logs.formats.paths import Location, MissingObject
+from itemgraph.logs.formats.files import (
+    PACKED,
+    CutOff,
+    File,
+    files_at,
+    is_hidden,
+    members_of,
+    unless_utf8,
+    without_packing,
+)
+from itemgraph.logs.formats.paths import Location, MissingObject, RemotePath
 
-TABLE_SUFFIX = r"\.(csv|tsv|tab|psv|txt|dat|data|log|jsonl?|ndjson|parquet|pq|inter|item|seq)"
+TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".log", ".seq"),
+    *(".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".inter", ".item"),
+)
 
 _DATA_ENDINGS = (
-    TABLE_SUFFIX,
     r"^[^.]*",  # None at all.
     r"\.[\d-]+|[._-]log([-_][\d_-]+)?",  # Rotated logs: access.log.1, example.org-access_log-20240131.
     r"\.\d{4}-\d\d-\d\d-\d\d\.\w+",  # CloudFront's: E1ABC.2024-01-31-16.a1b2c3d4.gz.
 )
-_DATA_NAME = re.compile(rf"({'|'.join(_DATA_ENDINGS)})({PACKED})?$")
+_DATA_NAME = re.compile(rf"({'|'.join(_DATA_ENDINGS)})$")
 _PROSE_NAME = re.compile(r"(readme|licen[cs]e|notice|citation|[^.]*description)[^.]*(\.txt)?$")
+# Hidden, and plainly without rows.
+_CLUTTER = re.compile(r"\.|~\$|__MACOSX$|_(SUCCESS|(common_)?metadata|(started|committed)_\w+)$")
 
 CHUNK_BYTES = 2**20
 # Files that agree this far, and are equally long, are taken for the same.
@@ -36,36 +51,28 @@ class FolderContents:
 
     Attributes:
         files: those that may hold a table, by name.
-        results: those among them that itemgraph wrote.
+        results: the names of those among them that itemgraph wrote.
         others: the names of all else, but for what systems hide.
     """
 
     files: list[File] = field(default_factory=list)
-    results: set[File] = field(default_factory=set)
+    results: set[str] = field(default_factory=set)
     others: list[str] = field(default_factory=list)
 
 
 def list_folder(folder: Location, encoding: str | None) -> FolderContents:
     """The folder and those within it, or a zip archive. Results in the folders within it are not data."""
     listing = FolderContents()
-    if not folder.is_dir():
-        _add_files(listing, files_at(folder, encoding))
-        return listing
-    for parent, paths in _walk(folder, listing.others):
-        written = read_ledger(parent) if isinstance(parent, Path) else {}
-        for path in paths:
-            if _is_clutter(path):
-                continue
-            is_result = path.name in written
-            if is_hidden(path.name) or not _may_be_data(path.name) or (is_result and parent != folder):
-                listing.others.append(str(path))
-                continue
-            files = files_at(path, encoding)
-            _add_files(listing, files)
-            listing.results.update(files if is_result else [])
-    copies = set(copies_among(listing.files))
-    listing.others += [file.typed for file in copies]
-    listing.files = sorted((file for file in listing.files if file not in copies), key=_path_parts)
+    files = _data_files(folder, encoding, listing) if folder.is_dir() else files_at(folder, encoding)
+    for file in files:
+        if not file.member or _may_be_data(file.base_name):
+            listing.files.append(file)
+        else:
+            listing.others.append(file.typed)
+    if copies := set(copies_among(listing.files)):
+        listing.others += [file.typed for file in copies]
+        listing.files = [file for file in listing.files if file not in copies]
+    listing.files.sort(key=lambda file: file.typed.replace("\\", "/").split("/"))
     return listing
 
 
@@ -73,74 +80,81 @@ def files_in(path: Location, encoding: str | None) -> list[File]:
     """A file, or all that may be data in a folder."""
     if not path.is_dir():
         return files_at(path, encoding)
-    return [file for file in list_folder(path, encoding).files if not is_named_like_prose(file)]
+    files = list_folder(path, encoding).files
+    return [member for file in files if not is_named_like_prose(file) for member in members_of(file)]
+
+
+def some_file_in(path: Location, encoding: str | None) -> File | None:
+    """One of `files_in`, without a look at the others."""
+    files = _data_files(path, encoding, FolderContents()) if path.is_dir() else files_at(path, encoding)
+    return next((file for file in files if not is_named_like_prose(file)), None)
 
 
 def is_named_like_prose(file: File) -> bool:
     return bool(_PROSE_NAME.match(file.base_name))
 
 
-def _add_files(listing: FolderContents, files: list[File]) -> None:
-    for file in files:
-        if _may_be_data(file.base_name):
-            listing.files.append(file)
-        else:
-            listing.others.append(file.typed)
-
-
-def _path_parts(file: File) -> list[str]:
-    return re.split(r"[/\\]", file.typed)
-
-
-def _walk(top: Location, left_out: list[str]) -> Iterator[tuple[Location, list[Location]]]:
-    """Each folder once, with its files. Links come last, so that a folder is met by its own name first."""
+def _data_files(top: Location, encoding: str | None, listing: FolderContents) -> Iterator[File]:
+    """Each folder is met once. Links come last, so that it is met by its own name first."""
+    encoding = unless_utf8(encoding)
     waiting = deque([top])
     seen = set(top.resolve().parents)
     while waiting:
         folder = waiting.popleft()
-        if folder.resolve() in seen:
-            left_out.append(f"{folder}/")
+        real_folder = folder.resolve()
+        if real_folder in seen:
+            listing.others.append(f"{folder}/")
             continue
-        seen.add(folder.resolve())
-        entries = _entries(folder)
-        if any(path.name in ("_delta_log", "metadata", ".hoodie") for path in entries):
-            refuse_lake_table(folder)
-        refuse_uncommitted_files(folder, entries)
-        files = []
-        for path in entries:
-            if path.is_file():
-                files.append(path)
-            elif _is_clutter(path):
+        seen.add(real_folder)
+        written = read_ledger(folder) if isinstance(folder, Path) else {}
+        for entry in _entries(folder):
+            name = entry.name
+            typed = str(entry) if isinstance(entry, RemotePath) else entry.path.removeprefix(f".{os.sep}")
+            if _CLUTTER.match(name):
                 continue
-            elif not path.exists():
+            if entry.is_dir() and not is_hidden(name):
+                inner = entry if isinstance(entry, RemotePath) else folder / name
+                waiting.insert(len(waiting) if entry.is_symlink() else 0, inner)
+            elif entry.is_symlink() and not (folder / name).exists():
                 raise ItemgraphError(
-                    f"{path_without_people(path)} is a link to nothing. Mend it or remove it."
+                    f"{path_without_people(typed)} is a link to nothing. Mend it or remove it."
                 )
-            elif not path.is_dir() or is_hidden(path.name):
-                left_out.append(str(path))
-            elif path.is_symlink():
-                waiting.append(path)
+            elif (
+                is_hidden(name)
+                or not (entry.is_file() and _may_be_data(name))
+                or (name in written and folder != top)
+            ):
+                listing.others.append(typed)
             else:
-                waiting.appendleft(path)
-        yield folder, files
+                file = _file_of(entry, typed, real_folder, encoding)
+                files = members_of(file) if name.lower().endswith(".zip") else [file]
+                listing.results.update(file.typed for file in files if name in written)
+                yield from files
 
 
-def _entries(folder: Location) -> list[Location]:
+def _entries(folder: Location) -> list[Any]:
+    """What a folder holds, unless it is a data lake's table. Directory entries are quicker than paths."""
     try:
-        return sorted(folder.iterdir())
+        entries: list[Any] = list(os.scandir(folder)) if isinstance(folder, Path) else folder.iterdir()
     except OSError as error:
         raise ItemgraphError(f"Cannot read {path_without_people(folder)}: {error.strerror}.") from None
+    if any(entry.name in ("_delta_log", "metadata", ".hoodie") for entry in entries):
+        _refuse_lake_table(folder)
+    if any(entry.name.startswith(("_started_", "_committed_")) for entry in entries):
+        _refuse_uncommitted_files(folder)
+    return sorted(entries, key=lambda entry: entry.name)
+
+
+def _file_of(entry: Any, typed: str, real_folder: Location, encoding: str | None) -> File:
+    if isinstance(entry, RemotePath):
+        return File(typed, entry, entry.size or 0, None, encoding)
+    path = real_folder / entry.name
+    return File(typed, path.resolve() if entry.is_symlink() else path, entry.stat().st_size, None, encoding)
 
 
 def _may_be_data(name: str) -> bool:
-    return bool(_DATA_NAME.search(name.lower()))
-
-
-def _is_clutter(path: Location) -> bool:
-    """Whether it is hidden, and plainly holds no rows."""
-    return bool(
-        re.match(r"\.|~\$|__MACOSX$|_(SUCCESS|(common_)?metadata|(started|committed)_\w+)$", path.name)
-    )
+    name = without_packing(name.lower())
+    return name.endswith(TABLE_SUFFIXES) or bool(_DATA_NAME.search(name))
 
 
 def copies_among(files: list[File]) -> list[File]:
@@ -149,7 +163,7 @@ def copies_among(files: list[File]) -> list[File]:
     for file in files:
         namesakes[_unpacked_name(file)].append(file)
     copies = []
-    for group in namesakes.values():
+    for group in (group for group in namesakes.values() if len(group) > 1):
         kept, *others = sorted(group, key=_is_packed)
         for other in others:
             contained = _contained(other, kept)
@@ -161,14 +175,15 @@ def copies_among(files: list[File]) -> list[File]:
 
 
 def _is_packed(file: File) -> bool:
-    return bool(file.member or re.search(f"{PACKED}$", file.base_name))
+    return bool(file.member or file.base_name.endswith(PACKED))
 
 
 def _unpacked_name(file: File) -> str:
-    name = re.sub(f"{PACKED}$", "", file.path.name)
-    if file.member and "." not in name:
-        name = file.member
-    return str(file.path.parent / name)
+    if not file.member:
+        return without_packing(file.typed)
+    archive = file.typed.removesuffix(f"/{file.member}")
+    name = without_packing(file.path.name)
+    return archive.removesuffix(file.path.name) + (name if "." in name else file.member)
 
 
 def _contained(archive: File, other: File) -> File | None:
@@ -214,19 +229,19 @@ def _records_length(archive: File, length: int) -> bool:
 
 def refuse_lake_tables(paths: Iterable[Location]) -> None:
     """One file alone holds no row twice, and may be read."""
-    parquet_files = Counter(path.absolute().parent for path in paths if path.name.endswith(".parquet"))
+    parquet_files = Counter(path.parent for path in paths if path.name.endswith(".parquet"))
     files_under: Counter[Location] = Counter()
     for folder, count in parquet_files.items():
         files_under.update(dict.fromkeys([folder, *folder.parents], count))
     for folder, count in files_under.items():
         if count > 1:
-            refuse_lake_table(folder)
+            _refuse_lake_table(folder)
     for folder, count in parquet_files.items():
         if count > 1:
-            refuse_uncommitted_files(folder, _paths_in(folder))
+            _refuse_uncommitted_files(folder)
 
 
-def refuse_lake_table(folder: Location) -> None:
+def _refuse_lake_table(folder: Location) -> None:
     if _paths_in(folder / "_delta_log"):
         kind = "a Delta"
         in_python = "deltalake.DeltaTable(path).to_pyarrow_table()"
@@ -241,8 +256,9 @@ def refuse_lake_table(folder: Location) -> None:
     raise _lake_table(folder, kind, in_python)
 
 
-def refuse_uncommitted_files(folder: Location, paths: Sequence[Location]) -> None:
+def _refuse_uncommitted_files(folder: Location) -> None:
     """Databricks notes the start of each write beside its files, and then which it added and removed."""
+    paths = _paths_in(folder)
     names = {path.name for path in paths}
     is_unfinished = any(
         name.replace("started", "committed") not in names for name in names if name.startswith("_started_")

@@ -25,6 +25,7 @@ SEARCHED_BYTES = 2**22
 # Of the records that have a key at some depth, this many are parsed to see where.
 RECORDS_EXAMINED = 1000
 
+_KEY = re.compile(rb'"([^"]*)"\s*:')
 _BEFORE_A_RECORD = re.compile(r"\s*[\[,]\s*")
 
 
@@ -47,6 +48,15 @@ class JsonLines(Text):
         self._event_keys = ""
         if len(head) > LONG_LINE_BYTES * count_lines(head):
             self.block_scale = 2
+
+    def likeness(self, start: bytes) -> object:
+        """The keys of the first record."""
+        first_line, is_whole, _ = start[self.start :].partition(b"\n")
+        return (
+            (start[: self.start], _KEY.findall(first_line))
+            if is_whole and first_line.startswith(b"{")
+            else None
+        )
 
     def look_for(self, name: str) -> None:
         if isinstance(self.file, Pipe):
@@ -146,15 +156,15 @@ class JsonArray(JsonLines):
     """An array of records, which is read as if it had one on each line."""
 
     kind = "JSON array"
+    has_fixed_blocks = True
 
     def __init__(self, file: File) -> None:
-        self.file = file
-        super().__init__(file, next(self.chunks(HEAD_BYTES, unwatched, None), b""), 0)
+        super().__init__(file, next(self.chunks(file, HEAD_BYTES, unwatched, None), b""), 0)
 
-    def chunks(self, size: int, advance: Advance, span: range | None) -> Iterator[bytes]:
+    def chunks(self, file: File, size: int, advance: Advance, span: range | None) -> Iterator[bytes]:
         decode = json.JSONDecoder().raw_decode
         text = ""
-        for piece in codecs.iterdecode(self.file.chunks(size, advance), "utf-8-sig", "surrogateescape"):
+        for piece in codecs.iterdecode(file.chunks(size, advance), "utf-8-sig", "surrogateescape"):
             text += piece
             lines = []
             end = 0
@@ -168,10 +178,7 @@ class JsonArray(JsonLines):
             if len(text) > MAX_LINE_BYTES:
                 break
         if text.strip() != "]":
-            raise CutOff(f"{self.name} is cut off or damaged.")
-
-    def spans(self, size: int) -> Sequence[range | None]:
-        return [None]
+            raise CutOff(f"{file.name} is cut off or damaged.")
 
     def line(self, block: Block, lines_into: int) -> str:
         return f"{self.name}, record {block.before + lines_into + 1:,}"

@@ -6,6 +6,7 @@ import importlib
 import io
 import os
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,16 +33,19 @@ class MissingObject(ItemgraphError):
 
 
 class _Starts:
-    """The first bytes of objects. Finding out how to read one looks at them several times."""
+    """The first bytes of the latest objects, which are fetched ahead and looked at several times."""
 
     def __init__(self) -> None:
         self.by_key: dict[str, bytes] = {}
         self._size = 0
+        self._lock = threading.Lock()
 
     def keep(self, key: str, start: bytes) -> None:
-        if self._size + len(start) <= KEPT_BYTES:
+        with self._lock:
+            self._size += len(start) - len(self.by_key.get(key, b""))
             self.by_key[key] = start
-            self._size += len(start)
+            while self._size > KEPT_BYTES:
+                self._size -= len(self.by_key.pop(next(iter(self.by_key))))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Starts, ()  # A worker fetches what it needs itself.
@@ -80,9 +84,6 @@ class RemotePath:
     @property
     def parents(self) -> list[Self]:
         return [self.parent, *self.parent.parents] if "/" in self.key else []
-
-    def absolute(self) -> Self:
-        return self
 
     def resolve(self) -> Self:
         return self

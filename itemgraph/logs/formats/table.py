@@ -1,10 +1,12 @@
 """What every kind of input looks like to the rest: named columns, read block by block."""
 
+import copy
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from itertools import groupby
+from typing import Any, NamedTuple, Protocol, Self
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -22,6 +24,14 @@ _FOLDER = re.compile(r"(?<![^/\\ ])(?P<name>[^/\\= ]+)=(?P<value>[^/\\]*)(?=[/\\
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
+class Origin(NamedTuple):
+    """From the line `first` on, as `Block.before` counts, a block has a file's lines after the `skipped`."""
+
+    first: int
+    file: File
+    skipped: int
+
+
 @dataclass(frozen=True)
 class Block:
     """Whole rows, not yet parsed.
@@ -29,12 +39,14 @@ class Block:
     Attributes:
         before: how many lines or rows lie ahead of them in their span.
         cut_off: if the input breaks off after them, a sentence that says how.
+        origins: the files that they come from.
     """
 
     data: Any
     before: int = 0
     span: range | None = None
     cut_off: str = ""
+    origins: Sequence[Origin] = ()
 
 
 class ComputedColumn(Protocol):
@@ -60,7 +72,8 @@ class Derived:
 class InputTable(ABC):
     """Columns are known by position, since names may repeat. `size` is in the units of progress.
 
-    A kind of table says how it is `cut` into blocks, and how to `parse` one.
+    A kind of table says how it is `cut` into blocks, and how to `parse` one. It is recognised in one `file`,
+    and then takes in the `files` after it that start alike, so that each of those costs next to nothing.
     """
 
     kind: str
@@ -83,11 +96,48 @@ class InputTable(ABC):
         self.names = names
         self.size = size
         self.file = file
+        self.files = [file] if file else []
+        # What `likeness` gives for its first file, or None if it takes no others.
+        self.own_likeness: object = None
         self.partition_columns: list[int] = []
         # What is looked up inside each column, so that a reader may leave out the rest of it.
         self.paths_inside: dict[int, set[KeyPath]] = {}
         self._computed: dict[int, ComputedColumn] = {}
         self._converters: dict[int, Callable[[pa.Array], pa.Array]] = {}
+
+    def take(self, file: File, start: bytes) -> bool:
+        """Add a file to the table, if its `start` shows that it is of the same kind."""
+        if self.own_likeness is None or self.likeness(start) != self.own_likeness:
+            return False
+        if partitions_of(file).keys() != partitions_of(self.files[0]).keys():
+            return False
+        self.files.append(file)
+        self.size += file.size
+        return True
+
+    def likeness(self, start: bytes) -> object:
+        """What files of one table have in common at their start."""
+        return None
+
+    def with_files(self, files: list[File]) -> Self:
+        """The table of only some of its files."""
+        part = copy.copy(self)
+        part.files = files
+        part.file = files[0]
+        part.name = files[0].name
+        part.size = sum(file.size for file in files)
+        values = partitions_of(files[0])
+        constants = {column: _Constant(values[self.names[column]]) for column in self.partition_columns}
+        part._computed = self._computed | constants
+        return part
+
+    def by_partition(self, columns: Sequence[int]) -> list[Self]:
+        """The table in pieces, in each of which the partition folders among these columns have one value."""
+        names = [self.names[column] for column in self.partition_columns if self._needs(columns, column)]
+        if not names:
+            return [self]
+        runs = groupby(self.files, lambda file: [partitions_of(file)[name] for name in names])
+        return [self.with_files(list(files)) for _, files in runs]
 
     def add_column(self, name: str, column: ComputedColumn) -> int:
         """Add a column after the others, unless it is there already, and return its position."""
@@ -158,7 +208,7 @@ class InputTable(ABC):
         return self.has_header
 
     def spans(self, size: int) -> Sequence[range | None]:
-        """Stretches of about `size` bytes that can be read independently. None is the whole table."""
+        """Stretches of about `size` bytes of a lone file that can be read independently. None is all."""
         return [None]
 
     def place(self, block: Block, column: int, row: int) -> str:
@@ -174,6 +224,12 @@ class InputTable(ABC):
             else:
                 stored.add(column)
         return sorted(stored)
+
+    def _needs(self, columns: Sequence[int], wanted: int) -> bool:
+        inputs = [
+            one for column in columns if column in self._computed for one in self._computed[column].inputs
+        ]
+        return wanted in columns or (bool(inputs) and self._needs(inputs, wanted))
 
     def _values(self, column: int, known: Columns) -> pa.Array:
         if column not in known:
@@ -199,10 +255,29 @@ class _Constant:
         return pa.repeat(pa.scalar(self.value, pa.string()), rows)
 
 
+def partitions_of(file: File) -> dict[str, str | None]:
+    """The values that folders such as `country=de/` give. An inner folder goes before an outer."""
+    folders = _FOLDER.findall(file.typed) if "=" in file.typed else []
+    return {unquote(name): None if value == _NO_VALUE else unquote(value) for name, value in folders}
+
+
 def add_partition_columns(table: InputTable, file: File) -> None:
-    """A column in the file goes before a folder of the same name, and an inner folder before an outer."""
+    """A column in the file goes before a folder of the same name."""
     stored = {name.strip().lower() for name in table.names}
-    for name, value in dict(_FOLDER.findall(file.typed)).items():
-        if unquote(name).lower() not in stored:
-            constant = _Constant(None if value == _NO_VALUE else unquote(value))
-            table.partition_columns.append(table.add_column(unquote(name), constant))
+    for name, value in partitions_of(file).items():
+        if name.lower() not in stored:
+            table.partition_columns.append(table.add_column(name, _Constant(value)))
+
+
+def in_batches(files: Iterable[File], size: float) -> Iterator[list[File]]:
+    """Successive files of at most `size` bytes together. A larger one stands alone."""
+    batch: list[File] = []
+    total = 0
+    for file in files:
+        if batch and total + file.size > size:
+            yield batch
+            batch = []
+            total = 0
+        batch.append(file)
+        total += file.size
+    yield batch

@@ -13,14 +13,15 @@ import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.progress import Advance
-from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File
+from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File, fetched_ahead
 from itemgraph.logs.formats.header import SEPARATOR_NAMES
 from itemgraph.logs.formats.nested import filtered_lists
-from itemgraph.logs.formats.table import Block, Columns, InputTable
+from itemgraph.logs.formats.table import Block, Columns, InputTable, Origin
 from itemgraph.logs.ids import as_text, matches
 
 MAX_LINE_BYTES = 16_000_000
 TAIL_BYTES = 2**15
+FEW_BYTES = 2**13
 CACHED_BYTES = 2**19
 
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
@@ -50,13 +51,31 @@ class Text(InputTable):
         self.start = start
 
     def cut(self, columns: Sequence[int], size: int, advance: Advance, span: range | None) -> Iterator[Block]:
+        """The rows of small files are joined, until they fill a block."""
+        waiting: list[Block] = []
+        waiting_bytes = 0
+        for file in fetched_ahead(self.files):
+            for block in self._cut_file(file, size, advance, span):
+                waiting.append(block)
+                waiting_bytes += len(block.data)
+                # A server's last line is judged by whether it is finished.
+                ends_oddly = block.cut_off or (self.holds_raw_bytes and not block.data.endswith(b"\n"))
+                if ends_oddly or self.has_fixed_blocks or 4 * waiting_bytes > 3 * size:
+                    yield _joined(waiting)
+                    waiting = []
+                    waiting_bytes = 0
+        if waiting:
+            yield _joined(waiting)
+
+    def _cut_file(self, file: File, size: int, advance: Advance, span: range | None) -> Iterator[Block]:
+        origins = [Origin(0, file, 0)]
         pending = bytearray()
         tail = b""
         lines = 0
         enough = size
         heading = 0 if span and span.start else self.start
         try:
-            for chunk in self.chunks(size, advance, span):
+            for chunk in self.chunks(file, size, advance, span):
                 pending += chunk
                 if heading and len(pending) >= heading:
                     lines += count_lines(pending[:heading])
@@ -71,19 +90,19 @@ class Text(InputTable):
                     tail = bytes(rows[-TAIL_BYTES:])
                     before = lines
                     lines += count_lines(rows)
-                    yield Block(rows, before, span)
+                    yield Block(rows, before, span, "", origins)
                 elif len(pending) > MAX_LINE_BYTES:
-                    raise too_long(self.line(Block(pending, lines, span), 0))
+                    raise too_long(self.line(Block(pending, lines, span, "", origins), 0))
                 enough = size if end else min(2 * len(pending), MAX_LINE_BYTES)
         except CutOff:
             end = self.rows_end(pending)
-            yield Block(pending[:end], lines, span, "the file is cut off or damaged here.")
+            yield Block(pending[:end], lines, span, "the file is cut off or damaged here.", origins)
             return
         if pending:
-            yield self.last_block(Block(pending, lines, span), tail)
+            yield self.last_block(Block(pending, lines, span, "", origins), tail)
 
-    def chunks(self, size: int, advance: Advance, span: range | None) -> Iterator[bytes]:
-        return self.file.chunks(size, advance, span)
+    def chunks(self, file: File, size: int, advance: Advance, span: range | None) -> Iterator[bytes]:
+        return file.chunks(size, advance, span)
 
     def rows_end(self, data: bytearray) -> int:
         """Where the last whole row ends, if more may follow."""
@@ -106,9 +125,10 @@ class Text(InputTable):
 
     def line(self, block: Block, lines_into: int) -> str:
         """The file and line, for a message."""
-        earlier = self.file.chunks(2**24, span=range(block.span.start)) if block.span else []
-        number = sum(map(count_lines, earlier)) + block.before + lines_into + 1
-        return f"{self.name}, line {number:,}"
+        line = block.before + lines_into
+        first, file, skipped = next(origin for origin in block.origins[::-1] if origin.first <= line)
+        earlier = file.chunks(2**24, span=range(block.span.start)) if block.span else []
+        return f"{file.name}, line {sum(map(count_lines, earlier)) + skipped + line - first + 1:,}"
 
     def unfinished_line(self, block: Block) -> Block | None:
         end = Text.rows_end(self, block.data)
@@ -131,6 +151,22 @@ class Text(InputTable):
             escaped = _RAW_BYTE.sub(lambda byte: f"%{ord(byte[0]) % 256:X}", text)
             return replace(block, data=bytearray(escaped.encode()))
         raise not_utf8(self.line(block, _RAW_BYTE.split(text, maxsplit=1)[0].count("\n")))
+
+
+def _joined(blocks: list[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    data = bytearray()
+    origins = []
+    lines = 0
+    for block in blocks:
+        if data and not data.endswith(b"\n"):
+            data += b"\n"
+            lines += 1
+        origins.append(Origin(lines, block.origins[0].file, block.before))
+        data += block.data
+        lines += count_lines(block.data)
+    return Block(data, 0, blocks[0].span, blocks[-1].cut_off, origins)
 
 
 def is_utf8(data: bytes | bytearray) -> bool:
@@ -158,6 +194,8 @@ def head_of(file: File) -> bytes:
 
 def count_lines(data: Any) -> int:
     """The line feeds in some bytes or, if there are none, the carriage returns."""
+    if len(data) < FEW_BYTES:
+        return bytes(data).count(b"\n") or bytes(data).count(b"\r")
     text = np.frombuffer(data, np.uint8)
     pieces = [text[start : start + CACHED_BYTES] for start in range(0, len(text), CACHED_BYTES)]
     line_feeds = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
@@ -185,6 +223,7 @@ def not_utf8(place: str) -> ItemgraphError:
 class Sequences(Text):
     kind = "one visit a line"
     layout_name = "sequences"
+    has_fixed_blocks = True  # A visit is known by its line, which only a reader of the whole file knows.
 
     def __init__(self, file: File, head: bytes, start: int, separator: str | None) -> None:
         super().__init__(file, ["each line", "its words"], start)
@@ -193,10 +232,6 @@ class Sequences(Text):
             separator = ","
         self.separator = SEPARATOR_NAMES.get(separator or "", separator)
         self._no_visit = _SPMF_COMMENT_OR_BLANK if _SPMF_LINE.search(head) else _COMMENT_OR_BLANK
-
-    def spans(self, size: int) -> Sequence[range | None]:
-        """A visit is known by its line, which only a reader of the whole file knows."""
-        return [None]
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
         block = self.checked(block, skip_bad)

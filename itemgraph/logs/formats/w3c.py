@@ -39,6 +39,7 @@ class W3cLog(Text):
     kind = "W3C extended log"
     layout_name = "w3c"
     block_scale = 2
+    holds_raw_bytes = True
 
     def __init__(self, file: File, head: bytes, start: int) -> None:
         listed = [name for line in _FIELDS.findall(head) for name in line.decode(errors="replace").split()]
@@ -48,18 +49,29 @@ class W3cLog(Text):
         super().__init__(file, list(names.values()), start)
         self.ignores_case = b"#Software: Microsoft" in head
 
+    def likeness(self, start: bytes) -> object:
+        fields = _FIELDS.search(start) if is_w3c(start) else None
+        return fields and fields[1]
+
     def cut(self, columns: Sequence[int], size: int, advance: Advance, span: range | None) -> Iterator[Block]:
+        """A directive that changes nothing becomes a blank line, so that the rows around it stay together."""
         section = _Section(b"", fields=tuple(self.names))
         for block in super().cut(columns, size, advance, span):
-            line = block.before
+            section = replace(section, data=bytearray(), before=block.before, origins=block.origins)
             for directive, rows in _pieces(block.data):
-                section = _after(directive, section)
-                line += bool(directive)
-                if rows.strip():
-                    yield replace(section, data=rows, before=line)
-                line += count_lines(rows)
-            if block.cut_off:
-                yield replace(section, data=bytearray(), before=line, cut_off=block.cut_off)
+                changed = _after(directive, section)
+                if changed.fields != section.fields or (
+                    changed.date != section.date and "date" not in section.fields
+                ):
+                    if section.data.strip():
+                        yield section
+                    changed = replace(
+                        changed, data=bytearray(), before=section.before + count_lines(section.data)
+                    )
+                section = changed
+                section.data.extend(b"\n" + rows if directive else rows)
+            if section.data.strip() or block.cut_off:
+                yield replace(section, cut_off=block.cut_off)
 
     def spans(self, size: int) -> Sequence[range | None]:
         """Only a reader of the whole file knows which fields a row has."""
@@ -89,7 +101,7 @@ class W3cLog(Text):
         """CloudFront parts its fields by tabs. IIS uses spaces, and may end each row in one."""
         # A copy, since repairing its quotes rewrites it.
         data = bytearray(section.data)
-        separator = "\t" if b"\t" in data[: data.find(b"\n")] else " "
+        separator = "\t" if re.match(rb"\s*[^\n\t]+\t", data) else " "
         table = Delimited(self.file, 0, Header(separator, 0, list(section.fields)))
         table.holds_raw_bytes = True
         positions = (_position(section, self.names[column]) for column in self.time_columns)

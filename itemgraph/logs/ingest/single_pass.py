@@ -15,7 +15,7 @@ from itemgraph.common.progress import Advance, stage
 from itemgraph.common.workers import Workers
 from itemgraph.logs.formats.delimited import SplitInQuotes
 from itemgraph.logs.formats.files import Pipe, unwatched
-from itemgraph.logs.formats.table import Block, InputTable
+from itemgraph.logs.formats.table import Block, InputTable, in_batches
 from itemgraph.logs.ingest.events import RowRules, Tally, code_block, event_type
 from itemgraph.logs.ingest.hashing import Vocabulary
 from itemgraph.logs.schema.plan import Plan
@@ -86,11 +86,15 @@ def _load_all(plans: Sequence[Plan], rules: RowRules, workers: Workers, folder: 
             blocks = _blocks(whole, workers.local(), advance)
             return _code(blocks, event_type(plans[0]), rules, workers.local(), folder, to_disk=workers.remote)
         size = min(SPAN_BYTES, max(total // (4 * workers.threads), BLOCK_BYTES))
-        # A path's user is its line, which only a reader of the whole file knows.
+        whole = [
+            (replace(plan, table=plan.table.with_files(files)), None)
+            for plan in plans
+            for files in in_batches(plan.table.files, size)
+        ]
         spans = [
             (plan, span)
-            for plan in plans
-            for span in ([None] if plan.layout.paths else plan.table.spans(size))
+            for plan, _ in whole
+            for span in (plan.table.spans(size) if len(plan.table.files) == 1 else [None])
         ]
         try:
             return _load_on_cluster(spans, rules, workers, os.fspath(folder), advance)

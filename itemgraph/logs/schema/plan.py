@@ -101,7 +101,7 @@ class Plan:
         if self.spare_time is not None:
             columns[self.time[0]] = _filled(columns[self.time[0]], columns[self.spare_time])
         if self.layout.paths:
-            columns = views_along_paths(self.table, block, columns, self.user, self.item)
+            columns = views_along_paths(block, columns, self.user, self.item)
         if is_list(columns[self.item].type):
             columns, uneven = row_for_each_view(self.table, block, columns, self.item, self.time, skip_bad)
             bad += uneven

@@ -119,7 +119,8 @@ def plan_of(table: InputTable, options: ReadOptions) -> Plan:
     if layout.batch_order and time and options.time is None:
         batch_order = [column for name in layout.batch_order for column in columns_named(table, name)]
         plan = replace(plan, batch_order=tuple(batch_order))
-        table.has_fixed_blocks = True
+    # A path's user is its line, and a batch is ordered within its block.
+    table.has_fixed_blocks |= layout.paths or bool(plan.batch_order)
     if not (layout.views or layout.paths or layout.is_servers):
         plan = replace(plan, views=view_filter(table, plan.columns))
         if isinstance(table, JsonLines) and not usual(table, [EVENT_COLUMNS]):

@@ -76,11 +76,11 @@ def row_for_each_view(
     return views, int(is_bad.sum())
 
 
-def views_along_paths(table: InputTable, block: Block, columns: Columns, user: int, item: int) -> Columns:
+def views_along_paths(block: Block, columns: Columns, user: int, item: int) -> Columns:
     """Each path is a user of its own, told from others by its file and line."""
     paths = [_pages(path) for path in trimmed(columns[item]).to_pylist()]
     rows = np.repeat(np.arange(len(paths)), [len(path) for path in paths])
-    file = table.file.base_name.partition(".")[0] if table.file else ""
+    file = block.origins[0].file.base_name.partition(".")[0] if block.origins else ""
     lines = as_text(rows + block.before)
     views = {column: values.take(rows) for column, values in columns.items()}
     views[user] = pc.binary_join_element_wise(trimmed(views[user]), file, lines, ":")

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import compress, groupby
 from typing import Any
 
 from itemgraph.common.errors import ItemgraphError, named
@@ -9,8 +10,13 @@ from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.words import first_few
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.detection import Empty
-from itemgraph.logs.formats.files import PACKED, File, files_at
-from itemgraph.logs.formats.folders import TABLE_SUFFIX, is_named_like_prose, list_folder, refuse_lake_tables
+from itemgraph.logs.formats.files import ZIP, File, file_at, members_of, with_starts, without_packing
+from itemgraph.logs.formats.folders import (
+    TABLE_SUFFIXES,
+    is_named_like_prose,
+    list_folder,
+    refuse_lake_tables,
+)
 from itemgraph.logs.formats.jsonlines import NotRecords
 from itemgraph.logs.formats.paths import Location, as_list, paths_of
 from itemgraph.logs.formats.table import InputTable, add_partition_columns
@@ -19,7 +25,14 @@ from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.columns import USUAL, roles_named, usual
 from itemgraph.logs.schema.layouts import LAYOUTS, SIMULATOR_FILES, recognised
 from itemgraph.logs.schema.plan import Plan
-from itemgraph.logs.schema.planning import log_table, notes_on, plan_of, with_clocks, with_views
+from itemgraph.logs.schema.planning import (
+    log_table,
+    notes_on,
+    plan_of,
+    with_clocks,
+    with_segments,
+    with_views,
+)
 
 _NEED_TIMES = ("time", "time_format", "time_unit", "session_gap", "since", "until")
 _CLASHES = (("log_format", "separator"), ("category", "categories"), ("time_format", "time_unit"))
@@ -32,14 +45,14 @@ class Sources:
     plans: list[Plan] = field(default_factory=list)
     category_files: list[File] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    _seen: set[tuple[Location, str | None]] = field(default_factory=set)
+    _seen: set[tuple[str, str | None]] = field(default_factory=set)
 
     def unseen(self, files: list[File]) -> list[File]:
         """The files that have not come up before, under any name."""
         new = []
         repeated = []
         for file in files:
-            place = (file.path.resolve(), file.member)
+            place = (str(file.path), file.member)
             if place in self._seen:
                 repeated.append(file.name)
             else:
@@ -61,28 +74,30 @@ def inputs_of(source: Any, options: ReadOptions) -> list[Input]:
             inputs.append(Frame(one))
             continue
         for path in paths_of(one):
-            files = [] if path.is_dir() else files_at(path, options.encoding)
-            inputs.append(files[0] if len(files) == 1 else path)
+            inputs.append(path if path.is_dir() else file_at(path, options.encoding))
     return inputs
 
 
-def find_sources(inputs: list[Input], options: ReadOptions) -> Sources:
+def find_sources(inputs: list[Input], options: ReadOptions, by: str | None = None) -> Sources:
+    """`by` names a column to keep."""
     _refuse_clashes(options)
     sources = Sources()
-    for one in inputs:
-        if isinstance(one, Frame):
-            sources.plans.append(_plan_of_frame(one.frame, options))
-        elif isinstance(one, File):
-            sources.plans += _plans_of_file(one, options, sources)
-        else:
-            sources.plans += _plans_in_folder(one, options, sources)
+    for are_files, group in groupby(inputs, lambda one: isinstance(one, File)):
+        if are_files:
+            sources.plans += _plans_of_files(list(group), options, sources)
+            continue
+        for one in group:
+            if isinstance(one, Frame):
+                sources.plans.append(_plan_of_frame(one.frame, options))
+            elif not isinstance(one, File):
+                sources.plans += _plans_in_folder(one, options, sources)
     plans = sources.plans
     if not plans:
         raise ItemgraphError(" ".join([*sources.notes, "There is no log to read."]))
     _refuse_two_layouts(plans)
-    if plans[0].layout.is_servers:
-        plans.sort(key=lambda plan: _oldest_first(plan.table.name))
-    refuse_lake_tables(plan.table.file.path for plan in plans if plan.table.file)
+    refuse_lake_tables(file.path for plan in plans for file in plan.table.files)
+    if by is not None:
+        plans = [with_segments(plan, by) for plan in plans]
     if sources.category_files or options.derived_categories:
         plans = [replace(plan, category=None) for plan in plans]
     if any(plan.visit is None for plan in plans):
@@ -90,6 +105,11 @@ def find_sources(inputs: list[Input], options: ReadOptions) -> Sources:
     for plan in plans:
         plan.table.time_columns = plan.time
     sources.notes += dict.fromkeys(note for plan in plans for note in notes_on(plan, options))
+    plans = [replace(plan, table=part) for plan in plans for part in plan.table.by_partition(plan.columns)]
+    if plans[0].layout.is_servers and all(plan.table.files for plan in plans):
+        for plan in plans:
+            plan.table.files.sort(key=lambda file: _oldest_first(file.typed))
+        plans.sort(key=lambda plan: _oldest_first(plan.table.files[0].typed))
     sources.plans = with_views(with_clocks(plans, options))
     if not sources.plans[0].time:
         _refuse_time_options(options)
@@ -125,21 +145,51 @@ def _plan_of_frame(frame: Any, options: ReadOptions) -> Plan:
     return plan_of(Frame(frame), options)
 
 
-def _plans_of_file(file: File, options: ReadOptions, sources: Sources) -> list[Plan]:
-    if not sources.unseen([file]):
-        return []
-    if table := open_log_table(file, options):
-        return [plan_of(table, options)]
-    sources.notes.append(f"{file.name} is empty.")
-    return []
+def _plans_of_files(files: list[Any], options: ReadOptions, sources: Sources) -> list[Plan]:
+    """Files that the user named. A zip archive of several files counts as a folder."""
+    plans = []
+    for found in _tables_in(sources.unseen(files), options, is_named=True):
+        if isinstance(found, InputTable):
+            plans.append(plan_of(found, options))
+        elif found.member:
+            plans += _plans_in_folder(found.path, options, sources)
+        else:
+            sources.notes.append(f"{found.name} is empty.")
+    return plans
+
+
+def _tables_in(files: list[File], options: ReadOptions, is_named: bool = False) -> list[InputTable | File]:
+    """A table for each run of files that start alike. A file that is no table stands for itself."""
+    found: list[InputTable | File] = []
+    latest = None
+    for file, start in with_starts(files):
+        if latest and latest.take(file, start):
+            continue
+        members = members_of(file) if start.startswith(ZIP) else [file]
+        if is_named and len(members) > 1:
+            found.append(members[0])
+            latest = None
+            continue
+        for member in members:
+            try:
+                latest = log_table(member, options)
+            except (Empty, NotRecords) as error:
+                if isinstance(error, NotRecords) and (is_named or not member.base_name.endswith(".json")):
+                    raise
+                found.append(file)
+                continue
+            add_partition_columns(latest, member)
+            latest.own_likeness = latest.likeness(start) if member is file else None
+            found.append(latest)
+    return found
 
 
 def _plans_in_folder(folder: Location, options: ReadOptions, sources: Sources) -> list[Plan]:
     """The log in a folder or a zip archive. The rest is noted in `sources`."""
     listing = list_folder(folder, options.encoding)
     files = sources.unseen(listing.files)
-    roles = roles_in([file for file in files if file not in listing.results], options)
-    if not roles.logs:  # The log may be one that the simulator wrote.
+    roles = roles_in([file for file in files if file.typed not in listing.results], options)
+    if listing.results and not roles.logs:  # The log may be one that the simulator wrote.
         roles = roles_in(files, options)
     if not (roles.logs or sources.plans):
         if roles.other_tables:  # The largest is likeliest to be the log.
@@ -148,13 +198,15 @@ def _plans_in_folder(folder: Location, options: ReadOptions, sources: Sources) -
             f"{path_without_people(folder)} holds no file that is recognised as a log. Give the file itself, "
             f"or a {named('format')}."
         )
-    _refuse_two_formats([plan.table.file.typed for plan in roles.logs if plan.table.file])
-    used = {plan.table.file for plan in roles.logs}
+    used = [file.typed for plan in roles.logs for file in plan.table.files]
+    _refuse_two_formats(used)
     if options.categories is None and options.category is None:
         sources.category_files += roles.category_files
-        used.update(roles.category_files)
-    unused = [file.typed for file in files if file not in used and file.base_name not in SIMULATOR_FILES]
-    if left_out := sorted(name.removeprefix(str(folder)).lstrip("/\\") for name in listing.others + unused):
+        used += [file.typed for file in roles.category_files]
+    unused = {file.typed for file in files if file.base_name not in SIMULATOR_FILES}.difference(used)
+    if left_out := sorted(
+        name.removeprefix(str(folder)).lstrip("/\\") for name in [*listing.others, *unused]
+    ):
         names = first_few(list(map(path_without_people, left_out)))
         sources.notes.append(f"Left out of {path_without_people(folder)}: {names}.")
     return roles.logs
@@ -164,9 +216,11 @@ def _refuse_two_formats(names: list[str]) -> None:
     """clicks.csv and clicks.parquet are likely one log, saved twice."""
     by_stem: dict[str, str] = {}
     for name in names:
-        unpacked = re.sub(f"{PACKED}$", "", name)
-        twin = by_stem.setdefault(re.sub(f"{TABLE_SUFFIX}$", "", unpacked), name)
-        if re.sub(f"{PACKED}$", "", twin) != unpacked:
+        unpacked = without_packing(name)
+        twin = by_stem.setdefault(
+            unpacked.rpartition(".")[0] if unpacked.endswith(TABLE_SUFFIXES) else unpacked, name
+        )
+        if without_packing(twin) != unpacked:
             both = " and ".join(map(path_without_people, (twin, name)))
             raise ItemgraphError(f"{both} may hold the same rows. Give the files to read.")
 
@@ -177,7 +231,7 @@ def _oldest_first(name: str) -> tuple[str, int, bool, str]:
     >>> sorted(["a.log", "a.log.1", "a.log.10.gz", "a.log.2.gz"], key=_oldest_first)
     ['a.log.10.gz', 'a.log.2.gz', 'a.log.1', 'a.log']
     """
-    name = re.sub(f"{PACKED}$", "", name)
+    name = without_packing(name)
     if rotated := re.fullmatch(r"(.*log)(?:\.(\d{1,3})|[._-]([\d_-]{8,}))", name):
         return rotated[1], -int(rotated[2] or 0), False, rotated[3] or ""
     return name, 0, True, ""
@@ -195,20 +249,13 @@ class FolderRoles:
 def roles_in(files: list[File], options: ReadOptions) -> FolderRoles:
     files = [file for file in files if not _is_prose(file)]
     # Servers write error.log beside access.log, and may put any bytes in it.
-    error_logs = [file for file in files if re.search(r"error[._-]?log", file.base_name)]
     if any("access" in file.base_name for file in files):
-        files = [file for file in files if file not in error_logs or "access" in file.base_name]
+        files = [
+            file
+            for file in files
+            if "access" in file.base_name or not re.search(r"error[._-]?log", file.base_name)
+        ]
     return _by_file_names(files, options) or _by_columns(files, options)
-
-
-def open_log_table(file: File, options: ReadOptions) -> InputTable | None:
-    """The file's table, with the columns that its path gives it. None if the file is empty."""
-    try:
-        table = log_table(file, options)
-    except Empty:
-        return None
-    add_partition_columns(table, file)
-    return table
 
 
 def _is_prose(file: File) -> bool:
@@ -223,11 +270,14 @@ def _by_file_names(files: list[File], options: ReadOptions) -> FolderRoles | Non
     """A well-known download, whose files have well-known names."""
 
     def matching(pattern: str | None) -> list[File]:
-        return [file for file in files if pattern and re.match(pattern, file.base_name)]
+        return list(compress(files, map(re.compile(pattern).match, names))) if pattern else []
 
+    names = [file.base_name for file in files]
     for layout in [LAYOUTS[options.format]] if options.format else LAYOUTS.values():
         for pattern in layout.log_files:
-            logs = [table for file in matching(pattern) if (table := open_log_table(file, options))]
+            logs = [
+                table for table in _tables_in(matching(pattern), options) if isinstance(table, InputTable)
+            ]
             if logs and (options.format or recognised(logs[0].names) == layout):
                 return FolderRoles(
                     [plan_of(table, options) for table in logs], matching(layout.category_files)
@@ -238,21 +288,15 @@ def _by_file_names(files: list[File], options: ReadOptions) -> FolderRoles | Non
 def _by_columns(files: list[File], options: ReadOptions) -> FolderRoles:
     """Only a table that is plainly something else is left out, so that a damaged part is not lost unseen."""
     roles = FolderRoles()
-    for file in files:
-        try:
-            table = open_log_table(file, options)
-        except NotRecords:
-            if file.base_name.endswith(".json"):
-                continue
-            raise
-        if table is None:
+    for table in _tables_in(files, options):
+        if isinstance(table, File):
             continue
         named_roles = {role for role, tiers in USUAL.items() if usual(table, tiers)}
         try:
             roles.logs.append(plan_of(table, options))
         except ItemgraphError as error:
             if {"item", "category"} <= named_roles and "user" not in named_roles:
-                roles.category_files.append(file)
+                roles.category_files += table.files
             elif (
                 table.layout_name or not _has_names(table) or len(named_roles & {"user", "item", "time"}) >= 2
             ):
