@@ -84,26 +84,29 @@ APACHE_VIEWS = r"""
 GA4_VIEWS = """
     select user_pseudo_id as visitor, event_timestamp as moment,
         batch_page_id, batch_ordering_id, batch_event_index,
+        [p.value.int_value for p in event_params if p.key = 'ga_session_id'][1] as session,
         split_part([p.value.string_value for p in event_params if p.key = 'page_location'][1], '?', 1) as page
     from {} where event_name = 'page_view'
 """
 GA4_JSON = """read_json($path, format = 'newline_delimited', columns = {
     'user_pseudo_id': 'varchar', 'event_timestamp': 'bigint', 'event_name': 'varchar',
-    'event_params': 'struct(key varchar, value struct(string_value varchar))[]',
+    'event_params': 'struct(key varchar, value struct(string_value varchar, int_value bigint))[]',
     'batch_page_id': 'bigint', 'batch_ordering_id': 'bigint', 'batch_event_index': 'bigint'})"""
 TRANSITIONS = """
     select source, page as target, count(*) as count from (
-        select page, lag(page) over trail as source, moment - lag(moment) over trail as pause
+        select page, lag(page) over trail as source, {step} - lag({step}) over trail as step
         from ({views}) window trail as (partition by visitor order by {order})
     ) where source != page and {linked} group by all
 """
-IN_BATCHES = "moment, batch_page_id, batch_ordering_id, batch_event_index, page"
+IN_SESSIONS = {
+    "order": "moment, batch_page_id, batch_ordering_id, batch_event_index, page",
+    "step": "session",
+    "linked": "step = 0",
+}
 QUERIES = {
-    "apache": TRANSITIONS.format(views=APACHE_VIEWS, order="moment", linked="pause <= 1800"),
-    "ga4-json": TRANSITIONS.format(views=GA4_VIEWS.format(GA4_JSON), order=IN_BATCHES, linked="true"),
-    "ga4-parquet": TRANSITIONS.format(
-        views=GA4_VIEWS.format("read_parquet($path)"), order=IN_BATCHES, linked="true"
-    ),
+    "apache": TRANSITIONS.format(views=APACHE_VIEWS, order="moment", step="moment", linked="step <= 1800"),
+    "ga4-json": TRANSITIONS.format(views=GA4_VIEWS.format(GA4_JSON), **IN_SESSIONS),
+    "ga4-parquet": TRANSITIONS.format(views=GA4_VIEWS.format("read_parquet($path)"), **IN_SESSIONS),
 }
 
 

@@ -249,21 +249,22 @@ class UrlRules:
         if not self._may_hold(ids, _URL_MARKS):
             return ids
         rows, written = distinct(trimmed(ids))
-        short = self.shortened(written)
         known = trimmed(known_ids)
+        # An id that is known stays itself, even in a saved graph that has two spellings of one page.
+        is_other = pc.and_not(pa.array(self.are_urls(written)), pc.is_in(written, known))
+        if not is_other.true_count:
+            return ids
+        short = self.shortened(written.filter(is_other))
         known_pages = self.pages(known)
         found = locate(known_pages, self.pages(short))
         if (found < 0).any():
             short = pc.if_else(found >= 0, short, _with_hosts_as_in(known, short))
             found = locate(known_pages, self.pages(short))
-        # A saved graph may have two spellings of what is now one page, and each stays itself.
-        exact = pc.index_in(short, known).fill_null(-1).to_numpy()
-        found = np.where(exact >= 0, exact, found)
-        others = self.masked(short.filter(found < 0))
-        new = others.sort()
-        found[found < 0] = len(known) + locate(self.pages(new), self.pages(others))
-        respelled = pa.concat_arrays([known, new]).take(found)
-        return pc.if_else(self.are_urls(written)[rows], respelled.take(rows), ids)
+        unknown = self.masked(short.filter(found < 0))
+        new = unknown.sort()
+        found[found < 0] = len(known) + locate(self.pages(new), self.pages(unknown))
+        respelled = pc.replace_with_mask(written, is_other, pa.concat_arrays([known, new]).take(found))
+        return pc.if_else(is_other.take(rows), respelled.take(rows), ids)
 
     def _may_hold(self, ids: pa.Array, marks: bytes) -> bool:
         """A quick look that spares most logs all further work."""

@@ -5,8 +5,10 @@ import json
 import pickle
 import zipfile
 
+import numpy as np
+import pandas as pd
 import pytest
-from log_helpers import build, categories, frame, steps
+from log_helpers import build, categories, frame, moves, moves_by_pandas, steps
 
 import itemgraph as ig
 from itemgraph import ItemgraphError
@@ -14,6 +16,8 @@ from itemgraph.api.engines import own_tables
 from itemgraph.common.errors import Question, named
 from itemgraph.common.output import LEDGER
 from itemgraph.logs.formats import folders
+from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.schema.sources import find_sources
 
 
 def log(user, first, second):
@@ -225,3 +229,56 @@ def test_a_folder_without_a_log_names_what_its_largest_table_lacks(write, tmp_pa
     write("thing,aisle\n1,x\n", "aisles.csv")
     with pytest.raises(ItemgraphError, match=r"purchases\.csv has no item or time column"):
         build(tmp_path, user="household")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "json", "parquet"])
+@pytest.mark.parametrize("block_bytes", [300, 2**22])
+def test_many_like_files_are_one_table_that_knows_their_lines(tmp_path, monkeypatch, suffix, block_bytes):
+    monkeypatch.setattr("itemgraph.logs.ingest.single_pass.BLOCK_BYTES", block_bytes)
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"user": rng.integers(5, size=90), "item": rng.choice(list("ABCD"), 90)})
+    events["time"] = (pd.Timestamp("2024") + pd.to_timedelta(events.index, "min")).astype(str)
+
+    def save(number, rows):
+        path = tmp_path / f"{number:02}.{suffix}"
+        text = rows.to_json(orient="records", lines=True) if suffix == "json" else rows.to_csv(index=False)
+        data = text.encode()[: -1 if number % 4 == 1 else None]  # Some lack their last line break.
+        path.write_bytes({"parquet": rows.to_parquet(), "csv.gz": gzip.compress(data)}.get(suffix, data))
+
+    for number, rows in events.groupby(events.index // 3):
+        save(number, rows.reset_index(drop=True))
+    (plan,) = find_sources([tmp_path], ReadOptions()).plans
+    assert len(plan.table.files) == 30
+    assert moves(build(tmp_path)) == moves_by_pandas(events)
+    save(18, events[54:57].replace(events["time"][55], "soon").reset_index(drop=True))
+    place = {"json": "line 2", "parquet": "row 2"}.get(suffix, "line 3")
+    with pytest.raises(ItemgraphError, match=f"18.{suffix}, {place}: 'soon'"):
+        build(tmp_path)
+
+
+def test_a_file_that_differs_is_read_in_its_own_way(write, tmp_path):
+    log = frame("A B").assign(event="view")
+    log.drop(columns="event").to_parquet(tmp_path / "0.parquet")
+    log.assign(user="v", event=["view", "cart"]).to_parquet(tmp_path / "1.parquet")
+    log.assign(user=7).to_parquet(tmp_path / "2.parquet")
+    write("user,item,time\nw,A,1700000000\n", "3.csv")
+    write("user,item,time\nw,C,2024-01-01\n", "4.csv")
+    write("item,user,time\nD,w,2024-01-02\n", "5.csv")
+    assert steps(build(tmp_path)) == "A>B A>B A>C C>D"
+
+
+def test_a_rounded_file_among_sound_ones_is_refused(write, tmp_path):
+    write(log(12345678901234, "A", "B"), "1.csv")
+    write(log("1.23457E+13", "A", "B"), "2.csv")
+    with pytest.raises(ItemgraphError, match="spreadsheet has rounded"):
+        build(tmp_path)
+
+
+def test_a_cluster_shares_out_like_files_and_finds_robots_and_own_pages(write, tmp_path, client):
+    for day in range(4):
+        pages = ["/a", f"/users/reader{day}", "/b", "/robots.txt" if day == 3 else "/c"]
+        rows = frame(" ".join(pages)).assign(user=f"reader{day}", status=200)
+        write(rows.to_csv(index=False), f"day={day // 2}/{day}.csv")
+    graph = build(tmp_path, where="day=0,1", scheduler=client)
+    assert steps(graph) == " ".join(3 * ["/a>/b"] + 3 * ["/b>/c"])
+    assert graph.log["skipped"] == {"not_a_view": 1, "robot": 3, "personal_page": 3}

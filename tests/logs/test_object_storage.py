@@ -25,18 +25,24 @@ class Quiet(WSGIRequestHandler):
 
 
 class Store:
-    """moto's S3, which can be told to drop the connection in the middle of some answers."""
+    """moto's S3, which can be told to drop some connections, or to answer only several requests at once."""
 
     def __init__(self):
         self.app = create_backend_app("s3")
         self.backend = s3_backends["123456789012"]["aws"]
         self.backend.create_bucket("logs", "us-east-1")
         self.drops = 0
+        self.meeting = None
+        self.fetched = []
 
     def put(self, key, data):
         self.backend.put_object("logs", key, data)
 
     def __call__(self, environ, start_response):
+        if "HTTP_RANGE" in environ:
+            self.fetched.append(environ["PATH_INFO"])
+            if self.meeting:
+                self.meeting.wait(timeout=20)
         body = b"".join(self.app(environ, start_response))
         if self.drops and not environ.get("HTTP_RANGE", "bytes=0-").startswith("bytes=0-"):
             self.drops -= 1
@@ -85,6 +91,14 @@ def test_objects_folders_and_globs(store):
     assert (steps(graph), graph.log["notes"]) == ("A>B B>C", ["Left out of s3://logs/site: plot.png."])
     store.put("site/late.csv", b"user,item,time\nv,C,1\nv,D,2\n")
     assert steps(build("s3://logs/site", time_unit="s")) == "A>B B>C C>D"
+
+
+def test_small_objects_are_fetched_together_and_once(store, monkeypatch):
+    for number in range(8):
+        store.put(f"small/{number}.csv", LOG.replace(b"u,", b"u%d," % number))
+    monkeypatch.setattr(store, "meeting", threading.Barrier(8))
+    store.fetched.clear()
+    assert (build("s3://logs/small").log["users"], len(store.fetched)) == (8, 8)
 
 
 def test_odd_keys_hide_no_object(store):

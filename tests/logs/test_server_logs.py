@@ -376,6 +376,9 @@ def test_a_folder_from_cloudfront(write, tmp_path):
         write(gzip.compress((head + text).encode()), f"E1ABC.2024-01-31-10.{name}.gz")
     graph = build(tmp_path)
     assert (steps(graph), graph.log["skipped"]) == ("/a>/b", {"not_a_view": 1, "robot": 1})
+    write(head + rows["a1"] + "cut\n", "E1ABC.2024-01-31-11.c3")
+    with pytest.raises(ItemgraphError, match="c3, line 5: the row has 1 field"):
+        build(tmp_path)
 
 
 def test_each_servers_own_spellings_of_a_path(write):

@@ -50,7 +50,7 @@ class AccessLog(Text):
 
     kind = "web server log"
     layout_name = "apache"
-    block_scale = 4
+    block_scale = 6
     holds_raw_bytes = True
 
     def __init__(self, file: File, head: bytes, start: int, log_format: LogFormat) -> None:
@@ -216,41 +216,51 @@ def _split_line(
     if not _stands_at(text.data, at, stop, endings[: ends[0]]):
         return _BAD
     at += ends[0]
-    for field in range(len(place_of)):
-        if field < len(is_number):
-            ending = endings[ends[field] : ends[field + 1]]
-            end = _find_ending(text, at, stop, ending)
-            for _ in range(inner_endings[field]):
-                end = _find_ending(text, end + len(ending), stop, ending)
-            after = end + len(ending)
-            if after > stop or (is_number[field] and not _is_number(text.data, at, end)):
-                return _BAD
-        else:
-            at = min(at + 1, stop)
-            end = after = _end_of_further_field(text.data, at, stop)
-        if place_of[field] >= 0:
-            bounds[place_of[field], 0] = at
-            bounds[place_of[field], 1] = end
-        at = after
-        if field == len(is_number) - 1 and at < stop and text.data[_U(at)] > _SPACE:
+    for field in range(len(is_number)):
+        ending = endings[_U(ends[field]) : _U(ends[field + 1])]
+        end = _find_ending(text, at, stop, ending, inner_endings[field])
+        if end + len(ending) > stop or (is_number[field] and not _is_number(text.data, at, end)):
             return _BAD
+        _mark(bounds, place_of[field], at, end)
+        at = end + len(ending)
+    if at < stop and text.data[_U(at)] > _SPACE:
+        return _BAD
+    for field in range(len(is_number), len(place_of)):
+        start = min(at + 1, stop)
+        at = _end_of_further_field(text.data, start, stop)
+        _mark(bounds, place_of[field], start, at)
     return _GOOD
 
 
 @inline
-def _find_ending(text: _Bytes, at: int, stop: int, ending: np.ndarray) -> int:
+def _mark(bounds: np.ndarray, place: int, start: int, stop: int) -> None:
+    if place >= 0:
+        bounds[_U(place), 0] = start
+        bounds[_U(place), 1] = stop
+
+
+@inline
+def _find_ending(text: _Bytes, at: int, stop: int, ending: np.ndarray, to_pass: int) -> int:
     """Where a field's ending stands, or else `stop`. An escaped quote is none, nor the space in "a, b"."""
-    end = _find(text, at, stop, ending[0]) if len(ending) else stop
-    while end < stop:
-        is_escaped = ending[0] == _QUOTE and _is_escaped(text.data, at, end)
-        is_in_a_list = ending[0] == _SPACE and end > at and text.data[_U(end - 1)] == _COMMA
-        if not (is_escaped or is_in_a_list):
-            if _stands_at(text.data, end, stop, ending):
-                break
-            if ending[0] == _QUOTE:  # A line that broke off has run into the next.
-                return stop
-        end = _find(text, end + 1, stop, ending[0])
-    return end
+    if not len(ending):
+        return stop
+    byte = ending[0]
+    end = at - 1
+    while True:
+        end = _find(text, end + 1, stop, byte)
+        if end == stop:
+            return stop
+        before = text.data[_U(max(end - 1, 0))]
+        if (before == _COMMA and byte == _SPACE) or (
+            before == _BACKSLASH and _is_escaped(text.data, at, end)
+        ):
+            continue
+        if _stands_at(text.data, end, stop, ending):
+            if not to_pass:
+                return end
+            to_pass -= 1
+        elif byte == _QUOTE:  # A line that broke off has run into the next.
+            return stop
 
 
 @inline
@@ -283,10 +293,11 @@ def _find(text: _Bytes, at: int, stop: int, byte: int) -> int:
 
 @inline
 def _stands_at(data: np.ndarray, at: int, stop: int, wanted: np.ndarray) -> bool:
-    same = 0
-    while same < len(wanted) and at + same < stop and data[_U(at + same)] == wanted[_U(same)]:
-        same += 1
-    return same == len(wanted)
+    same = _U(0)
+    length = _U(min(len(wanted), stop - at))
+    while same < length and data[_U(at) + same] == wanted[same]:
+        same += _U(1)
+    return same == _U(len(wanted))
 
 
 @inline

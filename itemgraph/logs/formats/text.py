@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.jit import bare_kernel
 from itemgraph.common.progress import Advance
 from itemgraph.logs.formats.files import HEAD_BYTES, CutOff, File, fetched_ahead
 from itemgraph.logs.formats.header import SEPARATOR_NAMES
@@ -21,8 +22,7 @@ from itemgraph.logs.ids import as_text, matches
 
 MAX_LINE_BYTES = 16_000_000
 TAIL_BYTES = 2**15
-FEW_BYTES = 2**13
-CACHED_BYTES = 2**19
+CACHED_BYTES = 2**18  # A piece of this size is still in the processor's cache when it is copied.
 
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -75,7 +75,7 @@ class Text(InputTable):
         enough = size
         heading = 0 if span and span.start else self.start
         try:
-            for chunk in self.chunks(file, size, advance, span):
+            for chunk in self.chunks(file, min(size, CACHED_BYTES), advance, span):
                 pending += chunk
                 if heading and len(pending) >= heading:
                     lines += count_lines(pending[:heading])
@@ -194,12 +194,20 @@ def head_of(file: File) -> bytes:
 
 def count_lines(data: Any) -> int:
     """The line feeds in some bytes or, if there are none, the carriage returns."""
-    if len(data) < FEW_BYTES:
-        return bytes(data).count(b"\n") or bytes(data).count(b"\r")
-    text = np.frombuffer(data, np.uint8)
-    pieces = [text[start : start + CACHED_BYTES] for start in range(0, len(text), CACHED_BYTES)]
-    line_feeds = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
-    return line_feeds or int(np.count_nonzero(text == ord("\r")))
+    text = np.frombuffer(memoryview(data).toreadonly(), np.uint8)
+    return _count(text, ord("\n")) or _count(text, ord("\r"))
+
+
+@bare_kernel
+def _count(text: np.ndarray, byte: int) -> int:
+    """A stretch is so short that its count fits a byte, which lets the processor compare many at once."""
+    total = 0
+    for start in range(0, len(text), 128):
+        count = np.uint8(0)
+        for other in text[start : start + 128]:
+            count = np.uint8(count + (other == np.uint8(byte)))
+        total += int(count)
+    return total
 
 
 def bad_row(place: str, fault: str) -> BadRow:

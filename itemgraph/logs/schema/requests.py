@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import string
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from itemgraph.logs.formats.access_logs import FURTHER_FIELD, AccessLog
 from itemgraph.logs.formats.table import Columns, Derived, InputTable
 from itemgraph.logs.ids import (
     as_arrow,
+    as_text,
     distinct_text,
     holds_any_byte,
     is_list,
@@ -76,17 +78,18 @@ _FILE_SUFFIXES = (
     "pdf doc docx xls xlsx ppt pptx csv epub zip gz tgz bz2 xz 7z rar tar exe msi dmg deb rpm apk iso jar "
     "mp3 mp4 m4a m4s m4v m3u8 mpd ts webm ogg ogv wav mov avi mpg mpeg flv vtt"
 )
-_FILE = rf"(?i)^[^?#]*\.({'|'.join(_FILE_SUFFIXES.split())})([?#;]|$)|^/\.well-known/"
+_FILE_PATH = rf"(?i)^[^?#]*\.({'|'.join(_FILE_SUFFIXES.split())})([?#;]|$)|^/\.well-known/"
 # What a page's scripts fetch, and what programs ask for, under names without a suffix.
-_SERVICE = (
+_SERVICE_PATH = (
     r"(?i)^/(api|ajax|graphql|wp-json|_next|cdn-cgi|socket\.io)([/?]|$)"
     r"|^/(healthz|livez|readyz|healthcheck)([/?]|$)|/admin-ajax\.php|^/(feed|rss)/?(\?|$)"
 )
+_MAY_BE_NO_PAGE = "|".join([ASSET, _FILE_PATH, _SERVICE_PATH, "^([^/]|$)"])
 _HTML_FILE = r"(?i)^[^?#]*\.html?([?#]|$)"
 _URL = r"^(/|(?i:https?://))"
 _ORIGIN = r"^(?:\w+://)?(?P<host>[\w.:\[\]-]+)/"
 # What a path is.
-_PAGE, _ASSET, _FILE_OR_SERVICE, _ROBOTS_TXT = range(4)
+_PAGE, _SERVICE, _FILE, _ASSET, _ROBOTS_TXT = range(5)
 
 _ADDRESS = (
     r"""^(?:\w+=)?["\[]*(?P<address>\d+\.\d+\.\d+\.\d+|[\da-fA-F:]*::[\da-fA-F:.]*|(?:[\da-fA-F]+:){7}[\da-fA-F]+)"""
@@ -124,7 +127,7 @@ class Requests:
 
     def may_be_pages(self, columns: Columns) -> np.ndarray:
         """Which rows ask for a download or a service, which on some sites are what people come for."""
-        return columns[self.path_kind].to_numpy() == _FILE_OR_SERVICE
+        return np.isin(columns[self.path_kind].to_numpy(), [_SERVICE, _FILE], kind="table")
 
 
 def with_requests(table: InputTable, layout: Layout, options: ReadOptions) -> tuple[Layout, Requests | None]:
@@ -329,8 +332,7 @@ def _methods(requests: pa.Array) -> pa.Array:
 
 def _targets(requests: pa.Array) -> pa.Array:
     """What stands between the method and any protocol."""
-    words = pc.split_pattern(pc.binary_join_element_wise(requests, "", " "), " ", max_splits=1)
-    rest = pc.ascii_rtrim(pc.list_element(words, 1), " ")
+    rest = pc.ascii_ltrim(pc.ascii_ltrim(requests, string.ascii_letters), " ")
     return pc.list_element(pc.split_pattern(rest, " HTTP/", max_splits=1, reverse=True), 0)
 
 
@@ -368,27 +370,27 @@ def _without_port(hosts: pa.Array) -> pa.Array:
 def _path_kinds(raw_urls: bool, urls: pa.Array, content_types: pa.Array | None = None) -> pa.Array:
     rows, urls = distinct_text(urls)
     paths = _paths(urls)
-    kinds = np.where(matches(paths, ASSET) | ~matches(paths, "^/"), _ASSET, _PAGE).astype(np.int8)
-    kinds[matches(paths, _FILE)] = _FILE_OR_SERVICE
-    if not raw_urls:  # The rules for URLs judge /wiki/Node.js later, once all of its folder is known.
-        kinds[_among(kinds != _PAGE, paths, NAME_LIKE_A_FILE)] = _PAGE
-    kinds[_among(kinds == _FILE_OR_SERVICE, paths, ROBOTS_TXT)] = _ROBOTS_TXT
-    is_service = matches(paths, _SERVICE)
-    is_html = ~(is_service & ~_among(is_service, paths, _HTML_FILE))[rows]
-    if content_types is not None:
-        own_rows, content_types = distinct_text(_coded(content_types))
-        is_unknown = is_null_marker(content_types)[own_rows]
-        is_html = np.where(is_unknown, is_html, matches(content_types, "(?i)html")[own_rows])
+    kinds = np.full(len(paths), _PAGE, np.int8)
+    is_other = matches(paths, _MAY_BE_NO_PAGE)  # Only those few are searched further.
+    others = paths.filter(is_other)
+    is_file = matches(others, _FILE_PATH)
+    is_asset = matches(others, ASSET)
+    # The rules for URLs judge /wiki/Node.js later, once all of its folder is known.
+    may_be_page = matches(others, NAME_LIKE_A_FILE) & (not raw_urls)
+    is_service = matches(others, _SERVICE_PATH) & ~matches(others, _HTML_FILE)
+    cases = {
+        _ROBOTS_TXT: matches(others, ROBOTS_TXT),
+        _ASSET: (is_asset & ~may_be_page) | ~matches(others, "^/"),
+        _FILE: is_file & ~may_be_page,
+        _SERVICE: is_service,
+    }
+    kinds[is_other] = np.select(list(cases.values()), list(cases), _PAGE)
     kinds = kinds[rows]
-    kinds[(kinds == _PAGE) & ~is_html] = _FILE_OR_SERVICE
+    if content_types is not None:  # Where it is logged, it tells pages from services.
+        rows, content_types = distinct_text(_coded(content_types))
+        is_told = ~is_null_marker(content_types)[rows] & (kinds <= _SERVICE)
+        kinds[is_told] = np.where(matches(content_types, "(?i)html"), _PAGE, _SERVICE)[rows[is_told]]
     return pa.array(kinds)
-
-
-def _among(chosen: np.ndarray, paths: pa.Array, pattern: str) -> np.ndarray:
-    """The chosen paths that match. Only those few are searched."""
-    found = chosen.copy()
-    found[chosen] = matches(paths.filter(chosen), pattern)
-    return found
 
 
 def _are_pages(kinds: pa.Array) -> pa.Array:
@@ -402,7 +404,7 @@ def _addresses(cells: pa.Array) -> pa.Array:
 
 def _peer_addresses(has_port: bool, cells: pa.Array) -> pa.Array:
     """Without a port or further addresses. A host's name stays."""
-    cells = _without_port(cells) if has_port else trimmed(cells)
+    cells = _without_port(cells) if has_port else as_text(cells)
     return _forwarded_or_peer(cells, cells) if holds_any_byte(cells, b":,") else cells
 
 
@@ -415,7 +417,7 @@ def _visitors(addresses: pa.Array, agents: pa.Array) -> pa.Array:
     """No address is no visitor."""
     digests = pa.array(map(_digest, agents.dictionary.to_pylist()), pa.string())
     visitors = pc.binary_join_element_wise(addresses, digests.take(agents.indices), " ")
-    is_known = pc.greater(pc.binary_length(addresses), 1)
+    is_known = pc.greater(pc.binary_length(addresses), 1).fill_null(False)
     return visitors if is_known.false_count == 0 else pc.if_else(is_known, visitors, "")
 
 
