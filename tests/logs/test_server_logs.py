@@ -40,7 +40,8 @@ def test_common_and_combined(write, address, agent):
 
 def test_a_visitor_is_an_address_and_an_agent(write):
     log = visit("/a /b") + visit("/c /d", agent=SAFARI) + visit("/e /f", address="2001:db8::1")
-    assert steps(build(write(log.replace("\n", "\r\n")))) == "/a>/b /c>/d /e>/f"
+    for line_end in ("\r\n", "\r"):
+        assert steps(build(write(log.replace("\n", line_end)))) == "/a>/b /c>/d /e>/f"
 
 
 def test_only_pages_that_people_got_are_kept(write):

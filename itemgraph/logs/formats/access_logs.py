@@ -88,6 +88,8 @@ class AccessLog(Text):
         return strays <= agents and not has_prefix
 
     def parse(self, block: Block, columns: Sequence[int], skip_bad: bool) -> tuple[Columns, int]:
+        if b"\n" not in block.data:
+            block.data[:] = block.data.replace(b"\r", b"\n")
         text = _bytes_of(self.checked(block, skip_bad).data)
         bounds, outcomes = self._split(text, columns)
         bad_lines = np.flatnonzero(outcomes == _BAD)

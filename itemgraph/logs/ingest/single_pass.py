@@ -182,7 +182,7 @@ def block_bytes(table: InputTable, workers: Workers) -> int:
     if table.has_fixed_blocks:
         return BLOCK_BYTES * table.block_scale
     most_bytes = max(workers.memory // (64 * workers.threads), 2**16)
-    return min(BLOCK_BYTES * table.block_scale, most_bytes)
+    return min(BLOCK_BYTES, most_bytes) * table.block_scale
 
 
 def new_vocabulary(workers: Workers) -> Vocabulary:
