@@ -1,7 +1,7 @@
 """Columns of cells as ids, text or numbers: their spellings, the marks for a missing one, and joins."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -128,6 +128,18 @@ def distinct_text(values: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """`distinct` for any column, as text that is empty for a null."""
     is_coded = pa.types.is_dictionary(values.type)  # Only computed columns are, and they have no nulls.
     return distinct(values if is_coded else as_text(values).fill_null(""))
+
+
+def dictionary_coded(cells: pa.Array) -> pa.Array:
+    """Text of which each value can be looked at once. A list, as Caddy gives for a header, is joined."""
+    if is_list(cells.type):
+        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ").fill_null("-")
+    return pa.DictionaryArray.from_arrays(*distinct_text(cells), safe=False)
+
+
+def for_each_value(function: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Array:
+    coded = dictionary_coded(cells)
+    return pa.DictionaryArray.from_arrays(coded.indices, function(coded.dictionary), safe=False)
 
 
 def is_among(text: pa.Array, values: Any) -> np.ndarray:

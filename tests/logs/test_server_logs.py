@@ -10,7 +10,7 @@ from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 from log_helpers import build, categories, frame, steps
 
 from itemgraph import ItemgraphError
-from itemgraph.logs.schema.requests import is_robot
+from itemgraph.logs.schema.visitors import is_robot
 
 FIREFOX = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 SAFARI = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 Safari/604.1"
@@ -219,6 +219,19 @@ def test_another_shape_needs_its_format(write, shape, log_format):
     assert (graph.log["users"], graph.log["transitions"]) == (40, 40)
     with pytest.raises(ItemgraphError, match="do not fit log_format="):
         build(path, log_format="alb")
+
+
+@pytest.mark.parametrize(
+    "log_format",
+    [
+        "combined",
+        """'$remote_addr - $remote_user [$time_local] ' '"$request" $status $bytes_sent';""",
+        r'"%{X-Forwarded-For}i %l %u %t \"%r\" %>s %b \"%{Referer}i\"" proxy',
+    ],
+)
+def test_a_format_may_be_a_name_or_part_of_a_line_of_configuration(write, log_format):
+    log = crowd("{start} 512" if "bytes_sent" in log_format else "{line}")
+    assert build(write(log), log_format=log_format).log["transitions"] == 40
 
 
 @pytest.mark.parametrize("name", REAL_FORMATS)

@@ -152,7 +152,7 @@ def test_a_page_that_many_people_viewed_is_public(page, viewers):
     assert ("--raw-urls keeps them" in str(graph.log["notes"])) == (viewers == 4)
 
 
-@pytest.mark.parametrize("own", ["/users/{}/orders", "https://shop.test/~{}", "/cart?id={}"])
+@pytest.mark.parametrize("own", ["/users/{}/orders", "https://shop.test/@{}", "/cart?id={}"])
 @pytest.mark.parametrize("users", [["ann", "bob", "eve"], [7, 8, 9]])
 def test_a_page_with_its_only_viewers_id_is_personal(own, users):
     rows = [(user, page) for user in users for page in ("/a", own.format(user), "/b", f"/by/{users[0]}")]

@@ -20,7 +20,7 @@ LINES_EXAMINED = 100
 MOST_FURTHER_FIELDS = 20
 FURTHER_FIELD = "field "
 
-_REQUEST = re.compile(rb'\b(GET|POST|HEAD) (/|https?://)|\[\d\d/\w{3}/\d{4}:[^\]]*\] "')
+_REQUEST = re.compile(rb'"(GET|POST|HEAD) (/|http)|(GET|POST|HEAD) \S+ HTTP/|\[\d\d/\w{3}/\d{4}:[^\]]*\] "')
 _BROWSER = "Mozilla/"
 _SPACE, _QUOTE, _COMMA, _BACKSLASH, _MINUS, _ZERO, _NINE, _LINE_FEED = b' ",\\-09\n'
 # What a line turns out to be.

@@ -41,7 +41,7 @@ class Row:
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0] in ("#", "%") or self.cells[0].startswith(("# ", "##", "% ", "sep="))
+        return bool(re.match(r"#$|# |##|sep=|%(?![\dA-Fa-f]{2})", self.cells[0]))
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def parse_log_format(written: str) -> LogFormat:
     >>> [(field.name, field.ending) for field in parse_log_format('%h %t "%r"').fields]
     [('address', ' ['), ('time', '] "'), ('request', '"')]
     """
-    text = KNOWN_FORMATS.get(written) or _out_of_configuration(written.strip())
+    text = KNOWN_FORMATS.get(written) or _out_of_configuration(written.strip()).replace("\\t", "\t")
     examples = dict(_EXAMPLES)
     if _VARIABLE.search(text):
         template = _VARIABLE.sub(lambda variable: f"${{{variable[1] or variable[2]}}}", text)
@@ -119,16 +119,18 @@ def parse_log_format(written: str) -> LogFormat:
 
 
 def _out_of_configuration(line: str) -> str:
-    """The format in `log_format NAME [escape=...] 'PART' ...;` or in `LogFormat "FORMAT" NAME`."""
-    if not line.startswith(("log_format ", "LogFormat ")):
+    """The format in `log_format NAME [escape=...] 'PART' ...;` or `LogFormat "FORMAT" NAME`, or its end."""
+    if not re.match(r'log_format |LogFormat |\'|"%.*\\"', line):
         return line
     try:
-        directive, *words = shlex.split(line.removesuffix(";"), comments=True)
+        words = shlex.split(line.removesuffix(";"), comments=True)
     except ValueError:
         raise ItemgraphError(f"In {named('log_format')}, a quote is not closed.") from None
-    if directive == "LogFormat":
-        return "".join(words[:1])
-    return "".join(word for word in words[1:] if not word.startswith("escape=")).replace("\\t", "\t")
+    if words[0] == "log_format":
+        return "".join(word for word in words[2:] if not word.startswith("escape="))
+    if words[0] == "LogFormat":
+        return "".join(words[1:2])
+    return "".join(words) if line.startswith("'") else words[0]
 
 
 def _as_nginx(text: str, examples: dict[str, str]) -> str:
@@ -148,4 +150,4 @@ def _as_nginx(text: str, examples: dict[str, str]) -> str:
             name = _APACHE_LETTERS.get(letter, letter.removeprefix("^"))
         return f"${{{name}}}"
 
-    return _DIRECTIVE.sub(variable, text.replace('\\"', '"').replace("\\t", "\t"))
+    return _DIRECTIVE.sub(variable, text.replace('\\"', '"'))

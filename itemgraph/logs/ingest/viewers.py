@@ -62,7 +62,7 @@ class Viewers:
 
 def _with_first_viewers_id(pages: pa.Array, first: np.ndarray) -> tuple[np.ndarray, pa.Array]:
     """The entries that have their first viewer's id as a segment or a parameter's value; and that id."""
-    for mark in "?=&~":
+    for mark in "?=&~@":
         pages = pc.replace_substring(pages, mark, "/")
     segments = pc.split_pattern(pages, "/")
     entries = pc.list_parent_indices(segments).to_numpy()
@@ -75,7 +75,7 @@ def _beyond_chance(pages: pa.Array, entries: np.ndarray, ids: pa.Array) -> np.nd
     is_short = matches(ids, _SHORT_NUMBER)
     if not is_short.any():
         return entries
-    folder = distinct(pc.replace_substring_regex(pages, r"(?s)([/=~])\d{1,6}([/?&].*)?$", r"\1"))[0]
+    folder = distinct(pc.replace_substring_regex(pages, r"(?s)([/=~@])\d{1,6}([/?&].*)?$", r"\1"))[0]
     own_pages = np.bincount(folder[entries], minlength=len(folder))[folder[entries]]
     enough = np.maximum(OWN_PAGES_OF_A_FOLDER, OWN_SHARE_OF_A_FOLDER * np.bincount(folder)[folder[entries]])
     return entries[~is_short | (own_pages >= enough)]

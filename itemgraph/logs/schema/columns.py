@@ -50,7 +50,7 @@ USUAL: Roles = {
             "",
             "timestamp time ts datetime eventtime eventtimestamp eventdatetime createdat viewedat clickedat "
             "visitedat occurredat clicktime clicktimestamp viewtime visittime unixtime epoch timestampms "
-            "timems tstamp collectortstamp invoicedate",
+            "timems tstamp collectortstamp invoicedate timelocal timeiso8601",
         ),
         names_of("", "date eventdate"),
     ),

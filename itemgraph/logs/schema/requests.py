@@ -1,31 +1,20 @@
-"""Any table of web requests, whatever wrote it: who the visitor is, what is a page, and who is a robot."""
+"""Any table of web requests, whatever wrote it: its columns, and which requests are views of a page."""
 
-import hashlib
-import json
-import re
 import string
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
-from importlib.metadata import distribution
-from pathlib import Path
-from urllib.parse import unquote
+from functools import partial
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from itemgraph.common.errors import Question, named
-from itemgraph.logs.formats.access_logs import FURTHER_FIELD, AccessLog
 from itemgraph.logs.formats.table import Columns, Derived, InputTable
 from itemgraph.logs.ids import (
     as_arrow,
-    as_text,
+    dictionary_coded,
     distinct_text,
+    for_each_value,
     holds_any_byte,
-    is_list,
     is_null_marker,
     matches,
     mostly,
@@ -43,17 +32,17 @@ from itemgraph.logs.schema.columns import (
 )
 from itemgraph.logs.schema.filters import Condition
 from itemgraph.logs.schema.layouts import VISITOR, Layout, with_visitors
+from itemgraph.logs.schema.visitors import (
+    FORWARDED_ENDINGS,
+    are_robots,
+    ask_about_proxies,
+    visitor_ids,
+    visitors_address,
+    without_port,
+)
 from itemgraph.logs.urls import ASSET, NAME_LIKE_A_FILE, ROBOTS_TXT
 
-SAMPLE_BYTES = 2**22
-# One machine runs a few browsers, but not this many.
-AGENTS_OF_A_PROXY = 10
-# A site has far fewer servers of its own than it has visitors.
-VISITORS_TO_A_SERVER = 10
-LONGEST_AGENT = 500
-
 _NAMES = {
-    "request": "request requestline",
     "path": "path requesturi uri csuristem csuri url requesturl requestpath clientrequesturi "
     "httprequestrequesturl",
     "query": "csuriquery args querystring",
@@ -62,9 +51,9 @@ _NAMES = {
     "requestremoteip httprequestremoteip",
     "content type": "sccontenttype senthttpcontenttype respheaderscontenttype",
 }
-_FORWARDED = ("forwardedfor", "realip", "connectingip", "clientip", "proxyprotocoladdr")
 # How these columns' names end, and what their cells look like.
-_TELLING = {
+_ENDINGS_AND_CELLS = {
+    "request": (("request", "requestline"), "^[A-Z]+ /"),
     "status": (("status", "statuscode", "response", "responsecode", "httpcode"), r"^[1-5]\d\d(\.0)?$"),
     "method": (("method", "verb"), "(?i)^(GET|POST|HEAD|PUT|PATCH|DELETE|OPTIONS)$"),
     "agent": (("agent", "ua"), r"\w/\d|^-$"),
@@ -90,16 +79,6 @@ _URL = r"^(/|(?i:https?://))"
 _ORIGIN = r"^(?:\w+://)?(?P<host>[\w.:\[\]-]+)/"
 # What a path is.
 _PAGE, _SERVICE, _FILE, _ASSET, _ROBOTS_TXT = range(5)
-
-_ADDRESS = (
-    r"""^(?:\w+=)?["\[]*(?P<address>\d+\.\d+\.\d+\.\d+|[\da-fA-F:]*::[\da-fA-F:.]*|(?:[\da-fA-F]+:){7}[\da-fA-F]+)"""
-    r"""(?:[\]:,"]|$)"""
-)
-_PRIVATE_ADDRESS = r"^(?:::ffff:)?(10|127|192\.168|172\.(1[6-9]|2\d|3[01]))\.|^::1$|^f[de]"
-# What robots say of themselves before any list knows them.
-_SELF_DESCRIPTION = re.compile(r"(?i)bot/|robot|crawler|spider|https?://|kube-probe/|healthcheck|googlehc/")
-_BUILD_ID = re.compile(r" Build/[^;)]*")
-_WORD_START = 3
 
 
 @dataclass(frozen=True)
@@ -137,12 +116,12 @@ def with_requests(table: InputTable, layout: Layout, options: ReadOptions) -> tu
         return layout, None
     is_from_a_server = layout.is_servers or "status" in found or "method" in found
     coded_agent = table.add_step(
-        Derived([found.get("agent", found["path"])], _coded if "agent" in found else _blank)
+        Derived([found.get("agent", found["path"])], dictionary_coded if "agent" in found else _blank)
     )
     rows = first_rows(table, [coded_agent])
     # Some servers write `-` for every agent, to keep their visitors private.
     logs_agents = bool(rows) and not is_null_marker(rows[coded_agent].dictionary).all()
-    robot = _add(table, "robot", Derived([coded_agent], partial(_are_robots, logs_agents)))
+    robot = _add(table, "robot", Derived([coded_agent], partial(are_robots, logs_agents)))
     content_type = [found["content type"]] if "content type" in found else []
     kind = table.add_step(Derived([found["path"], *content_type], partial(_path_kinds, options.raw_urls)))
 
@@ -164,22 +143,19 @@ def with_requests(table: InputTable, layout: Layout, options: ReadOptions) -> tu
     notes: list[str] = []
     has_users = layout.user is not None or bool(usual(table, USUAL["user"]))
     if "address" in found and is_from_a_server:
-        address = _visitors_address(table, found, notes)
-        table.add_column(VISITOR, Derived([address, coded_agent], _visitors))
-        is_by_address = options.user is not None and columns_reached(table, options.user) == [
-            found["address"]
-        ]
-        if not has_users or is_by_address:
+        address = visitors_address(table, found, notes)
+        table.add_column(VISITOR, Derived([address, coded_agent], visitor_ids))
+        if not has_users or (options.user and found["address"] in columns_reached(table, options.user)):
             layout = with_visitors(layout)
         if layout.user == VISITOR and options.user is None:
-            _ask_about_proxies(table, address, coded_agent, [one for one in filters if one[0] != page])
+            ask_about_proxies(table, address, coded_agent, [one for one in filters if one[0] != page])
     if layout.item is None and not usual(table, USUAL["item"]):
         layout = replace(layout, item=table.names[found["path"]])
     urls = [found["path"]]
     if "host" in found and layout.is_servers:
         urls.append(_add(table, "url", Derived([found["host"], found["path"]], _urls)))
         hosts = first_rows(table, [found["host"]])
-        if hosts and options.item is None and len(_without_port(hosts[found["host"]]).unique()) > 1:
+        if hosts and options.item is None and len(without_port(hosts[found["host"]]).unique()) > 1:
             notes.append("Pages are told apart by their path alone. For each host's own, give --item url.")
     return layout, Requests(filters, kind, page, robot, urls, is_from_a_server, notes)
 
@@ -188,45 +164,47 @@ def _request_columns(table: InputTable, layout: Layout, options: ReadOptions) ->
     """Each role's column, if these are requests. Unless a known server wrote them, the cells must agree."""
     keys = list(map(key, table.names))
     roles = {role: [names_of("", name) for name in names.split()] for role, names in _NAMES.items()}
-    for role, (endings, _) in _TELLING.items():
+    for role, (endings, _) in _ENDINGS_AND_CELLS.items():
         roles[role] = [
             names_of("", endings[0]),
             *(names_of("", one) for one in keys if one.endswith(endings)),
         ]
+    roles["address"] += [names_of("", one) for one in keys if one.endswith(FORWARDED_ENDINGS)]
     found = match_columns(table, roles).columns
     if not layout.is_servers:
-        if not found.keys() & {"request", *_TELLING}:
+        if not found.keys() & _ENDINGS_AND_CELLS.keys():
             return {}
-        items = columns_reached(table, options.item) if options.item else []
-        if items := items or ([] if "path" in found else usual(table, USUAL["item"])):
-            found["path"] = items[0]
-        looks = {role: cells for role, (_, cells) in _TELLING.items()} | {
-            "path": _URL,
-            "request": "^[A-Z]+ /",
-        }
-        rows = first_rows(table, [found[role] for role in found.keys() & looks.keys()])
-        for role in found.keys() & looks.keys():
-            if not (rows and mostly(rows[found[role]], looks[role])):
+        path = found.pop("path", None)
+        items = columns_reached(table, options.item) if options.item else usual(table, USUAL["item"])
+        for column in [*items, *([] if path is None else [path])]:
+            if _looks_like(table, column, _URL):
+                found.setdefault("path", column)
+        for role, (_, cells) in _ENDINGS_AND_CELLS.items():
+            if role in found and not _looks_like(table, found[role], cells):
                 del found[role]
-        if not found.keys() & {"request", *_TELLING}:
+        if not found.keys() & _ENDINGS_AND_CELLS.keys():
             return {}
         found.pop("query", None)
     if "request" in found and (layout.is_servers or "path" not in found):
-        request = table.add_step(Derived([found["request"]], _coded))
+        request = table.add_step(Derived([found["request"]], dictionary_coded))
         if "method" not in found:
-            found["method"] = _add(table, "method", Derived([request], partial(_for_each_value, _methods)))
-        found["path"] = table.add_step(Derived([request], partial(_for_each_value, _targets)))
+            found["method"] = _add(table, "method", Derived([request], partial(for_each_value, _methods)))
+        found["path"] = table.add_step(Derived([request], partial(for_each_value, _targets)))
         found.pop("query", None)
     if "path" in found and (layout.is_servers or found["path"] < 0):
         target = found["path"]
         if "query" in found:
             target = table.add_step(Derived([target, found["query"]], _with_queries))
         if "host" not in found:
-            found["host"] = _add(table, "host", Derived([target], partial(_for_each_value, _hosts)))
+            found["host"] = _add(table, "host", Derived([target], partial(for_each_value, _hosts)))
         if "path" in table.names:
             table.names[table.names.index("path")] = "path as logged"
-        found["path"] = table.add_column("path", Derived([target], partial(_for_each_value, _paths)))
+        found["path"] = table.add_column("path", Derived([target], partial(for_each_value, _paths)))
     return found
+
+
+def _looks_like(table: InputTable, column: int, pattern: str) -> bool:
+    return any(mostly(cells, pattern) for cells in first_rows(table, [column]).values())
 
 
 def _add(table: InputTable, name: str, column: Derived) -> int:
@@ -234,95 +212,8 @@ def _add(table: InputTable, name: str, column: Derived) -> int:
     return table.add_column(f"{name} of request" if name in map(key, table.names) else name, column)
 
 
-def _visitors_address(table: InputTable, found: dict[str, int], notes: list[str]) -> int:
-    """The peer's address is a proxy's if another field has addresses that vary more, or nearly as much."""
-    has_port = key(table.names[found["address"]]) == "addressandport"
-    peer = table.add_step(Derived([found["address"]], partial(_peer_addresses, has_port)))
-    others = [column for column in range(len(table.names)) if column != found["address"]]
-    forwarded = [column for column in others if key(table.names[column]).endswith(_FORWARDED)]
-    unnamed = [column for column in others if table.names[column].startswith(FURTHER_FIELD)]
-    if isinstance(table, AccessLog) and table.names[0] == "host":
-        unnamed.append(0)
-    rows = first_rows(table, [peer, *forwarded, *unnamed], SAMPLE_BYTES) if forwarded or unnamed else {}
-
-    best = None
-    most = -1
-    for column in forwarded + unnamed if rows else []:
-        addresses = as_arrow(_for_each_value(_addresses, rows[column]))
-        is_filled = pc.not_equal(addresses, "")
-        own, peers = _varieties(addresses.filter(is_filled), as_arrow(rows[peer]).filter(is_filled))
-        if VISITORS_TO_A_SERVER * own < peers or (peers and not own):
-            continue
-        if column in unnamed and own < peers and 2 * is_filled.true_count > len(addresses):
-            raise _which_address(table, column)
-        if own > most and (column in forwarded or own >= max(peers, 1)):
-            best = column
-            most = own
-    if best is None:
-        return peer
-    if best in unnamed:
-        notes.append(f"The visitor's address is taken from {table.names[best]}, where it varies most.")
-    if best == found.get("host"):
-        del found["host"]
-    return table.add_step(Derived([peer, best], _forwarded_or_peer))
-
-
-def _varieties(*fields: pa.Array) -> list[int]:
-    """How many different addresses each has. Private ones count only where there are no others."""
-    addresses = [field.unique() for field in fields]
-    public = [int(np.count_nonzero(~matches(own, _PRIVATE_ADDRESS))) for own in addresses]
-    return public if any(public) else list(map(len, addresses))
-
-
-def _which_address(table: InputTable, column: int) -> Question:
-    assert isinstance(table, AccessLog), "only those have fields without a name"
-    known = table.log_format
-    if column == 0:
-        as_forwarded = known.text.replace("$host", "$http_x_forwarded_for")
-    else:
-        between = "".join(f" $field{number + 1}" for number in range(len(known.fields), column))
-        as_forwarded = f"{known.text}{between} $http_x_forwarded_for"
-    return Question(
-        f"In {table.name}, {table.names[column]} holds addresses too, which may be the visitors' or the "
-        f"site's own. Give the server's format as {named('log_format')}. "
-        "The one below takes them for the visitors'.",
-        [("log_format", as_forwarded)],
-    )
-
-
-def _ask_about_proxies(
-    table: InputTable, address: int, agent: int, filters: list[tuple[int, Condition]]
-) -> None:
-    """With only a proxy's address, all strangers who use one browser would be one visitor."""
-    rows = first_rows(table, [address, agent, *dict(filters)], SAMPLE_BYTES)
-    if not rows:
-        return
-    of_people = np.all([condition.holds(rows[column]) for column, condition in filters], axis=0)
-    agents = pd.Series(distinct_text(rows[agent])[0][of_people])
-    agents_of_address = agents.groupby(distinct_text(rows[address])[0][of_people]).transform("nunique")
-    if (agents_of_address >= AGENTS_OF_A_PROXY).mean() > 0.5:
-        raise Question(
-            f"In {table.name}, many kinds of browser share each of a few addresses, which are likely a "
-            "proxy's. Strangers would be taken for one visitor, so have the server log X-Forwarded-For, and "
-            f"name it in {named('log_format')}. {named('user', VISITOR)} reads the log as it is.",
-            [("user", VISITOR)],
-        )
-
-
-def _coded(cells: pa.Array) -> pa.Array:
-    """A block has few different values, and each is looked at once. Caddy lists a header's values."""
-    if is_list(cells.type):
-        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ").fill_null("-")
-    return pa.DictionaryArray.from_arrays(*distinct_text(cells), safe=False)
-
-
 def _blank(cells: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(np.zeros(len(cells), np.int32), [""])
-
-
-def _for_each_value(function: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Array:
-    coded = _coded(cells)
-    return pa.DictionaryArray.from_arrays(coded.indices, function(coded.dictionary), safe=False)
 
 
 def _methods(requests: pa.Array) -> pa.Array:
@@ -359,12 +250,8 @@ def _paths(targets: pa.Array) -> pa.Array:
 
 def _urls(hosts: pa.Array, paths: pa.Array) -> pa.Array:
     paths = as_arrow(paths)
-    urls = pc.binary_join_element_wise("https://", _without_port(hosts), paths, "")
+    urls = pc.binary_join_element_wise("https://", without_port(hosts), paths, "")
     return pc.if_else(is_null_marker(hosts), paths, urls)
-
-
-def _without_port(hosts: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(trimmed(hosts), r":\d+$", "")
 
 
 def _path_kinds(raw_urls: bool, urls: pa.Array, content_types: pa.Array | None = None) -> pa.Array:
@@ -387,7 +274,7 @@ def _path_kinds(raw_urls: bool, urls: pa.Array, content_types: pa.Array | None =
     kinds[is_other] = np.select(list(cases.values()), list(cases), _PAGE)
     kinds = kinds[rows]
     if content_types is not None:  # Where it is logged, it tells pages from services.
-        rows, content_types = distinct_text(_coded(content_types))
+        rows, content_types = distinct_text(dictionary_coded(content_types))
         is_told = ~is_null_marker(content_types)[rows] & (kinds <= _SERVICE)
         kinds[is_told] = np.where(matches(content_types, "(?i)html"), _PAGE, _SERVICE)[rows[is_told]]
     return pa.array(kinds)
@@ -395,72 +282,3 @@ def _path_kinds(raw_urls: bool, urls: pa.Array, content_types: pa.Array | None =
 
 def _are_pages(kinds: pa.Array) -> pa.Array:
     return pa.array(kinds.to_numpy() == _PAGE)
-
-
-def _addresses(cells: pa.Array) -> pa.Array:
-    """The address with which each cell starts, or nothing. A list of proxies starts with the client."""
-    return pc.extract_regex(cells, _ADDRESS).flatten()[0].fill_null("")
-
-
-def _peer_addresses(has_port: bool, cells: pa.Array) -> pa.Array:
-    """Without a port or further addresses. A host's name stays."""
-    cells = _without_port(cells) if has_port else as_text(cells)
-    return _forwarded_or_peer(cells, cells) if holds_any_byte(cells, b":,") else cells
-
-
-def _forwarded_or_peer(peers: pa.Array, forwarded: pa.Array) -> pa.Array:
-    addresses = as_arrow(_for_each_value(_addresses, forwarded))
-    return pc.if_else(pc.equal(addresses, ""), peers, addresses)
-
-
-def _visitors(addresses: pa.Array, agents: pa.Array) -> pa.Array:
-    """No address is no visitor."""
-    digests = pa.array(map(_digest, agents.dictionary.to_pylist()), pa.string())
-    visitors = pc.binary_join_element_wise(addresses, digests.take(agents.indices), " ")
-    is_known = pc.greater(pc.binary_length(addresses), 1).fill_null(False)
-    return visitors if is_known.false_count == 0 else pc.if_else(is_known, visitors, "")
-
-
-@lru_cache(maxsize=2**16)
-def _digest(agent: str) -> str:
-    """Stands for an agent in a visitor's id, which would otherwise be most of a line."""
-    return hashlib.blake2b(agent.encode(), digest_size=8).hexdigest()
-
-
-def _are_robots(logs_agents: bool, agents: pa.Array) -> pa.Array:
-    """Every browser sends an agent, so where agents are logged, a `-` is a program."""
-    robots = [is_robot(name) or (logs_agents and name == "-") for name in agents.dictionary.to_pylist()]
-    return pa.array(robots, pa.bool_()).take(agents.indices)
-
-
-@lru_cache(maxsize=2**16)
-def is_robot(agent: str) -> bool:
-    """By its own words, or by the list in the package crawler-user-agents.
-
-    >>> is_robot("curl/8.5.0"), is_robot("Mozilla/5.0 (X11; Linux x86_64) Firefox/128.0")
-    (True, False)
-    """
-    agent = agent[:LONGEST_AGENT]
-    if " " not in agent:  # IIS writes a space as +, and CloudFront as %20 or even %2520.
-        agent = unquote(unquote(agent)) if "%2" in agent else agent.replace("+", " ")
-    agent = _BUILD_ID.sub("", agent)
-    words_by_start, other_patterns = _listed_robots()
-    starts = {agent[at : at + _WORD_START] for at in range(len(agent))} & words_by_start.keys()
-    has_word = any(word in agent for start in starts for word in words_by_start[start])
-    return has_word or bool(other_patterns.search(agent) or _SELF_DESCRIPTION.search(agent))
-
-
-@cache
-def _listed_robots() -> tuple[dict[str, list[str]], re.Pattern[str]]:
-    """Trying 1,500 patterns in turn is slow, so those that are plain words are looked up by their start."""
-    # Importing the package would read its list in the locale's encoding, and fail in some.
-    listed = distribution("crawler-user-agents").locate_file("crawleruseragents/crawler-user-agents.json")
-    words_by_start = defaultdict(list)
-    other_patterns = []
-    for robot in json.loads(Path(str(listed)).read_bytes()):
-        if re.fullmatch(rf"(?:[\w ;:@!,/=-]|\\\W){{{_WORD_START},}}", robot["pattern"]):
-            word = re.sub(r"\\(.)", r"\1", robot["pattern"])
-            words_by_start[word[:_WORD_START]].append(word)
-        else:
-            other_patterns.append(robot["pattern"])
-    return dict(words_by_start), re.compile("|".join(other_patterns))
