@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, Question, named
@@ -162,24 +163,14 @@ class LogReader:
         plan = self.plans[0]
         viewers = Viewers(loaded.store, loaded.first_viewers, workers)
         skipped = loaded.tally.skipped.copy()
+        is_robots_txt = self._requests_for_robots_txt(loaded)
         counts = loaded.counts
-        is_robots_txt = None
-        if (
-            plan.finds_robots_by_their_requests
-            and (fetched := matches(as_text(loaded.items), ROBOTS_TXT)).any()
-        ):
-            is_robots_txt = fetched
+        if is_robots_txt is not None:
             of_robots = viewers.events_of_robots(is_robots_txt)
             skipped.update(not_a_view=of_robots[is_robots_txt].sum(), robot=of_robots[~is_robots_txt].sum())
             counts = counts - of_robots
-        index = ItemIndex(
-            loaded.items,
-            counts,
-            self._rules.urls,
-            excluded,
-            categories or self._category_column(loaded),
-            viewers,
-        )
+        categories_from = categories or self._category_column(loaded)
+        index = ItemIndex(loaded.items, counts, self._rules.urls, excluded, categories_from, viewers)
         skipped.update(index.skipped(counts))
         counts = counts * index.usable
 
@@ -240,6 +231,13 @@ class LogReader:
                     raise
                 rank = next(plan.views.rank for plan in self.plans if plan.views)
                 self.plans = with_views(self.plans, rank - 1)
+
+    def _requests_for_robots_txt(self, loaded: Loaded) -> np.ndarray | None:
+        """Which entries those are, if any were kept."""
+        if not any(plan.finds_robots_by_their_requests for plan in self.plans):
+            return None
+        is_robots_txt = matches(as_text(loaded.items), ROBOTS_TXT)
+        return is_robots_txt if is_robots_txt.any() else None
 
     def _category_column(self, loaded: Loaded) -> CategoryColumn | None:
         for plan in self.plans:

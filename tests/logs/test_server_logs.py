@@ -309,6 +309,7 @@ def test_whoever_fetched_robots_txt_is_a_robot(write, memory):
     assert (steps(graph), graph.log["skipped"]) == ("/a>/b", {"not_a_view": 1, "robot": 3})
     assert [(loss["reason"], loss["share"]) for loss in graph.log["losses"]] == [("robot", 0.6)]
     assert "--where 'robot=*' keeps them" in graph.log["losses"][0]["sentence"]
+    assert steps(build(path, where="status<400")) == "/a>/b"
     assert build(path, where="robot=*", url_params="none").log["events"] == 5
 
 

@@ -139,6 +139,7 @@ class CodedRows:
             self.keep(plan.views.holds(plan.table, self.columns, self.tally.view_words), "not_a_view")
             self.tally.other_kinds = self.tally.skipped["not_a_view"]
         passed = {column: default.holds(self.columns[column]) for column, default in plan.defaults}
+        is_exempt = np.zeros(len(self.kept), np.bool_)
         if requests := plan.requests:
             if requests.page in passed:
                 others = [rows for column, rows in passed.items() if column != requests.page]
@@ -146,14 +147,13 @@ class CodedRows:
                     np.all([requests.may_be_pages(self.columns), *others], axis=0).sum()
                 )
             if plan.finds_robots_by_their_requests:
-                fetches = requests.fetch_robots_txt(self.columns)
-                passed = {column: rows | fetches for column, rows in passed.items()}
+                is_exempt = requests.fetch_robots_txt(self.columns)
         for column, default in plan.defaults:
-            self.keep(passed[column], default.reason)
+            self.keep(passed[column] | is_exempt, default.reason)
         for column, condition in plan.conditions:
             holds = condition.holds(self.columns[column])
             self.tally.failed[condition] = len(holds) - int(np.count_nonzero(holds))
-            self.keep(holds, condition.reason)
+            self.keep(holds | is_exempt, condition.reason)
 
     def _drop_skipped(self) -> None:
         rows = np.flatnonzero(self.kept)
