@@ -282,3 +282,10 @@ def test_a_cluster_shares_out_like_files_and_finds_robots_and_own_pages(write, t
     graph = build(tmp_path, where="day=0,1", scheduler=client)
     assert steps(graph) == " ".join(3 * ["/a>/b"] + 3 * ["/b>/c"])
     assert graph.log["skipped"] == {"not_a_view": 1, "robot": 3, "personal_page": 3}
+
+
+def test_a_file_outside_the_partition_folders_has_no_such_column(write, tmp_path):
+    write(log("u", "A", "B"), "country=de/a.csv")
+    write(log("v", "B", "C"), "late.csv")
+    with pytest.raises(ItemgraphError, match=r"late\.csv has no 'country' column"):
+        build(tmp_path, where="country=de")

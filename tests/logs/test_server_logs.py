@@ -194,6 +194,10 @@ def test_of_two_addresses_the_visitors_varies_most(write, shape):
     assert "203.0.113" not in str(graph.log)
 
 
+def test_a_sites_own_servers_are_no_visitors_however_many(write):
+    assert steps(build(write(crowd('{line} "{private}:80"', people=2)))) == "/a>/b /a>/b"
+
+
 def test_two_addresses_that_vary_alike_are_asked_about(write):
     path = write(crowd('{line} 7 "{public}"', people=4))
     with pytest.raises(ItemgraphError, match="field 11 holds addresses too") as error:
@@ -326,7 +330,7 @@ def test_one_line_in_a_thousand_may_be_bad(write, bad):
     with pytest.raises(ItemgraphError, match=r"line 501: .* Bad lines: 2 of 1,002"):
         build(write(good + bad + good + bad))
     with pytest.raises(ItemgraphError, match="line 1,001: the line is cut off"):
-        build(write(good + good + line("/c")[:-9]))
+        build([write(good + good + line("/c")[:-9], "a.log"), write(good, "b.log")])
 
 
 def test_bytes_that_are_no_text_are_escaped(write):

@@ -163,6 +163,8 @@ def test_a_page_with_its_only_viewers_id_is_personal(own, users):
 def test_a_number_may_be_its_viewers_by_chance():
     log = pd.DataFrame({"user": [17, 17, 18, 18], "item": ["/", "/news/17", "/", "/news/3"]})
     assert build(log, ordered=True).log["skipped"] == {}
+    stories = pd.DataFrame({"user": [1, 2, 3, *[0] * 40], "item": [f"/news/{n}" for n in range(1, 44)]})
+    assert build(stories, ordered=True).log["skipped"] == {}
 
 
 def test_escapes_make_no_other_page_unless_they_are_reserved():
