@@ -156,16 +156,14 @@ class Text(InputTable):
 def _joined(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
-    data = bytearray()
     origins = []
     lines = 0
     for block in blocks:
-        if data and not data.endswith(b"\n"):
-            data += b"\n"
-            lines += 1
+        if block is not blocks[-1] and not block.data.endswith(b"\n"):
+            block.data.extend(b"\n")
         origins.append(Origin(lines, block.origins[0].file, block.before))
-        data += block.data
         lines += count_lines(block.data)
+    data = bytearray().join(block.data for block in blocks)
     return Block(data, 0, blocks[0].span, blocks[-1].cut_off, origins)
 
 
