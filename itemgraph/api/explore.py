@@ -12,6 +12,7 @@ from itemgraph.api.options import EXPLORE
 from itemgraph.api.provenance import provenance
 from itemgraph.api.sources import opened, paths_in
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import SeedOptions
 from itemgraph.common.output import AnyPath, check_file, new_file
@@ -44,7 +45,9 @@ class Explorer:
     def check(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
         """Refuse now a path that `save` would refuse after the work is done."""
         if Path(path).suffix.lower() not in (".html", ".htm"):
-            raise ItemgraphError(f"The page is one HTML file, so {path} must end in .html.")
+            raise ItemgraphError(
+                f"The page is one HTML file, so {path_without_people(path)} must end in .html."
+            )
         return check_file(path, inputs)
 
     def save(self, path: AnyPath) -> Path:

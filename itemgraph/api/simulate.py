@@ -8,6 +8,7 @@ from typing import Any
 
 from itemgraph.api.provenance import recorded
 from itemgraph.common.errors import ItemgraphError, in_units, named
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.keywords import takes
 from itemgraph.common.options import RunOptions, SeedOptions
 from itemgraph.common.output import AnyPath, check_folder, nearest_existing, new_files
@@ -95,5 +96,6 @@ def _refuse_full_disk(folder: Path, needed: int) -> None:
     nearest = nearest_existing(folder)
     if needed > (free := shutil.disk_usage(nearest).free):
         raise ItemgraphError(
-            f"This log needs about {in_units(needed)}, and {nearest} has {in_units(free)} free."
+            f"This log needs about {in_units(needed)}, and "
+            f"{path_without_people(nearest)} has {in_units(free)} free."
         )

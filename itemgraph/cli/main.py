@@ -4,9 +4,11 @@ import atexit
 import gc
 import io
 import os
+import shlex
 import sys
 import traceback
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -14,7 +16,8 @@ import click
 from itemgraph import __version__
 from itemgraph.cli.signals import stop_on_signals
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.options import as_flag
+from itemgraph.common.hidden_folders import path_without_people
+from itemgraph.common.options import as_flag, flag
 
 COMMANDS = [
     "demo",
@@ -50,6 +53,10 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return import_module(f"itemgraph.cli.{name}").command if name in COMMANDS else None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["typed"] = list(args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         from itemgraph.cli import terminal
 
@@ -61,6 +68,8 @@ class Commands(click.Group):
             ctx.exit(PIPE_CLOSED)
         except ItemgraphError as error:
             terminal.note(f"Error: {error.spelled(as_flag)}")
+            if error.answers:
+                terminal.note(_with_answers(ctx.meta["typed"], error.answers))
             ctx.exit(MISTAKE)
         except OSError as error:
             terminal.note(f"Error: {error}")
@@ -78,6 +87,17 @@ class Commands(click.Group):
             terminal.note("Error: itemgraph crashed. The fault is its own: please report the lines above.")
             ctx.exit(CRASHED)
         ctx.exit(UNMET if met is False else 0)
+
+
+def _with_answers(typed: list[str], answers: list[tuple[str, str]]) -> str:
+    """The command that was typed, with these options in place of any values that it gave them."""
+    replaced = {flag(option) for option, _ in answers if option != "where"}
+    kept = [
+        path_without_people(word) if os.sep in word else word
+        for before, word in pairwise(["", *typed])
+        if before not in replaced and word.partition("=")[0] not in replaced
+    ]
+    return " ".join([shlex.join(["itemgraph", *kept]), *(as_flag(*answer) for answer in answers)])
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.temporary import TemporaryFolder, folder_lock
 
 AnyPath = str | os.PathLike[str]
@@ -20,10 +21,11 @@ def check_file(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
     """Refuse an output that cannot be written or is an input. Call this before long work."""
     path = Path(path).expanduser()
     if path.is_dir():
-        raise ItemgraphError(f"{path} is a folder; name a file to write.")
+        raise ItemgraphError(f"{path_without_people(path)} is a folder; name a file to write.")
     if path.exists() and any(Path(one).exists() and path.samefile(one) for one in inputs):
         raise ItemgraphError(
-            f"{path} is an input, and inputs are never replaced. Choose another {named('out')}."
+            f"{path_without_people(path)} is an input, and inputs are never replaced. "
+            f"Choose another {named('out')}."
         )
     _check_writable(path.resolve().parent)
     return path
@@ -44,7 +46,7 @@ def check_folder(
         path = check_file(folder / name, inputs)
         if os.path.lexists(path) and not _is_ours(path, ledger, owned):
             raise ItemgraphError(
-                f"{path} was not written by itemgraph, or has been edited. "
+                f"{path_without_people(path)} was not written by itemgraph, or has been edited. "
                 f"Move it or choose another {named('out')}."
             )
     return folder
@@ -108,7 +110,7 @@ def nearest_existing(folder: Path) -> Path:
 def _check_writable(folder: Path) -> None:
     nearest = nearest_existing(folder)
     if not nearest.is_dir():
-        raise ItemgraphError(f"{nearest} is a file, where a folder is needed.")
+        raise ItemgraphError(f"{path_without_people(nearest)} is a file, where a folder is needed.")
     if not os.access(nearest, os.W_OK):
         raise ItemgraphError(f"No permission to write in {nearest}.")
 
@@ -121,7 +123,9 @@ def _draft_folder(folder: Path) -> Iterator[Path]:
     try:
         yield drafts.path
     except OSError as error:
-        raise ItemgraphError(f"Could not write in {folder}: {error.strerror or error}.") from error
+        raise ItemgraphError(
+            f"Could not write in {path_without_people(folder)}: {error.strerror or error}."
+        ) from error
     finally:
         drafts.close()
 

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from itemgraph import __version__
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.output import AnyPath, check_folder, digest, new_files
 from itemgraph.common.tables import write_tables
 from itemgraph.graph.base import BaseGraph
@@ -59,7 +60,9 @@ def check_place(folder: AnyPath, inputs: Iterable[AnyPath]) -> None:
     folder = check_folder(folder, [MANIFEST], owned=_own_files(folder))
     places = [Path(one).expanduser().resolve() for one in inputs if one != "-"]
     if not is_saved(folder) and any(folder.resolve() in (one, one.parent) for one in places):
-        raise ItemgraphError(f"{folder} holds the log. Save the graph in a folder of its own.")
+        raise ItemgraphError(
+            f"{path_without_people(folder)} holds the log. Save the graph in a folder of its own."
+        )
 
 
 def _own_files(folder: AnyPath) -> list[str]:
@@ -84,12 +87,15 @@ def is_saved(path: Path) -> bool:
 def load(folder: Path) -> dict[str, Any]:
     """The fields of the ItemGraph."""
     if not is_saved(folder):
-        raise ItemgraphError(f"{folder} is not a saved graph. `itemgraph build` makes one.")
+        raise ItemgraphError(
+            f"{path_without_people(folder)} is not a saved graph. `itemgraph build` makes one."
+        )
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] > FORMAT:
             raise ItemgraphError(
-                f"{folder} has graph format {manifest['format']}, and this itemgraph reads up to {FORMAT}. "
+                f"{path_without_people(folder)} has graph format {manifest['format']}, "
+                f"and this itemgraph reads up to {FORMAT}. "
                 "Upgrade itemgraph."
             )
         paths = {part: folder / _file_name(part, sha) for part, sha in manifest["sha256"].items()}
@@ -114,7 +120,9 @@ def load(folder: Path) -> dict[str, Any]:
         raise
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{Path(error.filename).name} is missing" if isinstance(error, OSError) else error
-        raise ItemgraphError(f"The saved graph {folder} is damaged ({cause}). Build it again.") from error
+        raise ItemgraphError(
+            f"The saved graph {path_without_people(folder)} is damaged ({cause}). Build it again."
+        ) from error
 
 
 def _file_name(part: str, sha: str) -> str:

@@ -1,5 +1,7 @@
-"""Columns of ids as Arrow text: their spellings, the marks for a missing one, and joining two sources."""
+"""Columns of cells as ids, text or numbers: their spellings, the marks for a missing one, and joins."""
 
+import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -7,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from itemgraph.common.tables import NUMBER
 
 NULL_MARKERS = ("", "\\n", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "(not set)", "-")
 # What trackers and databases write for a visitor whom they do not know.
@@ -21,6 +25,15 @@ NO_ITEM = ("", "\\N", "NULL", "null", "(not set)")
 _CACHED_BYTES = 2**17  # A copy of this size stays in the processor's cache while it is searched.
 _TYPESET = {"\u00a0": " ", "\u2019": "'", " \u2013 ": " - "}
 _WHOLE_WITH_POINT = r"^(-?\d+)\.0+$"
+
+# Each way to group digits, with the mark between the groups.
+_GROUPINGS = (
+    (r"^-?\d{1,3}((,\d{3}){2,}(\.\d+)?|,\d{3}\.\d+)$", ","),
+    (r"^-?\d{1,3}((\.\d{3}){2,}(,\d+)?|\.\d{3},\d+)$", r"\."),
+    (r"^-?\d{1,3}([ '\x{a0}\x{202f}]\d{3})+([.,]\d+)?$", r"[ '\x{a0}\x{202f}]"),
+)
+# The numbers that a decimal of 76 digits holds, once digits far past the point are dropped.
+_DECIMAL = r"^[+-]?\d{0,20}(\.\d*)?([eE][+-]?0*1?\d)?$"
 
 
 def as_arrow(values: Any) -> pa.Array:
@@ -107,8 +120,26 @@ def _without_typesetting(ids: pa.Array) -> pa.Array:
 
 def distinct(values: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """Each value's position among the distinct values, and those. There must be no nulls."""
-    coded = values.dictionary_encode()
+    coded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     return coded.indices.to_numpy(), coded.dictionary
+
+
+def distinct_text(values: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """`distinct` for any column, as text that is empty for a null."""
+    is_coded = pa.types.is_dictionary(values.type)  # Only computed columns are, and they have no nulls.
+    return distinct(values if is_coded else as_text(values).fill_null(""))
+
+
+def dictionary_coded(cells: pa.Array) -> pa.Array:
+    """Text of which each value can be looked at once. A list, as Caddy gives for a header, is joined."""
+    if is_list(cells.type):
+        cells = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ").fill_null("-")
+    return pa.DictionaryArray.from_arrays(*distinct_text(cells), safe=False)
+
+
+def for_each_value(function: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Array:
+    coded = dictionary_coded(cells)
+    return pa.DictionaryArray.from_arrays(coded.indices, function(coded.dictionary), safe=False)
 
 
 def is_among(text: pa.Array, values: Any) -> np.ndarray:
@@ -117,6 +148,26 @@ def is_among(text: pa.Array, values: Any) -> np.ndarray:
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def mostly(values: pa.Array, pattern: str) -> bool:
+    """Whether most of the first cells that are not empty match."""
+    text = trimmed(values[:100])
+    found = matches(text.filter(pc.not_equal(text, "")), pattern)
+    return 2 * int(found.sum()) > len(found)
+
+
+def fit_wildcards(text: pa.Array, patterns: Iterable[str]) -> np.ndarray:
+    """Which texts fit one of the patterns, in which `*` stands for any text.
+
+    >>> fit_wildcards(pa.array(["C12", "AC", "a.b"]), ["C*", "*.b"]).tolist()
+    [True, False, True]
+    """
+    fit = np.zeros(len(text), np.bool_)
+    for pattern in patterns:
+        like = re.sub(r"[%_\\]", r"\\\g<0>", pattern).replace("*", "%")
+        fit |= pc.match_like(text, like).to_numpy(zero_copy_only=False)
+    return fit
 
 
 def is_null_marker(values: Any, markers: tuple[str, ...] = NULL_MARKERS) -> np.ndarray:
@@ -130,6 +181,11 @@ def text_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.frombuffer(offset_buffer or bytes(8), width)[text.offset : text.offset + len(text) + 1]
     data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
     return data, offsets - offsets[0] if offsets[0] else offsets
+
+
+def words_of_bytes(data: np.ndarray) -> np.ndarray:
+    """A view in which `words[i]` is the eight bytes from `i` on, as one number."""
+    return np.ndarray(max(len(data) - 7, 0), "<u8", data, strides=(1,))
 
 
 def hold_byte(text: pa.Array, mark: bytes) -> np.ndarray:
@@ -171,3 +227,50 @@ def locate(known_ids: Any, wanted_ids: Any) -> np.ndarray:
 def _positions(known: pa.Array, wanted: pa.Array) -> np.ndarray:
     found = pc.index_in(wanted, value_set=known, skip_nulls=True)
     return found.fill_null(-1).to_numpy().astype(np.int64)
+
+
+def cast_or_none(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        column[:16].cast(kind)  # Arrow is slow to fail on a whole column.
+        return column.cast(kind)
+    except pa.ArrowException:
+        return None
+
+
+def as_numbers(column: pa.Array) -> np.ndarray:
+    """Floats from numbers or from text, NaN where there is none."""
+    numbers = cast_or_none(column, pa.float64())
+    if numbers is None:
+        numbers = _plain_numbers(as_text(column)).cast(pa.float64())
+    values = numbers.to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def decimal_steps(text: pa.Array, decimals: int, whole_only: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers times 10^decimals, without passing through floats, and which of them could be read."""
+    text = _plain_numbers(text)
+    if pc.any(pc.greater(pc.binary_length(text), 18)).as_py():
+        text = pc.replace_substring_regex(text, r"(\.\d{17})\d+", r"\1")
+    text = pc.if_else(pc.match_substring_regex(text, _DECIMAL), text, None)
+    exact = text.fill_null("0").cast(pa.decimal256(76, 36))
+    cut = exact.cast(pa.decimal256(76, decimals), safe=False)
+    # A decimal is four 64-bit words. It fits in the first if the others only repeat its sign.
+    words = np.frombuffer(cut.buffers()[1], np.int64, 4 * len(cut)).reshape(-1, 4)
+    fits = (words[:, 1:] == words[:, :1] >> 63).all(axis=1)
+    fits &= text.is_valid().to_numpy(zero_copy_only=False)
+    if whole_only:
+        fits &= pc.equal(cut.cast(exact.type), exact).to_numpy(zero_copy_only=False)
+    return words[:, 0], fits
+
+
+def _plain_numbers(text: pa.Array) -> pa.Array:
+    """Numbers without grouping or a decimal comma, and null for other text. 1,234 could be either."""
+    text = pc.utf8_trim_whitespace(text)
+    if pc.all(pc.match_substring_regex(text, NUMBER)).as_py():
+        return text
+    for form, mark in _GROUPINGS:
+        ungrouped = pc.replace_substring_regex(text, mark, "")
+        text = pc.if_else(pc.match_substring_regex(text, form), ungrouped, text)
+    unclear = pc.match_substring_regex(text, r"^-?[1-9]\d{0,2},\d{3}$")
+    text = pc.if_else(unclear, text, pc.replace_substring(text, ",", "."))
+    return pc.if_else(pc.match_substring_regex(text, NUMBER), text, None)

@@ -2,17 +2,22 @@
 
 import gzip
 import json
+import pickle
 import zipfile
 
+import numpy as np
+import pandas as pd
 import pytest
-from log_helpers import build, categories, frame, steps
+from log_helpers import build, categories, frame, moves, moves_by_pandas, steps
 
 import itemgraph as ig
 from itemgraph import ItemgraphError
 from itemgraph.api.engines import own_tables
-from itemgraph.common.errors import named
+from itemgraph.common.errors import Question, named
 from itemgraph.common.output import LEDGER
-from itemgraph.logs.formats import copies
+from itemgraph.logs.formats import folders
+from itemgraph.logs.options import ReadOptions
+from itemgraph.logs.schema.sources import find_sources
 
 
 def log(user, first, second):
@@ -79,8 +84,8 @@ def test_an_archive_is_left_out_only_if_it_is_a_copy(write, tmp_path, packed, ex
 
 
 def test_a_long_archive_that_starts_alike_is_compared_to_its_end(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "COMPARED_BYTES", 8)
-    monkeypatch.setattr(copies, "CHUNK_BYTES", 8)
+    monkeypatch.setattr(folders, "COMPARED_BYTES", 8)
+    monkeypatch.setattr(folders, "CHUNK_BYTES", 8)
     write(log("u", "A", "B"), "x.csv")
     write(gzip.compress(log("other", "B", "C").encode()), "x.csv.gz")
     assert steps(build(tmp_path)) == "A>B B>C"
@@ -137,17 +142,19 @@ def test_a_name_with_punctuation_is_hidden_whole(write, person):
     assert "zelda" not in f"{graph.settings} {graph.log}".lower()
 
 
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [
-        ("Cannot read who=Lee, Zelda/a.csv: gone.", "Cannot read who=<hidden>/a.csv: gone."),
-        ("Cannot read x/who=Dr. Zelda Lee/a.csv.", "Cannot read x/who=<hidden>/a.csv."),
-        ("Not x/who=zelda. Give a/b (or x/who=zelda).", "Not x/who=<hidden>. Give a/b (or x/who=<hidden>)."),
-        (f"{named('temp_dir', '/x/who=zelda')} is full.", "temp_dir='/x/who=<hidden>' is full."),
-    ],
-)
-def test_a_message_loses_the_person_and_nothing_else(message, shown):
-    assert str(ItemgraphError(message)) == shown
+def test_a_path_that_cannot_be_used_names_nobody(write, tmp_path):
+    folder = tmp_path / "who=Lee, Zelda"
+    write("", "who=Lee, Zelda/plot.png")
+    for source, options in ((folder, {}), (folder / "gone", {}), (frame("A B"), {"temp_dir": folder / "x"})):
+        with pytest.raises(ItemgraphError, match="who=<hidden>") as error:
+            build(source, **options)
+        assert "Zelda" not in repr(error.value)
+
+
+def test_an_error_shows_no_markers_and_keeps_its_options_when_pickled():
+    error = pickle.loads(pickle.dumps(Question(f"Lower {named('k')}.", [("k", 5)])))
+    assert error.args == ("Lower k=.\nTo go on, add: k=5",) and repr(error).isascii()
+    assert (error.options, error.answers) == (["k", "k"], [("k", "5")])
 
 
 def test_lists_that_are_named_after_their_settings_keep_those_names(write):
@@ -195,3 +202,90 @@ def test_a_table_that_keeps_removed_files_is_refused(tmp_path, mark, kind):
         with pytest.raises(ItemgraphError, match=f"{kind} table.*Export"):
             build(source)
     assert steps(build(table / "data" / "new.parquet")) == "A>B"
+
+
+def test_files_that_databricks_has_not_committed_are_refused(write, tmp_path):
+    for name in ("a", "b"):
+        frame("A B").assign(user=name).to_parquet(tmp_path / f"{name}.parquet")
+    write("", "_started_1")
+    write('{"added": ["a.parquet", "b.parquet"], "removed": ["gone.parquet"]}', "_committed_1")
+    assert steps(build(tmp_path)) == "A>B A>B"
+    for name, text in (("_started_2", ""), ("_committed_2", '{"added": [], "removed": ["a.parquet"]}')):
+        write(text, name)
+        for source in (tmp_path, tmp_path / "*.parquet"):
+            with pytest.raises(ItemgraphError, match="Databricks table"):
+                build(source)
+
+
+def test_two_layouts_are_not_one_log(write, tmp_path):
+    write("session,aid,ts,type\n1,1,1700000000000,clicks\n", "a.csv")
+    write(log(1, "A", "B"), "b.csv")
+    with pytest.raises(ItemgraphError, match=r"a\.csv has the layout otto and .*b\.csv the layout table"):
+        build(tmp_path)
+
+
+def test_a_folder_without_a_log_names_what_its_largest_table_lacks(write, tmp_path):
+    write("household,thing,bought\nh,1,1700000000\nh,2,1700000001\n", "purchases.csv")
+    write("thing,aisle\n1,x\n", "aisles.csv")
+    with pytest.raises(ItemgraphError, match=r"purchases\.csv has no item or time column"):
+        build(tmp_path, user="household")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "json", "parquet"])
+@pytest.mark.parametrize("block_bytes", [300, 2**22])
+def test_many_like_files_are_one_table_that_knows_their_lines(tmp_path, monkeypatch, suffix, block_bytes):
+    monkeypatch.setattr("itemgraph.logs.ingest.single_pass.BLOCK_BYTES", block_bytes)
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"user": rng.integers(5, size=90), "item": rng.choice(list("ABCD"), 90)})
+    events["time"] = (pd.Timestamp("2024") + pd.to_timedelta(events.index, "min")).astype(str)
+
+    def save(number, rows):
+        path = tmp_path / f"{number:02}.{suffix}"
+        text = rows.to_json(orient="records", lines=True) if suffix == "json" else rows.to_csv(index=False)
+        data = text.encode()[: -1 if number % 4 == 1 else None]  # Some lack their last line break.
+        path.write_bytes({"parquet": rows.to_parquet(), "csv.gz": gzip.compress(data)}.get(suffix, data))
+
+    for number, rows in events.groupby(events.index // 3):
+        save(number, rows.reset_index(drop=True))
+    (plan,) = find_sources([tmp_path], ReadOptions()).plans
+    assert len(plan.table.files) == 30
+    assert moves(build(tmp_path)) == moves_by_pandas(events)
+    save(18, events[54:57].replace(events["time"][55], "soon").reset_index(drop=True))
+    place = {"json": "line 2", "parquet": "row 2"}.get(suffix, "line 3")
+    with pytest.raises(ItemgraphError, match=f"18.{suffix}, {place}: 'soon'"):
+        build(tmp_path)
+
+
+def test_a_file_that_differs_is_read_in_its_own_way(write, tmp_path):
+    log = frame("A B").assign(event="view")
+    log.drop(columns="event").to_parquet(tmp_path / "0.parquet")
+    log.assign(user="v", event=["view", "cart"]).to_parquet(tmp_path / "1.parquet")
+    log.assign(user=7).to_parquet(tmp_path / "2.parquet")
+    write("user,item,time\nw,A,1700000000\n", "3.csv")
+    write("user,item,time\nw,C,2024-01-01\n", "4.csv")
+    write("item,user,time\nD,w,2024-01-02\n", "5.csv")
+    assert steps(build(tmp_path)) == "A>B A>B A>C C>D"
+
+
+def test_a_rounded_file_among_sound_ones_is_refused(write, tmp_path):
+    write(log(12345678901234, "A", "B"), "1.csv")
+    write(log("1.23457E+13", "A", "B"), "2.csv")
+    with pytest.raises(ItemgraphError, match="spreadsheet has rounded"):
+        build(tmp_path)
+
+
+def test_a_cluster_shares_out_like_files_and_finds_robots_and_own_pages(write, tmp_path, client):
+    for day in range(4):
+        pages = ["/a", f"/users/reader{day}", "/b", "/robots.txt" if day == 3 else "/c"]
+        rows = frame(" ".join(pages)).assign(user=f"reader{day}", status=200)
+        write(rows.to_csv(index=False), f"day={day // 2}/{day}.csv")
+    graph = build(tmp_path, where="day=0,1", scheduler=client)
+    assert steps(graph) == " ".join(3 * ["/a>/b"] + 3 * ["/b>/c"])
+    assert graph.log["skipped"] == {"not_a_view": 1, "robot": 3, "personal_page": 3}
+
+
+def test_a_file_outside_the_partition_folders_has_no_such_column(write, tmp_path):
+    write(log("u", "A", "B"), "country=de/a.csv")
+    write(log("v", "B", "C"), "late.csv")
+    with pytest.raises(ItemgraphError, match=r"late\.csv has no 'country' column"):
+        build(tmp_path, where="country=de")

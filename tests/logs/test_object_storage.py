@@ -13,7 +13,7 @@ from moto.s3.models import s3_backends
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from itemgraph import ItemgraphError
-from itemgraph.logs.formats import object_storage
+from itemgraph.logs.formats import paths
 
 SECRET = "made-up-secret"
 LOG = b"user,item,time\nu,A,1\nu,B,2\n"
@@ -25,18 +25,24 @@ class Quiet(WSGIRequestHandler):
 
 
 class Store:
-    """moto's S3, which can be told to drop the connection in the middle of some answers."""
+    """moto's S3, which can be told to drop some connections, or to answer only several requests at once."""
 
     def __init__(self):
         self.app = create_backend_app("s3")
         self.backend = s3_backends["123456789012"]["aws"]
         self.backend.create_bucket("logs", "us-east-1")
         self.drops = 0
+        self.meeting = None
+        self.fetched = []
 
     def put(self, key, data):
         self.backend.put_object("logs", key, data)
 
     def __call__(self, environ, start_response):
+        if "HTTP_RANGE" in environ:
+            self.fetched.append(environ["PATH_INFO"])
+            if self.meeting:
+                self.meeting.wait(timeout=20)
         body = b"".join(self.app(environ, start_response))
         if self.drops and not environ.get("HTTP_RANGE", "bytes=0-").startswith("bytes=0-"):
             self.drops -= 1
@@ -81,10 +87,26 @@ def test_objects_folders_and_globs(store):
     store.put("site/plot.png", b"")
     assert steps(build("s3://logs/site/country=de/a.csv.gz")) == "A>B"
     assert steps(build("s3://logs/site/*/*.parquet")) == "B>C"
-    graph = build("s3://logs/site/", where=["country=de,fr"], time_unit="s")
+    graph = build("s3://logs/site/", time_unit="s")
     assert (steps(graph), graph.log["notes"]) == ("A>B B>C", ["Left out of s3://logs/site: plot.png."])
     store.put("site/late.csv", b"user,item,time\nv,C,1\nv,D,2\n")
     assert steps(build("s3://logs/site", time_unit="s")) == "A>B B>C C>D"
+
+
+def test_small_objects_are_fetched_together_and_once(store, monkeypatch):
+    for number in range(8):
+        store.put(f"small/{number}.csv", LOG.replace(b"u,", b"u%d," % number))
+    monkeypatch.setattr(store, "meeting", threading.Barrier(8))
+    store.fetched.clear()
+    assert (build("s3://logs/small").log["users"], len(store.fetched)) == (8, 8)
+
+
+def test_odd_keys_hide_no_object(store):
+    store.put("odd/t", b"")
+    for number, key in enumerate(["odd/t/a.csv", "odd/t//b.csv", "odd//c.csv", "odd/u//v/d.csv"]):
+        store.put(key, LOG.replace(b"u,", b"u%d," % number))
+    assert build("s3://logs/odd").log["users"] == 4
+    assert build("s3://logs/odd/t").log["users"] == build("s3://logs/odd/t/").log["users"] == 2
 
 
 def test_a_listing_of_more_than_a_thousand_keys(store):
@@ -106,7 +128,7 @@ def test_a_missing_object_is_named(store, url):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_lost_connection_loses_no_rows(store, monkeypatch, pack):
-    monkeypatch.setattr(object_storage, "FIRST_REQUEST_BYTES", 1000)
+    monkeypatch.setattr(paths, "FIRST_REQUEST_BYTES", 1000)
     monkeypatch.setattr("s3fs.S3FileSystem.retries", 2)
     store.put("long", pack(LOG + "".join(f"v,{row},{row}\n" for row in range(9000)).encode()))
     store.drops = 1

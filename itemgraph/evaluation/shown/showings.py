@@ -202,8 +202,10 @@ def _history_ends(
     times = np.full(len(distinct), LATEST)
     np.minimum.at(times, showing, time)
     ends = histories.ends(users, times)
-    last = (ends - 1)[showing]
-    is_simultaneous = (histories.user[last] == user) & (histories.time[last] == times[showing])
-    clicked = pd.unique(showing[is_simultaneous & (histories.item[last] == target)])
-    ends[clicked] -= 1
-    return ends[showing]
+    while True:  # Several of a list's items may have been clicked at that time.
+        last = (ends - 1)[showing]
+        is_own = (last >= 0) & (histories.user[last] == user)
+        is_click = is_own & (histories.time[last] == times[showing]) & (histories.item[last] == target)
+        if not is_click.any():
+            return ends[showing]
+        ends[pd.unique(showing[is_click])] -= 1

@@ -1,6 +1,5 @@
 """Tell a graph from a log, and read it, whichever form it has."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -12,30 +11,28 @@ from itemgraph.common.progress import notes
 from itemgraph.common.workers import Workers
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.options import GraphOptions
-from itemgraph.graph.sources.assembly import check_categories, graph_of_pairs
-from itemgraph.graph.sources.counted_pairs import CountedPairs, GivenViews
-from itemgraph.graph.sources.edge_columns import (
+from itemgraph.graph.sources.counted_pairs import CountedPairs, GivenViews, check_categories, graph_of_pairs
+from itemgraph.graph.sources.edge_lists import (
     edge_table,
     frame_of_pairs,
     is_edge_list,
     is_series_of_pairs,
     open_edges,
+    read_pairs,
 )
-from itemgraph.graph.sources.edge_lists import read_pairs
-from itemgraph.graph.sources.objects import is_graph_object, pairs_of_object
-from itemgraph.graph.sources.xml_files import pairs_of_xml, xml_format
+from itemgraph.graph.sources.objects import is_graph_object, pairs_of_object, pairs_of_xml, xml_format
 from itemgraph.graph.validation import as_counts
 from itemgraph.logs.description import skipped_in_words
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.files import File, local_paths
+from itemgraph.logs.formats.folders import some_file_in
 from itemgraph.logs.formats.paths import as_list, paths_of
 from itemgraph.logs.formats.table import InputTable
-from itemgraph.logs.ingest.vocabulary import joined
+from itemgraph.logs.ingest.hashing import joined
 from itemgraph.logs.options import GRAPH_FORMATS, ReadOptions
-from itemgraph.logs.reading import exclusions
+from itemgraph.logs.reading import categories_given, exclusions
 from itemgraph.logs.schema.columns import Roles, names_of
-from itemgraph.logs.side_tables.categories import Claims, kept_categories
-from itemgraph.logs.side_tables.category_files import read_claims
+from itemgraph.logs.side_tables.categories import CategoryRows, kept_categories, read_categories
 from itemgraph.logs.side_tables.tables import (
     ITEM,
     columns_of,
@@ -59,7 +56,7 @@ def is_graph_source(source: Any, reading: ReadOptions, options: GraphOptions) ->
         return True
     if reading.format in GRAPH_FORMATS or options.edge_columns:
         return True
-    if reading.format or reading.user or reading.item or not as_list(source):
+    if reading.format or reading.log_format or reading.user or reading.item or not as_list(source):
         return False
     try:
         return all(_looks_like_a_graph(one, reading) for one in as_list(source))
@@ -72,10 +69,10 @@ def read_graph(source: Any, reading: ReadOptions, options: GraphOptions, workers
     if is_series_of_pairs(source):
         source = frame_of_pairs(source)
     # Small inputs come first, so that a fault in them shows before the long read.
-    claims, category_files = _given_categories(reading)
+    category_rows, category_files = _given_categories(reading)
     excluded, exclude_files = exclusions(reading)
     pairs = _pairs_in(source, reading, options, workers)
-    pairs.claims = claims or pairs.claims
+    pairs.category_rows = category_rows or pairs.category_rows
     if options.direction:
         pairs.set_direction(options.direction == "directed")
     if options.views is not None:
@@ -93,12 +90,12 @@ def read_graph(source: Any, reading: ReadOptions, options: GraphOptions, workers
 
 def with_given_categories(graph: ItemGraph, reading: ReadOptions) -> ItemGraph:
     """A graph that has been read already, with the table of `categories` in place of its own."""
-    claims, files = _given_categories(reading)
-    if claims is None:
+    category_rows, files = _given_categories(reading)
+    if category_rows is None:
         return graph
-    claims = replace(claims, items=graph.respelled(claims.items))
+    category_rows = replace(category_rows, items=graph.respelled(category_rows.items))
     facts = {name: value for name, value in graph.log.items() if name != "categories_from"}
-    graph = graph.with_categories(kept_categories(claims, graph.ids), facts, tuple(local_paths(files)))
+    graph = graph.with_categories(kept_categories(category_rows, graph.ids), facts, tuple(local_paths(files)))
     check_categories(graph)
     return graph
 
@@ -120,11 +117,18 @@ def _looks_like_a_graph(source: Any, reading: ReadOptions) -> bool:
             return is_edge_list(Frame(source.clear()))
         # A stream of batches can be read only once, as can a pipe, so neither is looked at.
         return hasattr(source, "shape") and is_edge_list(Frame(source))
-    if not all(path.is_file() or path.is_dir() for path in paths_of(source)):
+
+    def holds_a_graph(file: File | None) -> bool:
+        return file is not None and bool(
+            xml_format(file.name) or is_edge_list(open_edges(file, reading.separator, []))
+        )
+
+    paths = paths_of(source)
+    if not (paths[0].is_file() or paths[0].is_dir()):
         return False
-    files = files_of(source, reading.encoding)
-    return bool(files) and all(
-        xml_format(file.name) or is_edge_list(open_edges(file, reading.separator, [])) for file in files
+    # One file is enough to tell most logs, which may have thousands.
+    return holds_a_graph(some_file_in(paths[0], reading.encoding)) and all(
+        map(holds_a_graph, files_of(source, reading.encoding))
     )
 
 
@@ -170,12 +174,11 @@ def _column_names(edge_columns: Any) -> list[str]:
     return names
 
 
-def _given_categories(reading: ReadOptions) -> tuple[Claims | None, list[File]]:
-    if reading.categories is None or reading.derived_categories:
+def _given_categories(reading: ReadOptions) -> tuple[CategoryRows | None, list[File]]:
+    given = categories_given(reading)
+    if given is None:
         return None, []
-    is_path = isinstance(reading.categories, str | os.PathLike | list | tuple)
-    files = files_of(reading.categories, reading.encoding) if is_path else []
-    return read_claims(files or reading.categories, reading.encoding, "item"), files
+    return read_categories(given, reading.encoding, "item"), given if isinstance(given, list) else []
 
 
 def _add_views(pairs: CountedPairs, source: Any, encoding: str | None) -> None:

@@ -10,19 +10,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
-from itemgraph.logs.formats.list_columns import list_lengths, lists_of
-from itemgraph.logs.formats.partitions import add_partition_columns
-from itemgraph.logs.formats.table import Derived, InputTable
+from itemgraph.logs.formats.nested import list_lengths, lists_of
+from itemgraph.logs.formats.table import Derived, InputTable, add_partition_columns
 from itemgraph.logs.ids import matches
 from itemgraph.logs.options import ReadOptions
 from itemgraph.logs.schema.columns import Roles, first_rows, roles_named
 from itemgraph.logs.schema.layouts import SHOWN
 from itemgraph.logs.schema.planning import layout_of, log_table
-from itemgraph.logs.shown.columns import SHOWN_ROLES, ShownTable, shown_roles, shown_table, words_in
-from itemgraph.logs.shown.joins import Join, column_called
+from itemgraph.logs.shown.columns import (
+    SHOWN_ROLES,
+    Join,
+    ShownTable,
+    downloaded_column,
+    shown_roles,
+    shown_table,
+    words_in,
+)
 from itemgraph.logs.side_tables.tables import files_of
 
 _MIND_LABEL = r"-[01]$"
@@ -41,7 +48,7 @@ def shown_tables(source: Any, log_options: ReadOptions) -> list[ShownTable]:
     else:
         tables = [shown_table(_opened(file, roles), roles) for file in _called(files, SHOWN) or files]
     if not tables:
-        raise ItemgraphError(f"{source} holds no table of what was shown.")
+        raise ItemgraphError(f"{path_without_people(source)} holds no table of what was shown.")
     for other in tables[1:]:
         if (other.columns.keys(), other.has_places) != (tables[0].columns.keys(), tables[0].has_places):
             raise ItemgraphError(
@@ -77,7 +84,7 @@ def _outbrain(clicks: File, folder: Sequence[File]) -> ShownTable:
     of_a_display = {"user": "uuid", "page": "document_id", "time": "timestamp"}
     displays = Join(table, _opened(events[0]), "display_id", of_a_display)
     ads = Join(table, _opened(promoted[0]), "ad_id", {"item": "document_id"})
-    own = {"list": column_called(table, "display_id"), "clicked": column_called(table, "clicked")}
+    own = {"list": downloaded_column(table, "display_id"), "clicked": downloaded_column(table, "clicked")}
     columns = displays.columns | ads.columns | own
     return ShownTable(table, columns, has_lists=False, has_places=False, joins=(displays, ads))
 
@@ -87,8 +94,8 @@ def _mind(file: File) -> ShownTable:
     options = ReadOptions(format="mind")
     table = log_table(file, options)
     layout_of(table, options)
-    impressions = column_called(table, "impressions")
-    columns = {role: column_called(table, role) for role in ("user", "time")}
+    impressions = downloaded_column(table, "impressions")
+    columns = {role: downloaded_column(table, role) for role in ("user", "time")}
     columns["item"] = table.add_column("impressions", Derived([impressions], _articles))
     rows = first_rows(table, [impressions])
     if rows and matches(rows[impressions], _MIND_LABEL).any():
