@@ -121,14 +121,6 @@ class GivenLists:
         return max(starts, default=None), untested
 
 
-def own_tables(given: Sequence[Any], taken: Iterable[str] = ()) -> dict[str, pd.DataFrame]:
-    return GivenLists.read(given, taken).tables
-
-
-def own_lists(tables: dict[str, pd.DataFrame], graph: ItemGraph, k: int) -> dict[str, Lists]:
-    return GivenLists(tables, {}, []).on(graph, k)
-
-
 def _read(source: Any) -> tuple[pd.DataFrame, str | None, list[Path]]:
     """The lists with their default, the date that `tune` gave them, and their files."""
     if isinstance(source, Result) and "lists_until" in source.data:

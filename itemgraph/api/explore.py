@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from itemgraph import __version__
-from itemgraph.api.engines import engines_of, log_wanted_by, own_lists, own_tables
+from itemgraph.api.engines import GivenLists, engines_of, log_wanted_by
 from itemgraph.api.options import EXPLORE
 from itemgraph.api.provenance import provenance
 from itemgraph.api.sources import opened, paths_in
@@ -77,9 +77,9 @@ def explore(source: Any, **options: Any) -> Explorer:
     shaping = ListOptions.among(options)
     seed = SeedOptions.among(options).seed
     engines = engines_of(chosen.engine or PAPER)
-    tables = own_tables(chosen.lists, [engine.name for engine in engines])
+    given = GivenLists.read(chosen.lists, [engine.name for engine in engines])
     titles = read_titles(chosen.titles)
-    most_items = chosen.items_for(len(engines) + len(tables))
+    most_items = chosen.items_for(len(engines) + len(given.tables))
 
     with opened(source, options, log_wanted_by(engines)) as evidence:
         graph = evidence.graph
@@ -89,7 +89,7 @@ def explore(source: Any, **options: Any) -> Explorer:
                 f"The map shows communities, and {reason}. "
                 f"Give more, or shrink the graph with {named('min_views')}."
             )
-        own = own_lists(tables, graph, chosen.k)
+        own = given.on(graph, chosen.k)
         mapped = np.arange(min(most_items, len(graph)))
         fitted = {engine.name: engine.fitted(evidence) if engine.fit else engine for engine in engines}
         ranked = Ranker(evidence, chosen.k, shaping, seed).each(list(fitted.values()), mapped)

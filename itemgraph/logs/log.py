@@ -157,6 +157,11 @@ class Log:
             return contents.fixed_categories
         return contents.index.categories(self._counts, self._filters.item_of, self.ids)
 
+    @property
+    def categories_vary(self) -> bool:
+        """Whether a view may give an item other categories, since its rows do not all name the same."""
+        return self._contents.fixed_categories is None and self._contents.index.categories_vary
+
     def before(self, moment: Any, workers: Workers | None = None) -> Log:
         """A view of the events before a moment."""
         return self._view(self._selection.before_tick(self._tick(moment)), workers)

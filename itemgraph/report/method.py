@@ -30,7 +30,7 @@ def title(kind: str, joint: str, settings: Data) -> str:
 
 
 def large_losses(log: Data) -> list[Paragraph]:
-    return []
+    return [Paragraph(loss["sentence"], "Left out.") for loss in log.get("losses", [])]
 
 
 def what_was_read(log: Data) -> Table:

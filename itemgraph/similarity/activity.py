@@ -86,7 +86,7 @@ def recent_views(events: Events, timeline: Timeline, scale: int) -> Faded:
     age = now - clock
     views = np.empty((LEVELS, events.items))
     for level, half_life in enumerate(half_lives(scale)):
-        remembered = age < FORGOTTEN * half_life
+        remembered = age < 2 * FORGOTTEN * half_life  # Older ones do not show even in the faintest count.
         item = item[remembered]
         age = age[remembered]
         views[level] = np.bincount(item, fading(age, half_life), events.items)

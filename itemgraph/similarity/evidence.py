@@ -13,7 +13,7 @@ from scipy import sparse
 from itemgraph.common.workers import R, Workers, local_workers
 from itemgraph.graph.building import NoTransitions, graph_of_log
 from itemgraph.graph.categories import Categories
-from itemgraph.graph.event_counts import NEVER_VIEWED, Events, ItemCounts, PairCounts, are_entries
+from itemgraph.graph.event_counts import FORGOTTEN, NEVER_VIEWED, Events, ItemCounts, PairCounts, are_entries
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import locate
 from itemgraph.logs.log import Log
@@ -95,7 +95,8 @@ class Evidence:
     def adds_up(self) -> bool:
         log = self.required_log
         filters = log.settings.get("min_views", 1) > 1 or log.settings.get("max_events")
-        return not filters and log.description.get("categories_from") != "communities"
+        regroups = log.categories_vary or log.description.get("categories_from") == "communities"
+        return not filters and not regroups
 
     @cached_property
     def history(self) -> History:
@@ -177,6 +178,7 @@ class Evidence:
         timeline = self.history.timeline(scale)
         now = timeline.events_until(self.until - 1)
         recent = self.own(self.total(recent_views, timeline, scale).at(now))
+        recent[recent < 2.0**-FORGOTTEN] = 0
         counts = self.item_counts
         first = np.where(counts.views > 0, counts.first, NEVER_VIEWED)
         # Narrowed, so that the order of the sums does not show.

@@ -24,6 +24,6 @@ def test_one_is_started_only_by_compiling_and_never_outlives_the_audit(
 
 def test_its_work_reaches_the_kernels_of_the_statistics_and_the_metrics(monkeypatch):
     monkeypatch.setattr("itemgraph.graph.triangles._count", triangles := Mock())
-    monkeypatch.setattr("itemgraph.evaluation.metrics.inputs._find_links", links := Mock())
+    monkeypatch.setattr("itemgraph.graph.event_counts._find_entries", links := Mock())
     compile_ahead._use_the_last_kernels()
     assert triangles.called and links.called

@@ -12,7 +12,7 @@ from log_helpers import build, categories, frame, moves, moves_by_pandas, steps
 
 import itemgraph as ig
 from itemgraph import ItemgraphError
-from itemgraph.api.engines import own_tables
+from itemgraph.api.engines import GivenLists
 from itemgraph.common.errors import Question, named
 from itemgraph.common.output import LEDGER
 from itemgraph.logs.formats import folders
@@ -162,7 +162,7 @@ def test_lists_that_are_named_after_their_settings_keep_those_names(write):
     files = [write(pairs, f"alpha={alpha}.csv") for alpha in (0.5, 0.9)]
     folders = [write(pairs, f"{name}/part.csv").parent for name in ("engine=als", "engine=bpr", "who=zelda")]
     names = ["alpha=0.5", "alpha=0.9", "engine=als", "engine=bpr", "who=<hidden>"]
-    assert list(own_tables(files + folders)) == names
+    assert list(GivenLists.read(files + folders).tables) == names
 
 
 def test_no_recorded_path_names_anybody(write, caplog):

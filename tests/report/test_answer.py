@@ -153,7 +153,7 @@ def test_a_tiny_log_gets_no_winner_and_a_caution(audited):
 
 def test_shuffled_baskets_have_no_next_click(audited):
     audit = audited("no categories").record
-    said = answer(replace(audit, log=audit.log | {"tied_share": 0.8, "equal_times": "shuffle"}))
+    said = answer(replace(audit, log=audit.log | {"baskets": True}))
     assert "another item of the basket" in said.why[0].text and "next" not in said.headline + said.why[0].text
 
 
@@ -215,3 +215,14 @@ def test_the_terminal_ends_with_the_answer_that_opens_the_report(run, ring, tmp_
     headline = audit.document().sections[0].title
     assert headline == "Listing where readers went next (Markov) finds the most next clicks"
     assert headline in shown.splitlines()[-24:]
+
+
+@pytest.mark.parametrize("robots", [0.0, 0.3])
+@pytest.mark.parametrize("job", [ig.audit, ig.tune])
+def test_a_large_loss_of_rows_is_said_beside_the_answer(job, robots):
+    log = shop(users=400).assign(item=lambda rows: "/page/" + rows["item"].astype(str))
+    log["user_agent"] = np.where(log["user"] < 400 * robots, "Googlebot/2.1", "Mozilla/5.0 Firefox/130.0")
+    said = job(log, engine="markov")._repr_html_()
+    share = log["user_agent"].str.contains("bot").mean()
+    assert (f"{share:.0%} of what looked like views" in said) == bool(robots)
+    assert ("Left out." in said) == bool(robots)

@@ -27,11 +27,10 @@ CASES = {
 def made_log(seed):
     """With reloads, users who come back, equal times, and items that change their category."""
     log = news(seed, users=900) if seed % 2 else shop(seed, users=700)
-    rng = np.random.default_rng(seed)
     log = pd.concat([log, log.sample(200, random_state=seed).assign(time=lambda rows: rows["time"] + 1)])
     log = log.assign(user=log["user"] % 500, time=log["time"] // 2 * 2).sort_values("time", kind="stable")
     changes = (log["time"] > log["time"].median()) & (seed % 3 == 0)
-    return log.assign(category=(log["item"] + changes * rng.integers(2, size=len(log))) % 4)
+    return log.assign(category=(log["item"] + changes * (log["time"] % 4 // 2)) % 4)
 
 
 def lists_of(evidence, engines):

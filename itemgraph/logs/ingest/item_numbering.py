@@ -164,6 +164,14 @@ class ItemIndex:
         entries = np.unique(self.item, return_index=True)[1]
         return entries[pc.sort_indices(self._text.take(entries)).to_numpy()]
 
+    @cached_property
+    def categories_vary(self) -> bool:
+        if not isinstance(self.category_rows, CategoryColumn):
+            return False
+        entries = pa.table({"item": self.item, "category": self.category_rows.categories}).filter(self.usable)
+        pairs = entries.group_by(["item", "category"]).aggregate([])
+        return len(pairs) > pc.count_distinct(entries["item"]).as_py()
+
     def categories(self, counts: np.ndarray, item_of: np.ndarray, ids: pd.Index) -> pd.DataFrame | None:
         """`item` and `category`, given each entry's events and what `ranked` made of them."""
         if self.category_rows is None:

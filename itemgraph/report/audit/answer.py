@@ -81,8 +81,7 @@ def answer(audit: Audit) -> Answer:
 
 def what_is_found(audit: Audit) -> str:
     """Where most transitions join items of one moment in a random order, there is no next click."""
-    is_baskets = audit.log.get("equal_times") == "shuffle" and audit.log.get("tied_share", 0) > 0.5
-    return "other items of the basket" if is_baskets else NEXT_CLICKS
+    return "other items of the basket" if audit.log.get("baskets") else NEXT_CLICKS
 
 
 def _headline(audit: Audit, scores: Scores, test: Accuracy) -> str:

@@ -83,7 +83,7 @@ class Engine:
         `lifetime` is the ticks for which lists are served before they are made again, where that is known.
         It is infinite if they never are.
         """
-        if self.needs_log and evidence.log is None:
+        if self.needs_log and evidence.whole.log is None:
             raise ItemgraphError(
                 f"The engine {self.name} learns from whole visits: give the log, not a graph."
             )

@@ -1,7 +1,7 @@
 """A user's function as an engine."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,9 @@ def own_engine(function: Callable[[ItemGraph], Any]) -> Engine:
 
     def build(evidence: Evidence) -> Scorer:
         graph = evidence.graph
-        copy = replace(graph, views=graph.views.copy(), moves=graph.moves.copy())  # The function may edit it.
+        parts = {field.name: getattr(graph, field.name) for field in fields(graph)}
+        # The function may edit what it is given.
+        copy = ItemGraph(**parts | {"views": graph.views.copy(), "moves": graph.moves.copy()})
         return Scorer.of_matrix(_score_matrix(name, function(copy), graph))
 
     return Engine(name, OWN, first_line(function) or "A function given in Python.", build)
