@@ -1,33 +1,39 @@
 """The options that shape lists."""
 
-import re
 from dataclasses import dataclass
-from importlib.resources import files
 
 from itemgraph.common.options import Options, option
 
 MOST_K = 1000
 MOST_DISCOUNT = 3.0
 
-# The files of `engines/` that declare engines, in the order of `--engine all`.
-ENGINE_FILES = ("paper", "link_prediction", "baselines", "sequence", "shared_users", "learned")
+# Every engine, in the order of `--engine all`, and whether it needs a log. The names are here, and not only
+# where the engines are declared, because importing those would make `--help` slow.
+ENGINE_NEEDS_LOG = {
+    "common_neighbors": False,
+    "adamic_adar": False,
+    "cosine": False,
+    "pearson": False,
+    "jaccard": False,
+    "resource_allocation": False,
+    "preferential_attachment": False,
+    "most_popular": False,
+    "trending": True,
+    "markov": False,
+    "sequential_rules": True,
+    "blend": True,
+    "user_item_cosine": True,
+    "rp3beta": True,
+    "learned": True,
+}
+PAPER = ("common_neighbors", "adamic_adar", "cosine", "pearson")
 
-
-def _engine_help() -> str:
-    """The engines' names, read from their source, because importing them would make `--help` slow."""
-    on_a_graph: list[str] = []
-    on_a_log: list[str] = []
-    for file in ENGINE_FILES:
-        source = (files(__package__) / "engines" / f"{file}.py").read_text("utf-8")
-        for arguments, name in re.findall(r"(?ms)^@engine\((.*?)\)\ndef (\w+)", source):
-            (on_a_log if "needs_log=True" in arguments else on_a_graph).append(name)
-    return (
-        f"Engines: {', '.join(on_a_graph[:4])} (the paper's four); {', '.join(on_a_graph[4:])}; "
-        f"and, from a log only, {', '.join(on_a_log)}."
-    )
-
-
-ENGINE_HELP = _engine_help()
+_ON_A_GRAPH = [name for name, needs_log in ENGINE_NEEDS_LOG.items() if not needs_log and name not in PAPER]
+_ON_A_LOG = [name for name, needs_log in ENGINE_NEEDS_LOG.items() if needs_log]
+ENGINE_HELP = (
+    f"Engines: {', '.join(PAPER)} (the paper's four); {', '.join(_ON_A_GRAPH)}; "
+    f"and, from a log only, {', '.join(_ON_A_LOG)}."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from graphs import as_nodes, dense_scores, graph_of, random_graph, random_visits
 from scipy import sparse
 
 import itemgraph as ig
-from itemgraph.similarity.engines import BASELINE, ENGINES, Engine
+from itemgraph.similarity.engines import BASELINE, ENGINES, Engine, declaration
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
@@ -89,3 +89,15 @@ def test_a_matrix_times_itself_need_not_be_symmetric():
     two_steps = engine_from(lambda evidence: Scorer(evidence.graph.moves, evidence.graph.moves))
     lists = ig.recommend(graph, lambda graph: graph.moves @ graph.moves)
     assert ig.score_pairs(graph, two_steps, lists)["score"].tolist() == lists["score"].tolist()
+
+
+def test_an_engine_must_be_in_the_registry_that_help_reads():
+    def unlisted(evidence):
+        pass
+
+    def cosine(evidence):
+        pass
+
+    for build, needs_log in ((unlisted, False), (cosine, True)):
+        with pytest.raises(LookupError, match="ENGINE_NEEDS_LOG"):
+            declaration.engine(BASELINE, needs_log=needs_log)(build)

@@ -1,14 +1,16 @@
 """The engines, by name. `declaration.py` says how to write one, and the other files hold them."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 from itemgraph.common.options import unknown
 from itemgraph.graph.itemgraph import ItemGraph
+
+# Importing a file declares its engines.
+from itemgraph.similarity.engines import baselines, learned, link_prediction, paper, sequence, shared_users  # noqa: F401
 from itemgraph.similarity.engines.declaration import (
     BASELINE,
-    ENGINES,
+    DECLARED,
     FILTERING,
     LINKS,
     OWN,
@@ -16,14 +18,11 @@ from itemgraph.similarity.engines.declaration import (
     Engine,
 )
 from itemgraph.similarity.engines.own import own_engine
-from itemgraph.similarity.options import ENGINE_FILES
+from itemgraph.similarity.options import ENGINE_NEEDS_LOG, PAPER
 
 __all__ = ["BASELINE", "ENGINES", "FILTERING", "LINKS", "OWN", "PAPER", "SEQUENCE", "Engine", "engine_of"]
 
-PAPER = ("common_neighbors", "adamic_adar", "cosine", "pearson")
-
-for file in ENGINE_FILES:
-    import_module(f"{__name__}.{file}")
+ENGINES = {name: DECLARED[name] for name in ENGINE_NEEDS_LOG}
 
 
 def engine_of(engine: str | Engine | Callable[[ItemGraph], Any]) -> Engine:

@@ -24,6 +24,7 @@ from scipy import sparse
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.options import unknown
 from itemgraph.similarity.evidence import Evidence
+from itemgraph.similarity.options import ENGINE_NEEDS_LOG
 from itemgraph.similarity.scorer import Candidates, Request, Scorer
 
 # The families.
@@ -104,7 +105,7 @@ class Engine:
         return scores
 
 
-ENGINES: dict[str, Engine] = {}
+DECLARED: dict[str, Engine] = {}
 
 
 def engine(
@@ -114,8 +115,10 @@ def engine(
 
     def declare(build: Build) -> Build:
         name = build.__name__
+        if ENGINE_NEEDS_LOG.get(name) != needs_log:
+            raise LookupError(f'Put "{name}": {needs_log} in ENGINE_NEEDS_LOG, in similarity/options.py.')
         defaults = inspect.getfullargspec(build).kwonlydefaults or {}
-        ENGINES[name] = Engine(name, family, first_line(build), build, needs_log, defaults, fit, basis)
+        DECLARED[name] = Engine(name, family, first_line(build), build, needs_log, defaults, fit, basis)
         return build
 
     return declare
