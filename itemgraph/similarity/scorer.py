@@ -61,7 +61,8 @@ class Scorer:
         outsiders: Outsiders = NO_OUTSIDERS,
     ) -> Scorer:
         """score(i, j) = scores[i, j] source_scale[i]"""
-        identity = sparse.eye_array(scores.shape[0], dtype=np.int32, format="csr")
+        rows = scores.shape[0]
+        identity = _ones(np.arange(rows + 1), np.arange(rows), rows)
         return cls(identity, scores, source_scale=source_scale, outsiders=outsiders)
 
     @classmethod
@@ -70,9 +71,10 @@ class Scorer:
     ) -> Scorer:
         """score(i, j) = scores[j] source_scale[i]. With no scale, a source that is no node has a list too."""
         nodes = len(scores) - len(outsiders.ids)
+        scored = np.flatnonzero(scores > 0)
         return cls(
-            sparse.csr_array(np.ones((nodes, 1), np.int32)),
-            sparse.csr_array((scores > 0)[np.newaxis].astype(np.int32)),
+            _ones(np.arange(nodes + 1), np.zeros(nodes, int), 1),
+            _ones(np.array([0, len(scored)]), scored, len(scores)),
             source_scale=1.0 if source_scale is None else source_scale,
             target_scale=scores,
             outsiders=outsiders,
@@ -113,6 +115,12 @@ class Candidates:
         sources = np.arange(nodes) if sources is None else np.unique(sources)
         scores = self.score(sources, request)
         scores.sort_indices()
-        rows = np.arange(len(sources))
-        row_of_source = sparse.csr_array((np.ones(len(rows)), (sources, rows)), (nodes, len(rows)))
+        starts = np.searchsorted(sources, np.arange(nodes + 1))
+        row_of_source = _ones(starts, np.arange(len(sources)), len(sources))
         return Scorer(row_of_source, scores, outsiders=self.outsiders, default=self.default)
+
+
+def _ones(starts: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
+    """A matrix with ones in these columns. scipy's other ways to make one take longer than a small search."""
+    parts = (np.ones(len(columns), np.int32), columns.astype(np.int32), starts.astype(np.int32))
+    return sparse.csr_array(parts, (len(starts) - 1, width))
