@@ -1,7 +1,7 @@
-"""On a first run, a second process compiles what an audit needs last, while the audit compiles the rest.
+"""On a first run, the audit compiles the search while a second process compiles nearly all the rest.
 
-numba compiles one kernel at a time in a process. The two meet only in its cache, so the audit never waits for
-the other, and loses nothing if that fails.
+numba compiles one kernel at a time in a process, and the search takes about as long as the others together.
+The two meet only in numba's cache, so the audit never waits for the other, and loses nothing if that fails.
 """
 
 import subprocess
@@ -11,60 +11,66 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
-from numba.core import event
+from scipy import sparse
 
-from itemgraph.api.graphs import stats
+from itemgraph.api.audit import audit
+from itemgraph.api.graphs import build_graph, stats
 from itemgraph.api.lists import evaluate
 from itemgraph.common import machine
-from itemgraph.common.workers import local_workers
-from itemgraph.evaluation.journeys import journeys
-from itemgraph.graph.building import graph_of_moves
-from itemgraph.similarity.lists import Lists
+from itemgraph.common.jit import compile_hooks
+from itemgraph.similarity.scorer import Scorer
+from itemgraph.similarity.topk.driver import query_of
+from itemgraph.similarity.topk.heap import tie_order
+from itemgraph.similarity.topk.product import product_of
+from itemgraph.similarity.topk.search import search_block
 
 LEAST_FREE_MEMORY = 2**30
 
 
-class _StartOnCompile(event.Listener):
-    process: subprocess.Popen[bytes] | None = None
-
-    def on_start(self, event: event.Event) -> None:
-        if self.process is None:
-            command = [sys.executable, "-P", "-m", __name__]  # -P: import nothing from the current folder.
-            silent = subprocess.DEVNULL
-            with suppress(OSError):
-                self.process = subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent)
-
-    def on_end(self, event: event.Event) -> None:
-        pass
-
-
 @contextmanager
 def compiling_ahead(threads: int | None) -> Iterator[None]:
-    """Start the second process as soon as anything is compiled, and end it on leaving."""
+    """Share the work out as soon as anything is compiled, and end the second process on leaving."""
     if (threads or machine.cores()) < 2 or machine.free_memory() < LEAST_FREE_MEMORY:
         yield
         return
-    starter = _StartOnCompile()
+    started: list[subprocess.Popen[bytes]] = []
+
+    def share_out() -> None:
+        compile_hooks.remove(share_out)
+        command = [sys.executable, "-P", "-m", __name__]  # -P: import nothing from the current folder.
+        silent = subprocess.DEVNULL
+        with suppress(OSError):
+            started.append(subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent))
+        _use_the_search()
+
+    compile_hooks.append(share_out)
     try:
-        with event.install_listener("numba:compile", starter):
-            yield
+        yield
     finally:
-        if starter.process:
-            starter.process.kill()
-            starter.process.wait()
+        if share_out in compile_hooks:
+            compile_hooks.remove(share_out)
+        for process in started:
+            process.kill()
+            process.wait()
 
 
-def _use_the_last_kernels() -> None:
-    """Those of the metrics, the journeys and the statistics, on a ring of a few items."""
-    items = np.arange(12)
-    following = np.roll(items, -1)
-    categories = pd.DataFrame({"item": items, "category": items // 4}).astype("str")
-    graph = graph_of_moves(items, np.ones(len(items)), items, following, categories)
-    table = pd.DataFrame({"source": items, "target": following})
-    evaluate(graph, table)
-    journeys(graph, {"ring": Lists.from_frame(table, graph, 1)}, 1, local_workers())
+def _use_the_search() -> None:
+    """On two items, and with no other kernel."""
+    weights = sparse.csr_array(np.ones((2, 2), np.int32))
+    query = query_of(product_of(Scorer(weights, weights)), tie_order(2, seed=0), np.ones(2, bool))
+    search_block(np.arange(2), query, 1)
+
+
+def _use_the_other_kernels() -> None:
+    """In the order in which an audit needs them, on visits that go round a ring of a few items."""
+    events = np.arange(48)
+    columns = {"user": events // 4, "item": (events - events // 4) % 12}
+    log = pd.DataFrame(columns).astype("str").assign(time=events, category=columns["item"] // 4)
+    graph = build_graph(log, category="category")
+    evaluate(graph, graph.edges[["source", "target"]])
     stats(graph)
+    audit(log, category="category")  # For any that are left, now that the search is ready.
 
 
 if __name__ == "__main__":
-    _use_the_last_kernels()
+    _use_the_other_kernels()

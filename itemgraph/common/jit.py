@@ -1,10 +1,9 @@
-"""How every hot loop is compiled."""
+"""How every hot loop is compiled. What needs more than numba's public calls is in `numba_internals.py`."""
 
 import inspect
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -12,35 +11,64 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, event
-from numba.extending import intrinsic, is_jitted, register_jitable
+from numba.extending import is_jitted, register_jitable
 
-from itemgraph.common.kernel_cache import KernelCache
 from itemgraph.common.progress import notes
 
-_FLAGS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _helpers: set[Callable[..., Any]] = set()
 
 
-class _CompileNotice(event.Listener):
-    """Says once why the run is slow. numba calls it only for what its cache does not have."""
-
-    told = False
-
-    def on_start(self, event: event.Event) -> None:
-        module = event.data["dispatcher"].py_func.__module__ or ""  # A function made by `exec` has none.
-        if not self.told and module.startswith("itemgraph."):
-            self.told = True
-            notes.info(
-                "Compiling for this machine. Each step takes some seconds the first time that it is used."
-            )
-
-    def on_end(self, event: event.Event) -> None:
-        pass
+@cache
+def _say_once_why_it_is_slow() -> None:
+    notes.info("Compiling for this machine. Each step takes some seconds the first time that it is used.")
 
 
-event.register("numba:compile", _CompileNotice())
+# Each is called before anything is compiled.
+compile_hooks: list[Callable[[], None]] = [_say_once_why_it_is_slow]
+
+
+def _run_compile_hooks() -> None:
+    for hook in list(compile_hooks):  # A hook may take itself off.
+        hook()
+
+
+def _cached_by_numba(function: Callable[..., Any], **flags: Any) -> Callable[..., Any]:
+    return numba.njit(cache=True, **flags)(function)
+
+
+def _no_prefetch(array: np.ndarray, position: int) -> None:
+    pass
+
+
+def _plain_max(array: np.ndarray, position: int, value: int) -> int:
+    held = array[position]
+    array[position] = max(held, value)
+    return held
+
+
+# `prefetch(array, position)` starts to fetch a cell into the cache. Any position is harmless.
+# `atomic_max(array, position, value)` raises a cell to the value, and gives what it held. Threads may share
+# the array only if HAS_INTERNALS.
+try:
+    from itemgraph.common import numba_internals
+
+    numba_internals.call_before_compiling(_run_compile_hooks)
+except Exception:  # A new release of numba may break that file in any way.
+    HAS_INTERNALS = False
+    _cached = _cached_by_numba
+    _NO_C_WRAPPER: dict[str, bool] = {}
+    _NO_REFERENCE_COUNTS: dict[str, bool] = {}
+    prefetch: Any = register_jitable(_no_prefetch)
+    atomic_max: Any = register_jitable(_plain_max)
+else:
+    HAS_INTERNALS = True
+    _cached = numba_internals.cached
+    _NO_C_WRAPPER = numba_internals.NO_C_WRAPPER
+    _NO_REFERENCE_COUNTS = numba_internals.NO_REFERENCE_COUNTS
+    prefetch = numba_internals.prefetch
+    atomic_max = numba_internals.atomic_max
+
+_FLAGS = {"error_model": "numpy", **_NO_C_WRAPPER}
 
 
 def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:
@@ -52,10 +80,10 @@ def kernel(function: Callable[..., Any], **extra: Any) -> Callable[..., Any]:
     # numba names a cache after the function and checks only that function's file, so a change in a helper
     # elsewhere would go unnoticed.
     function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
-    compiled = numba.njit(**flags)(function)
-    with suppress(RuntimeError):  # Neither the install nor the user's cache folder can be written.
-        compiled._cache = KernelCache(function)
-    return compiled
+    try:
+        return _cached(function, **flags)
+    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
+        return numba.njit(**flags)(function)
 
 
 @cache
@@ -71,12 +99,12 @@ def _fingerprint(name: str) -> int:
         ):
             homes.add(value.__module__)
     others = [_fingerprint(home) for home in sorted(homes - {name}) if home.startswith("itemgraph.")]
-    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + repr(others).encode())
+    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + repr((others, HAS_INTERNALS)).encode())
 
 
 def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that allocates nothing, and so is spared the reference counts that threads fight over."""
-    return kernel(function, _nrt=False)
+    return kernel(function, **_NO_REFERENCE_COUNTS)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -102,33 +130,3 @@ def mix(value: np.uint64) -> np.uint64:
 def lowest_bit(bits: np.uint32) -> int:
     """The position of the lowest bit that is set, read off that bit's exponent as a float."""
     return int(np.float32(bits & (~bits + np.uint32(1))).view(np.int32) >> 23) - 127
-
-
-def _hash32(typing: Any, value: Any, salt: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        hashed = builder.add(*arguments)
-        for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
-            folded = builder.xor(hashed, builder.lshr(hashed, cgutils.int32_t(shift)))
-            hashed = builder.mul(folded, cgutils.int32_t(factor))
-        return hashed
-
-    return numba.uint32(numba.uint32, numba.uint32), generate
-
-
-# Scrambles a value and a salt of 32 bits. numba would widen each step to 64, which makes vectors slow.
-hash32: Any = intrinsic(_hash32)
-
-
-def _prefetch(typing: Any, array: Any, position: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cell = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, arguments[1:])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + 3 * [cgutils.int32_t])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        read, keep_close, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-        builder.call(function, [builder.bitcast(cell, cgutils.voidptr_t), read, keep_close, data])
-
-    return numba.void(array, position), generate
-
-
-# Starts to fetch a cell of an array into the cache. Any position is harmless.
-prefetch: Any = intrinsic(_prefetch)

@@ -9,21 +9,23 @@ import pandas as pd
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError, in_units, named
-from itemgraph.graph.rows import Rows, no_rows, rows_of
+from itemgraph.graph.rows import Rows, rows_of
 from itemgraph.similarity.engines import ENGINES, Engine
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.scorer import Scorer
 from itemgraph.similarity.topk.caps import Caps, top_k_within
-from itemgraph.similarity.topk.driver import top_k
-from itemgraph.similarity.topk.product import ROUNDING, product_of, with_only_targets
-from itemgraph.similarity.topk.query import Found, Query
-from itemgraph.similarity.topk.shared_search import top_k_of_both
-from itemgraph.similarity.topk.tie_order import tie_order
+from itemgraph.similarity.topk.driver import NO_ROWS, query_of, top_k, top_k_of_both
+from itemgraph.similarity.topk.heap import tie_order
+from itemgraph.similarity.topk.product import ROUNDING, product_of
+from itemgraph.similarity.topk.search import Found
+from itemgraph.similarity.topk.selection import Query
 
 SHARING_A_SEARCH = (ENGINES["cosine"], ENGINES["pearson"])
 BYTES_PER_PLACE = 24
+SHARED_BYTES_PER_PLACE = 64  # A shared search makes longer lists, and holds two engines' at once.
+LEAST_MEMORY = 2**26  # So little is never refused.
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Ranker:
     def each(self, engines: Sequence[Engine], sources: np.ndarray | None = None) -> Iterator[Lists]:
         """Each engine's lists, in turn, for these nodes or else for all."""
         sources = np.arange(len(self.evidence.graph)) if sources is None else sources.astype(np.int64)
-        share = set(SHARING_A_SEARCH) <= set(engines) and not self._is_limited
+        has_room = SHARED_BYTES_PER_PLACE * len(sources) * (self.k + 1) <= self._memory
+        share = set(SHARING_A_SEARCH) <= set(engines) and has_room and not self._is_limited
         shared: dict[Engine, Lists] = {}
         for engine in engines:
             if share and engine in SHARING_A_SEARCH:
@@ -92,14 +95,12 @@ class Ranker:
             allowed &= self._within_reach(
                 self._weighed(scorer, scorer.target_scale * scorer.right.toarray()[0])
             )
-        if not allowed.all():
-            product = with_only_targets(product, allowed)
         seed = self.seed if self.options.ties == "random" else None
-        return Query(product, tie_order(len(allowed), seed), self._blocked_rows)
+        return query_of(product, tie_order(len(allowed), seed), allowed, self._blocked_rows)
 
     def _within_reach(self, scores: np.ndarray) -> np.ndarray:
         """Where all sources rank the targets alike, the few that can be in a list or be its runner-up."""
-        most_passed_over = 1 + np.diff(self._blocked_rows.start).max()  # The source itself is one.
+        most_passed_over = 1 + np.diff(self._blocked_rows.start).max(initial=0)  # The source itself is one.
         last = min(self.k + most_passed_over, len(scores) - 1)
         return scores >= -np.partition(-scores, last)[last] * (1 - ROUNDING)
 
@@ -146,7 +147,12 @@ class Ranker:
     @cached_property
     def _blocked_rows(self) -> Rows:
         blocked = self._blocked_pairs
-        return no_rows(len(self.evidence.graph)) if blocked is None else rows_of(blocked)
+        # The values are of no use, and each type of them would be compiled anew.
+        return NO_ROWS if blocked is None else rows_of(blocked)._replace(value=NO_ROWS.value)
+
+    @property
+    def _memory(self) -> int:
+        return max(self.evidence.workers.memory, LEAST_MEMORY)
 
     @property
     def _is_limited(self) -> bool:
@@ -167,18 +173,19 @@ class Ranker:
             )
         if len(scorer.outsiders.ids):
             categories = categories.with_outsiders(scorer.outsiders.ids, graph.item_categories)
+        most_lists = min(self.options.max_exposure or 0, len(graph))
         return Caps(
             rows_of(categories.member),
             most_same=self.k if most_same is None else min(most_same, self.k),
-            most_lists=min(self.options.max_exposure or 0, len(graph)),
+            room=np.full(scorer.right.shape[1] if most_lists else 0, most_lists, np.int32),
         )
 
     def _list_length(self, query: Query, sources: np.ndarray) -> int:
         """k, or less if there are not that many targets. Refuses lists that would not fit the memory."""
-        length = max(1, min(self.k, query.target_count - 1))
+        length = max(1, min(self.k, len(query.product.formula.target_scale) - 1))
         count = len(self._searched_for(sources))
         needed = BYTES_PER_PLACE * count * (length + 1)
-        if needed > max(self.evidence.workers.memory, 2**28):
+        if needed > self._memory:
             raise ItemgraphError(
                 f"Lists of {self.k:,} for {count:,} items need about {in_units(needed)}, which is "
                 f"more than {named('memory')}. Lower {named('k')}, "
@@ -189,8 +196,8 @@ class Ranker:
 
 def _ranks_alike(scorer: Scorer) -> bool:
     """Whether every source orders the targets by one row of scaled entries, as with `Scorer.of_items`."""
-    is_plain = not scorer.binary and scorer.sizes is None and not np.any(scorer.offset)
-    return is_plain and scorer.right.shape[0] == 1
+    has_one_row = scorer.right.shape[0] == 1
+    return has_one_row and not scorer.binary and scorer.sizes is None and not np.any(scorer.offset)
 
 
 def _cut(sources: np.ndarray, found: Found, length: int) -> Lists:

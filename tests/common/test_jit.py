@@ -4,8 +4,7 @@ import sys
 
 import numba
 
-import itemgraph.common.jit  # noqa: F401
-from itemgraph.common.kernel_cache import KernelCache
+from itemgraph.common import jit, numba_internals
 
 PROGRAM = """
 import logging, numpy
@@ -42,12 +41,32 @@ def test_the_cache_still_serves_if_numba_closes_the_short_cut_to_it(tmp_path, mo
         return 2 * x
 
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr("itemgraph.common.kernel_cache.rtsys", None)
+    monkeypatch.setattr("itemgraph.common.numba_internals.rtsys", None)
     for hits in (0, 1):
-        compiled = numba.njit(double)
-        compiled._cache = KernelCache(double)
+        compiled = numba_internals.cached(double)
         assert compiled(2) == 4
         assert compiled.stats.cache_hits.total() == hits
+
+
+WITHOUT_INTERNALS = """
+import sys
+sys.modules["itemgraph.common.numba_internals"] = None
+import numba, numpy, itemgraph as ig
+from itemgraph.common import jit
+from itemgraph.graph.building import graph_of_moves
+from itemgraph.similarity.topk.heap import add_to_shared
+items = numpy.arange(4)
+path = graph_of_moves(items, 9 - items, items[:-1], items[1:])
+heap = numpy.array([1, 3, 5])
+numba.njit(lambda heap: add_to_shared(heap, 4))(heap)
+print(jit.HAS_INTERNALS, *ig.score_pairs(path, "common_neighbors", [(0, 2), (0, 3)])["score"], *heap)
+"""
+
+
+def test_kernels_run_if_the_file_of_numbas_internals_fails_to_load():
+    assert jit.HAS_INTERNALS
+    run = subprocess.run([sys.executable, "-c", WITHOUT_INTERNALS], capture_output=True, check=True)
+    assert run.stdout.strip() == b"False 1.0 0.0 3 4 5"
 
 
 def test_another_programs_function_without_a_module_compiles():

@@ -1,12 +1,11 @@
 import pytest
 
 from itemgraph.similarity.topk import driver
-from itemgraph.similarity.topk.pruned import symmetric
 
 
-@pytest.fixture(params=["exhaustive", "pruned", "symmetric"], scope="module")
+@pytest.fixture(params=["plain", "indexed", "in pairs"], scope="module")
 def each_search(request):
-    """Left to itself, a small graph would always take the exhaustive one."""
+    """Left to itself, a small graph would never get an index."""
     return request.param
 
 
@@ -16,7 +15,8 @@ def forced_search(request, monkeypatch):
     if "each_search" not in request.fixturenames:
         return
     search = request.getfixturevalue("each_search")
-    monkeypatch.setattr(driver, "PRUNE_FROM_PRODUCTS", 10**18 if search == "exhaustive" else 0)
-    monkeypatch.setattr(driver, "PRUNE_FROM_TERM_LENGTH", 0)
-    monkeypatch.setattr(symmetric, "LEAST_SHARE_ADDED", 0 if search == "symmetric" else 2)
-    monkeypatch.setattr(symmetric, "SAMPLE", 2)
+    monkeypatch.setattr(driver, "INDEX_FROM_PRODUCTS", 10**18 if search == "plain" else 0)
+    monkeypatch.setattr(driver, "INDEX_ENTRY_COST", 0)
+    monkeypatch.setattr(driver, "PAIRS_FROM_SHARE_ADDED", 0 if search == "in pairs" else 2)
+    monkeypatch.setattr(driver, "LEAST_ROUND_COST", 0)
+    monkeypatch.setattr(driver, "SAMPLE", 1)

@@ -8,15 +8,12 @@ from graphs import random_graph, random_visits
 
 import itemgraph as ig
 from itemgraph.common import cluster
-from itemgraph.similarity.topk import driver, exhaustive
-from itemgraph.similarity.topk.pruned import search as pruned
+from itemgraph.similarity.topk import driver
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(driver, "BLOCK_PRODUCTS", (10**5, 10**5))
-    monkeypatch.setattr(driver, "BLOCK_TERMS", (1000, 1000))
-    monkeypatch.setattr(pruned, "BATCH_TERMS", 1000)
+    monkeypatch.setattr(driver, "BLOCK_COSTS", (2 * 10**5, 2 * 10**5))
     monkeypatch.setattr(cluster, "LARGE_BYTES", 1000)
 
 
@@ -52,14 +49,14 @@ def test_a_killed_worker_changes_nothing(client, graph, tmp_path, monkeypatch):
     expected, died = ig.recommend(graph, "cosine"), str(tmp_path / "died")
 
     def die_once(block, *shared):
-        from itemgraph.similarity.topk.exhaustive import search_block
+        from itemgraph.similarity.topk.search import search_block
 
-        if 500 in block[0] and not Path(died).exists():
+        if 500 in block and not Path(died).exists():
             Path(died).touch()
             os._exit(1)
         return search_block(block, *shared)
 
-    monkeypatch.setattr(exhaustive, "search_block", die_once)
+    monkeypatch.setattr(driver, "search_block", die_once)
     pd.testing.assert_frame_equal(ig.recommend(graph, "cosine", scheduler=client), expected)
     assert Path(died).exists()
 

@@ -1,7 +1,9 @@
 """Each search gives exactly what sorting every score would."""
 
+import tracemalloc
 from collections import Counter
 from functools import cache
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -13,32 +15,30 @@ from scipy import stats
 
 import itemgraph as ig
 from itemgraph.common.jit import kernel
+from itemgraph.common.workers import Workers
 from itemgraph.graph.building import graph_of_moves
 from itemgraph.similarity.engines import ENGINES
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
-from itemgraph.similarity.topk import driver, heap, tie_order
-from itemgraph.similarity.topk.pruned import index, symmetric
-from itemgraph.similarity.topk.pruned import search as pruned
-from itemgraph.similarity.topk.pruned.workspace import indexed
+from itemgraph.similarity.topk import caps, driver, heap, index
 
 ON_A_GRAPH = [*PAPER, "jaccard", "resource_allocation", "preferential_attachment", "most_popular", "markov"]
 
-# Several tiles, dense hubs, cells too large for a byte, sums too large for 16 bits, and crowds of ties.
+# Several ranges, dense hubs, cells too large for a byte, sums too large for 16 bits, and crowds of ties.
 LARGER = [(1500, 30000, 1.0, 1000), (2000, 2500, 2.0, 1), (1500, 6000, 1.3, 5), (700, 60000, 0.0, 10**7)]
 
 
 @kernel
-def places(seed, source, nodes, bits):
-    key = tie_order.key_of(seed, source)
-    return np.array([tie_order.place_of(np.uint32(node), key, bits) for node in range(nodes)])
+def tie_ranks(seed, source, nodes, bits):
+    salt = heap.salt_of(seed, source)
+    return np.array([heap.rank_of(np.uint32(node), salt, bits) for node in range(nodes)])
 
 
 def random_rankings(scores, seed, depth=None):
     nodes = len(scores)
-    bits = tie_order.tie_order(nodes, seed).bits
-    return rankings(scores, depth, lambda source: places(seed, source, nodes, bits))
+    bits = heap.tie_order(nodes, seed).bits
+    return rankings(scores, depth, lambda source: tie_ranks(seed, source, nodes, bits))
 
 
 @cache
@@ -78,12 +78,12 @@ def brim_case(heaviest):
     source, target = np.repeat(np.arange(2 * leaves), weight.ravel()) // 2, np.arange(2 * leaves) % 2
     views = np.r_[np.ones(leaves), 9, 9]
     graph = graph_of_moves(np.arange(leaves + 2), views, source, leaves + target.repeat(weight.ravel()))
-    # The hubs are far heavier than the leaves, so only later tiles come near the brim.
+    # The hubs are far heavier than the leaves, so only later ranges come near the brim.
     return graph, rankings(dense_scores(graph, "cosine"), 10)
 
 
-@pytest.mark.parametrize("heaviest", [(2, 15), (9, 13), (1, 16), (5, 254), (30, 254), (181, 181), (182, 182)])
-def test_dots_at_the_brim_of_8_and_16_bits_are_exact(each_search, heaviest):
+@pytest.mark.parametrize("heaviest", [(5, 254), (5, 255), (5, 256), (181, 181), (182, 182)])
+def test_entries_at_the_brim_of_8_bits_and_dots_at_that_of_16_are_exact(each_search, heaviest):
     graph, expected = brim_case(heaviest)
     assert as_nodes(graph, ig.recommend(graph, "cosine", ties="popular")) == expected
 
@@ -119,10 +119,9 @@ def test_lists_do_not_depend_on_how_the_work_is_cut(each_search, engine, monkeyp
     whole = ig.recommend(graph, engine, threads=1)
     alone = ig.recommend(graph, engine, items=graph.ids[-5])
     pd.testing.assert_frame_equal(alone, whole[whole["source"] == graph.ids[-5]].reset_index(drop=True))
-    monkeypatch.setattr(driver, "BLOCK_PRODUCTS", (10**4, 10**4))
-    monkeypatch.setattr(pruned, "BATCH_TERMS", 100)
-    monkeypatch.setattr(index, "WIDEST_TILE", index.CHUNK)
-    monkeypatch.setattr(index, "SHORTEST_HUB", 4)
+    monkeypatch.setattr(driver, "BLOCK_COSTS", (10**5, 10**5))
+    monkeypatch.setattr(driver, "ROUNDS", 3)
+    monkeypatch.setattr(index, "MOST_HUBS", 3)
     pd.testing.assert_frame_equal(ig.recommend(graph, engine, threads=5), whole, check_exact=True)
     assert not ig.recommend(graph, engine, seed=1).equals(whole)
 
@@ -135,11 +134,12 @@ def star(leaves):
     ("shape", "engine", "expected"),
     [("zipf", "cosine", True), ("zipf", "common_neighbors", False), ("star", "cosine", False)],
 )
-def test_each_pair_is_taken_once_only_where_nothing_can_be_skipped(shape, engine, expected):
-    graph = star(3000) if shape == "star" else ig.build_graph(random_visits(0, items=5000, events=40000))
-    ranker = Ranker(Evidence(graph), 10)
-    query = indexed(ranker._query(ENGINES[engine].scorer(ranker.evidence)))
-    assert symmetric.pays(query, np.arange(len(graph)), 10) == expected
+def test_each_pair_is_taken_once_only_where_nothing_can_be_skipped(shape, engine, expected, monkeypatch):
+    graph = star(3000) if shape == "star" else ig.build_graph(random_visits(0, items=20000, events=150000))
+    monkeypatch.setattr(driver, "INDEX_FROM_PRODUCTS", 0)
+    monkeypatch.setattr(driver, "_search_in_pairs", in_pairs := Mock(wraps=driver._search_in_pairs))
+    ig.recommend(graph, engine)
+    assert in_pairs.called == expected
 
 
 def test_the_leaves_of_a_hub_spread_their_recommendations():
@@ -194,7 +194,8 @@ def test_limits_take_the_best_that_they_allow(graph, engine, k, most_same, cap):
 
 @pytest.mark.parametrize("engine", [*PAPER, "jaccard", "most_popular", "markov"])
 def test_a_cap_stays_exact_as_full_targets_are_taken_out(engine, monkeypatch):
-    monkeypatch.setattr(pruned, "BATCH_TERMS", 500)
+    monkeypatch.setattr(caps, "TURN_COST", 2 * 10**5)
+    monkeypatch.setattr(driver, "INDEX_ENTRY_COST", 0)
     graph = random_graph(4, 1500, 6000, 1.3, 5)
     ranked = random_rankings(dense_scores(graph, engine), 7)
     for cap in (1, 12):
@@ -205,9 +206,49 @@ def test_a_cap_stays_exact_as_full_targets_are_taken_out(engine, monkeypatch):
             taken = candidates[exposure[candidates] < cap][:10]
             exposure[taken] += 1
             expected.append(taken.tolist())
-        assert as_nodes(graph, ig.recommend(graph, engine, max_exposure=cap, seed=7)) == expected
+        for index_from in (0, 10**18) if engine in PAPER else (10**18,):
+            monkeypatch.setattr(driver, "INDEX_FROM_PRODUCTS", index_from)
+            assert as_nodes(graph, ig.recommend(graph, engine, max_exposure=cap, seed=7)) == expected
 
 
 def test_a_category_limit_needs_categories():
     with pytest.raises(ig.ItemgraphError, match="needs categories"):
         ig.recommend(graph_of("A B C"), "cosine", max_same_category=1)
+
+
+@cache
+def crowd_case(engine):
+    """Most items hang on one to three hubs, so a source ties with hundreds, at the ceiling too."""
+    leaf, hub = np.nonzero(np.random.default_rng(0).random((2000, 4)) < [0.8, 0.6, 0.3, 0.02])
+    ends = np.c_[np.r_[leaf + 4, 4:304], np.r_[hub, 304:604]].ravel()
+    events = np.arange(len(ends))
+    graph = ig.build_graph(pd.DataFrame({"user": events // 2, "item": ends, "time": events}))
+    return graph, random_rankings(dense_scores(graph, engine), 7, 2)
+
+
+@pytest.mark.parametrize("engine", ["common_neighbors", "adamic_adar", "cosine", "jaccard"])
+def test_crowds_of_ties_are_exact(each_search, engine):
+    graph, expected = crowd_case(engine)
+    assert as_nodes(graph, ig.recommend(graph, engine, 2, seed=7)) == expected
+
+
+def test_a_small_budget_shrinks_the_working_memory_and_changes_no_list(monkeypatch):
+    monkeypatch.setattr(driver, "INDEX_FROM_PRODUCTS", 0)
+    monkeypatch.setattr(driver, "BLOCK_COSTS", (10**5, 10**5))
+    graph = random_graph(2, 3000, 60000, 1.0, 5)
+    allowed = np.arange(len(graph)) % 3 > 0
+    scorer = ENGINES["cosine"].scorer(Evidence(graph))
+
+    def lists_and_peak(memory):
+        ranker = Ranker(Evidence(graph, workers=Workers(16, memory)), 1, allowed=lambda ids: allowed)
+        tracemalloc.start()
+        targets = ranker.lists("cosine", scorer, np.arange(len(graph))).targets
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return targets.tolist(), peak
+
+    ig.recommend(graph, "cosine", 1)  # Compiles.
+    roomy, roomy_peak = lists_and_peak(10**9)
+    tight, tight_peak = lists_and_peak(10**6)
+    assert tight == roomy
+    assert tight_peak < 10**6 < roomy_peak / 2

@@ -9,6 +9,7 @@ from itemgraph.graph.rows import Rows, rows_of
 from itemgraph.similarity.scorer import Scorer
 
 ROUNDING = 2.0**-22  # More than the share by which a float32 is off.
+_UNUSED = np.zeros(0)
 
 
 class Formula(NamedTuple):
@@ -16,8 +17,8 @@ class Formula(NamedTuple):
 
     source_scale: np.ndarray
     target_scale: np.ndarray  # The discount is folded in.
-    offset: np.ndarray  # For an overlap, the sizes.
-    discount: np.ndarray
+    offset: np.ndarray  # For an overlap, the sizes. Empty if there is none.
+    discount: np.ndarray  # Empty but for an overlap.
     gain: float
     least_offset: float  # Over all targets, times their scale.
     has_offset: bool
@@ -36,42 +37,45 @@ class Product(NamedTuple):
 
 
 def product_of(scorer: Scorer) -> Product:
-    left = scorer.left
-    right = scorer.right
-    if left.dtype != right.dtype:  # Each pair of types would be compiled anew.
-        left = left.astype(np.float64, copy=False)
-        right = right.astype(np.float64, copy=False)
-    middle = _filled(scorer.middle, right.shape[0])
-    return Product(
-        rows_of(left), middle, rows_of(right), scorer.binary, scorer.symmetric, _formula_of(scorer)
-    )
+    left = rows_of(scorer.left)
+    right = left if scorer.right is scorer.left else rows_of(scorer.right)
+    if left.value.dtype != right.value.dtype:  # Each pair of types would be compiled anew.
+        left = left._replace(value=left.value.astype(np.float64, copy=False))
+        right = right._replace(value=right.value.astype(np.float64, copy=False))
+    middle = _filled(scorer.middle, scorer.right.shape[0])
+    return Product(left, middle, right, scorer.binary, scorer.symmetric, _formula_of(scorer))
 
 
 def _formula_of(scorer: Scorer) -> Formula:
     targets = scorer.right.shape[1]
+    is_overlap = scorer.sizes is not None
     offset = scorer.offset
     source_scale = scorer.source_scale
     target_scale = scorer.target_scale
     if scorer.sizes is not None:  # An overlap is bounded through the cosine of the two sets.
         offset = scorer.sizes
         source_scale = target_scale = scorer.sizes**-0.5
-    discounted_scale = _filled(target_scale * scorer.discount, targets)
+    has_offset = bool(np.count_nonzero(offset))
+    discount = np.asarray(scorer.discount)
+    discounted_scale = _filled(target_scale * discount, targets)
     return Formula(
         source_scale=_filled(source_scale, scorer.left.shape[0]),
         target_scale=discounted_scale,
-        offset=_filled(offset, targets),
-        discount=_filled(scorer.discount, targets),
+        offset=_filled(offset, targets) if has_offset else _UNUSED,
+        discount=_filled(discount, targets) if is_overlap else _UNUSED,
         gain=float(scorer.gain),
-        least_offset=float((discounted_scale * offset).min()),
-        has_offset=bool(np.any(offset)),
-        is_overlap=scorer.sizes is not None,
-        is_discounted=bool(np.any(np.not_equal(scorer.discount, 1))),
-        ceiling=float(scorer.ceiling * np.max(scorer.discount)),
+        least_offset=float((discounted_scale * offset).min()) if has_offset else 0.0,
+        has_offset=has_offset,
+        is_overlap=is_overlap,
+        is_discounted=bool(np.count_nonzero(discount != 1)),
+        ceiling=float(scorer.ceiling * discount.max()),
     )
 
 
 def _filled(values: np.ndarray | float, length: int) -> np.ndarray:
-    return np.full(length, values, dtype=np.float64)
+    if np.ndim(values):
+        return np.require(values, np.float64, ["C_CONTIGUOUS", "WRITEABLE"])  # Others would be compiled anew.
+    return np.full(length, values, np.float64)
 
 
 def has_whole_dots(product: Product) -> bool:
@@ -104,5 +108,7 @@ def least_scaled_dot(formula: Formula, source: Any, score: Any) -> Any:
     if formula.is_overlap:
         cosine = score if formula.is_discounted else 2 * score / (1 + score)
         return cosine / formula.source_scale[source]
-    offset = formula.offset[source] * formula.least_offset
-    return (score / formula.source_scale[source] + offset) / formula.gain
+    centred = score / formula.source_scale[source]
+    if formula.has_offset:
+        centred += formula.offset[source] * formula.least_offset
+    return centred / formula.gain
