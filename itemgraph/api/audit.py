@@ -124,7 +124,9 @@ class Auditor:
         titles = matched_titles(self.titles, graph)
         shown = self.shown.measure(evidence, cutoffs)
         click_rows, accuracy, untested_because = self._test(evidence, engines, own)
+        evidence.forget()
         lists = self.lists(evidence, engines) | own
+        evidence.forget()
         evaluations = self.evaluate(evidence, lists, shown)
         # Much of both the statistics and the next steps takes one core, so they run side by side.
         wait_for_statistics = evidence.workers.beside(graph_statistics, graph, evidence.workers, self.seed)
@@ -133,6 +135,7 @@ class Auditor:
         steps = list_graphs = None
         if (self.options.sources or len(graph)) >= len(graph):  # A journey may come to any item.
             steps, list_graphs = journeys(graph, lists, max(cutoffs), evidence.workers, titles)
+        evidence.workers.tidy()
         compared = comparisons(evaluations, audited, cutoffs)
         overlapping = overlaps(graph, lists, max(cutoffs))
         detailed = details(evaluations, audited, min(cutoffs), titles)

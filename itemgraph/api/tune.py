@@ -146,23 +146,28 @@ def tune(source: Any, **options: Any) -> TuneResult:
         test = Backtest.of(evidence, asked.refit, start, constraints.rules.stock)
         found = _chosen_before(test, constraints, aim, engines, max_age, asked.refit)
         engine = engines[found.setting.engine.name]
-        final_setting = replace(found.setting, engine=refitted[engine.name]())
-        shipping = workers.beside(_made, to_ship, final_setting, asked.refit, aim, max_age is None)
+
+        def lists_to_ship() -> tuple[Recommender, Trial | None, list[str]]:
+            setting = replace(found.setting, engine=refitted[engine.name]())
+            recommender, trial = shipped(to_ship, setting, asked.refit, aim, age_was_chosen=max_age is None)
+            return recommender, trial, missed_limits(recommender, trial)
+
+        shipping = workers.beside(lists_to_ship)
         on_test = tested(test, constraints, found.setting, live, untested)
         turns_over = test.required_past.activity.turns_over
         unavailable_share = test.unavailable_share
         del test, constraints, ranker  # The past need not be held beside the last step.
         evidence.forget()
-        recommender, trial = shipping()
+        recommender, trial, missed = shipping()
+        apart.forget()
 
         chosen = _keywords(replace(recommender.setting, engine=engine), options)
         recorded = {name: plain_paths(value) for name, value in _recordable(chosen).items()}
         summary = summary_of(recommender, trial, recorded | {"engine": engine.name})
         model = model_of(recommender.setting.engine)
-        makers = [
-            replace(engine, name=name)
-            for name in (CHOSEN, UNLIMITED)[: 1 + bool(found.setting.limits.by_metric)]
-        ]
+        makers = [replace(engine, name=CHOSEN)]
+        if found.setting.limits.by_metric:
+            makers.append(replace(engine, name=UNLIMITED))
         record = Tuning(
             **with_ends(provenance("tune", source, graph, _recordable(options), TUNE), evidence),
             graph={"nodes": len(graph)},
@@ -175,7 +180,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
             lists_until=_end_of(evidence),
             cost=on_test.cost,
             crowding_when_fresh=on_test.crowding_when_fresh,
-            met=found.met and not missed_limits(recommender, trial),
+            met=found.met and not missed,
             met_on_validation=found.met,
             limits_hold_on_test=on_test.limits_hold,
             clicks_to_unavailable=unavailable_share,
@@ -201,18 +206,14 @@ def _chosen_before(
     """The best setting by the clicks before the test, with its engine fitted to all of those."""
     past = constraints.as_of(test.required_past)
     as_tested = NEVER if refit is None and len(test.schedule) == 1 and not test.is_dated else refit
-    trials = Trials(past, as_tested, {CROWDING, *aim.metrics})
+    biases = {CROWDING, *aim.metrics}
     if len(engines) == 1:  # There is no choice of engine for its own clicks to sway, so one fit serves twice.
-        return best_setting(trials, past, aim, [test.fitted(*engines.values())], max_age)
+        engine = test.fitted(*engines.values())
+        return best_setting(Trials(past, as_tested, biases), past, aim, [engine], max_age)
+    trials = Trials(past, as_tested, biases)
     found = best_setting(trials, past, aim, list(map(trials.backtest.fitted, engines.values())), max_age)
     engine = test.fitted(engines[found.setting.engine.name])
     return replace(found, setting=replace(found.setting, engine=engine))
-
-
-def _made(*arguments: Any) -> tuple[Recommender, Trial | None]:
-    recommender, trial = shipped(*arguments)
-    recommender.selection.lists  # noqa: B018
-    return recommender, trial
 
 
 def _workers_for_steps(constraints: Constraints, engines: Mapping[str, Engine]) -> Workers:

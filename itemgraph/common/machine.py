@@ -1,5 +1,7 @@
 """The cores and the memory that this process may use, which in a container are fewer than the host's."""
 
+import ctypes
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -7,9 +9,14 @@ from typing import NamedTuple
 
 import joblib
 import psutil
+import pyarrow as pa
 
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+WORTH_RELEASING = 2**25
+
+_least_held = 0  # Since memory was last released.
+_TRIM_HEAP = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 class _MemoryFiles(NamedTuple):
@@ -46,6 +53,23 @@ def free_memory() -> int:
         with suppress(OSError, ValueError):  # Its figures are hidden from us, or its limit has been lifted.
             free = min(free, _free_in(group, files))
     return free
+
+
+def release_memory(beyond: int = 0) -> None:
+    """Give what has been freed back to the system, if the process holds more than so many bytes.
+
+    Arrow and glibc each keep what is freed, and neither lends it to the other.
+    """
+    global _least_held
+    process = psutil.Process()
+    held = process.memory_info().rss
+    _least_held = min(_least_held, held)
+    if beyond and held < max(beyond, _least_held + WORTH_RELEASING):
+        return
+    pa.default_memory_pool().release_unused()
+    if _TRIM_HEAP:
+        _TRIM_HEAP(0)
+    _least_held = process.memory_info().rss
 
 
 @cache

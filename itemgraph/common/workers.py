@@ -49,6 +49,11 @@ class Workers:
             yield from map(Future.result, _started_ahead(futures, 2 * self.threads))
         finally:
             pool.shutdown(cancel_futures=True)
+            self.tidy()
+
+    def tidy(self) -> None:
+        """Give freed memory back, if the process has grown to the budget. Taking it again costs time."""
+        machine.release_memory(beyond=self.memory)
 
     def beside(self, function: Callable[..., R], *arguments: Any) -> Callable[[], R]:
         """Start one long call on a thread of its own, and give the function that waits for its result.

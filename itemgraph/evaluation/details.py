@@ -276,7 +276,7 @@ def examples(graph: ItemGraph, asked: np.ndarray, offers: Mapping[str, Offers]) 
 def _example_sources(graph: ItemGraph, asked: np.ndarray, offers: Mapping[str, Offers]) -> list[int]:
     has_list = np.zeros(len(graph), bool)
     for one in offers.values():
-        has_list[one.sources] |= np.diff(one.counts.indptr) > 0
+        has_list[one.sources] |= one.lengths > 0
     candidates = np.sort(asked[has_list[asked]] if has_list[asked].any() else asked)
     return list(dict.fromkeys(int(candidates[int(depth * len(candidates))]) for depth in DEPTHS))
 

@@ -85,7 +85,7 @@ class Evaluator:
         """The metrics of any counted pairs."""
         metrics = [metric for metric in METRICS.values() if only is None or metric.name in only]
         tallies = self._tallies(offers, metrics)
-        anything_listed = offers.counts.nnz > 0
+        anything_listed = bool(offers.lengths.any())
         evaluation = self._weighed(offers, offers.k, tallies, offers.weights)
         tallied = set(tallies)
         for metric in metrics:
@@ -137,7 +137,7 @@ class Evaluator:
         if share.needs_categories and not len(table.offers.categories.names):
             return undefined(NO_CATEGORIES)
         if share.needs_category_graph and self._category_graph is None:
-            table.tallies.pop(share.name, None)  # It took no two categories for adjacent.
+            table.tallies.pop(share.name, None)  # Without that graph, the tally is wrong.
             return undefined(TOO_LARGE)
         tally = table.tallies[share.name]
         wholes = table.weights * tally.whole
@@ -154,14 +154,7 @@ class Evaluator:
             for metric in metrics:
                 if isinstance(metric, Share) and (tally := metric.compute(pairs)):
                     pieces.setdefault(metric.name, []).append(tally)
-        tallies = {}
-        wholes: dict[int, np.ndarray] = {}  # Most shares have the same one, which is kept once.
-        for name, blocks in pieces.items():
-            key = id(blocks[0].whole)
-            if key not in wholes:
-                wholes[key] = _joined([block.whole for block in blocks])
-            tallies[name] = Tally(_joined([block.part for block in blocks]), wholes[key])
-        return tallies
+        return {name: Tally.joined(blocks) for name, blocks in pieces.items()}
 
     def _weighed(
         self,
@@ -184,13 +177,6 @@ def metric_rows(evaluations: Evaluations) -> list[MetricRow]:
 def per_item_frame(evaluations: Evaluations) -> pd.DataFrame:
     frames = {key: evaluation.per_item() for key, evaluation in evaluations.items()}
     return pd.concat(frames, names=["engine", "k"]).reset_index(["engine", "k"]).reset_index(drop=True)
-
-
-def _joined(blocks: Sequence[np.ndarray]) -> np.ndarray:
-    """One array. If all its entries are equal, as they often are, it takes no memory."""
-    joined = np.concatenate(blocks)
-    is_constant = len(joined) and (joined == joined[0]).all()
-    return np.broadcast_to(joined[0], len(joined)) if is_constant else joined
 
 
 def _is_weighted(metric: Metric) -> bool:

@@ -24,19 +24,17 @@ class Offers:
 
     Attributes:
         sources: nodes of the graph, none of them twice.
-        counts: a row for each source, and a column for each of the `ids`. They may be fractions.
+        pairs: the `counts`; or lists, of which the first `k` places count.
         categories: those of the `ids`.
         ids: the nodes, and then any targets that are no nodes.
         weights: what each source weighs, where that is known, as for lists that were really shown.
-        lists: the lists whose first `k` places these are, if any.
     """
 
     sources: np.ndarray
-    counts: sparse.csr_array
+    pairs: sparse.csr_array | Lists
     categories: Categories
     ids: pd.Index
     weights: np.ndarray | None = None
-    lists: Lists | None = None
     k: int | None = None
 
     @classmethod
@@ -51,17 +49,40 @@ class Offers:
         if len(lists.outsiders):
             ids = ids.append(lists.outsiders)
             categories = categories.with_outsiders(lists.outsiders, graph.item_categories)
-        places = lists.targets[:, :k]
+        return cls(lists.sources, lists, categories, ids, k=k)
+
+    @property
+    def lists(self) -> Lists | None:
+        return self.pairs if isinstance(self.pairs, Lists) else None
+
+    @property
+    def counts(self) -> sparse.csr_array:
+        """A row for each source, and a column for each of the `ids`. They may be fractions."""
+        return self.counts_in(slice(len(self.sources)))
+
+    def counts_in(self, rows: slice) -> sparse.csr_array:
+        """Those of lists are made when they are needed, since they take as much room as the lists."""
+        if not isinstance(self.pairs, Lists):
+            is_all = range(len(self.sources))[rows] == range(len(self.sources))
+            return self.pairs if is_all else self.pairs[rows]
+        places = self.pairs.targets[rows, : self.k]
         targets = places[places >= 0]
-        starts = np.append(0, np.cumsum((places >= 0).sum(axis=1)))
+        starts = np.append(0, np.cumsum(self.lengths[rows]))
         starts = starts.astype(np.min_scalar_type(-1 - len(targets)))  # Else scipy widens the targets too.
-        counts = sparse.csr_array((np.ones(len(targets), np.int32), targets, starts), (len(places), len(ids)))
-        return cls(lists.sources, counts, categories, ids, lists=lists, k=k)
+        ones = np.ones(len(targets), np.int32)
+        return sparse.csr_array((ones, targets, starts), (len(places), len(self.ids)))
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """How many targets each source has."""
+        if isinstance(self.pairs, Lists):
+            return np.count_nonzero(self.pairs.targets[:, : self.k] >= 0, axis=1).astype(np.int32)
+        return np.diff(self.pairs.indptr)
 
     @cached_property
     def totals(self) -> np.ndarray:
         """Each source's counts added up, or 1 if it has none."""
-        totals = row_sums(self.counts)
+        totals = self.lengths if self.lists else row_sums(self.counts)
         return np.where(totals > 0, totals, 1)
 
     def names_of(self, items: Sequence[int]) -> list[str]:
@@ -69,9 +90,8 @@ class Offers:
 
     def blocks(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         """Some rows and their counts at a time, so that what is worked out for each pair stays small."""
-        for rows in blocks_of(np.diff(self.counts.indptr), max(BLOCK_PAIRS, len(self.ids))):
-            is_all = rows.stop - rows.start == len(self.sources)
-            yield rows, self.counts if is_all else self.counts[rows]
+        for rows in blocks_of(self.lengths, max(BLOCK_PAIRS, len(self.ids))):
+            yield rows, self.counts_in(rows)
 
     def received(self, weights: np.ndarray) -> np.ndarray:
         """What each of the `ids` gets, when each source splits its weight over its targets."""

@@ -60,25 +60,27 @@ def overlaps(graph: ItemGraph, lists: Mapping[str, Lists], k: int) -> list[Overl
     """How far each two engines' lists of k hold the same items, over the sources that all were asked for."""
     sources = np.sort(min((one.sources for one in lists.values()), key=len))
     outsiders = pd.Index([], dtype="str").append([one.outsiders for one in lists.values()]).unique()
-    targets = {name: _targets(one, sources, k, len(graph), outsiders) for name, one in lists.items()}
-    lengths = {name: np.count_nonzero(one >= 0, axis=1) for name, one in targets.items()}
     rows = []
-    for one, other in combinations(lists, 2):
-        together = np.sort(np.hstack([targets[one], targets[other]]))
-        in_both = np.count_nonzero((together[:, 1:] == together[:, :-1]) & (together[:, 1:] >= 0), axis=1)
-        in_either = lengths[one] + lengths[other] - in_both
+    for pair in combinations(lists, 2):
+        targets = [_targets(lists[name], sources, k, len(graph), outsiders) for name in pair]
+        together = np.hstack(targets)
+        together.sort()
+        is_filled = together >= 0
+        in_both = np.count_nonzero((together[:, 1:] == together[:, :-1]) & is_filled[:, 1:], axis=1)
+        in_either = np.count_nonzero(is_filled, axis=1) - in_both
         listed = in_either > 0
         if listed.any():
             jaccard = in_both[listed] / in_either[listed]
             as_seen = np.average(jaccard, weights=graph.views[sources[listed]])
-            rows.append(Overlap(one, other, k, float(jaccard.mean()), float(as_seen)))
+            rows.append(Overlap(*pair, k, float(jaccard.mean()), float(as_seen)))
     return rows
 
 
 def _targets(lists: Lists, sources: np.ndarray, k: int, nodes: int, outsiders: pd.Index) -> np.ndarray:
     """These sources' lists, with the targets that are no nodes numbered alike for all engines."""
-    order = np.argsort(lists.sources)
-    targets = lists.targets[order[np.searchsorted(lists.sources, sources, sorter=order)], :k]
+    row_of = np.zeros(nodes, np.intp)
+    row_of[lists.sources] = np.arange(len(lists.sources))
+    targets = lists.targets[row_of[sources], :k]
     outside = targets >= nodes
     targets[outside] = nodes + outsiders.get_indexer(lists.outsiders)[targets[outside] - nodes]
     return targets

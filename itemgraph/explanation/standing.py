@@ -10,6 +10,7 @@ from itemgraph.explanation.results import Cause, Item, Price
 from itemgraph.graph.event_counts import NEVER_VIEWED
 from itemgraph.graph.titles import titles_of
 from itemgraph.logs.ids import as_text
+from itemgraph.serving.full_lists import Selection
 from itemgraph.serving.pricing_kernels import CATEGORISED, HEAD, SAME, WIDENS
 from itemgraph.serving.recommender import Recommender
 from itemgraph.serving.rules import Constraints
@@ -64,7 +65,7 @@ class Standing:
         """None where there is no limit, or the target was no candidate."""
         if not self.recommender.setting.limits.by_metric:
             return None
-        selection = self.recommender.selection
+        selection = self._selection
         candidates = selection.candidates
         row, pairs = self._own_pairs
         found = pairs[candidates.pairs.target[pairs] == target]
@@ -79,6 +80,10 @@ class Standing:
             crowding=float((selection.gain[pair] - selection.priced.gain[pair]) / candidates.views[row]),
             widens=bool(selection.state[pair] == WIDENS),
         )
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return self.recommender.selection_with(self.source)
 
     @cached_property
     def _forbidden(self) -> dict[Cause, np.ndarray]:
@@ -100,7 +105,7 @@ class Standing:
         """All targets with a score, and those scores. `learned` scores only what the rules allow."""
         engine = self.recommender.setting.engine
         if self.recommender.is_full and model_of(engine):
-            candidates = self.recommender.selection.candidates
+            candidates = self._selection.candidates
             _, pairs = self._own_pairs
             pairs = pairs[np.argsort(-candidates.score[pairs], kind="stable")]
             return candidates.pairs.target[pairs], candidates.score[pairs]
@@ -117,7 +122,7 @@ class Standing:
     @cached_property
     def _own_pairs(self) -> tuple[int, np.ndarray]:
         """For a full list: the source's row among the candidates, and the positions of its pairs."""
-        pairs = self.recommender.selection.candidates.pairs
+        pairs = self._selection.candidates.pairs
         row = int(np.searchsorted(pairs.sources, self.source))
         return row, np.arange(pairs.start[row], pairs.start[row + 1])
 

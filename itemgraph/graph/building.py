@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 
 from itemgraph.common import machine
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.jit import bare_kernel
+from itemgraph.common.machine import release_memory
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.graph.counting import PAIR, CountedRows, MatrixBuilder, count_at_once, count_pairs
@@ -61,7 +61,7 @@ def graph_of_log(
     finally:
         if last_use:
             log.close()
-        pa.default_memory_pool().release_unused()  # What follows takes its memory from elsewhere.
+        release_memory()
     if not totals["transitions"]:
         raise _no_transitions(log, totals)
     facts = {

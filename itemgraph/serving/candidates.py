@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -76,13 +76,18 @@ def scored_candidates(
 
     `biases` are those to leave room for, by default those that the setting limits.
     """
-    inventory = constraints.inventory
+    items = constraints.inventory.unknown
     biases = setting.limits.by_metric if biases is None else biases
-    check_categories(constraints, biases)
-    sample = sample or Sample(np.arange(inventory.unknown), np.ones(inventory.unknown))
-    sources = np.append(sample.positions, inventory.unknown)
-    stands_for = np.append(sample.stands_for, 1)
+    sample = sample or Sample(np.arange(items), np.ones(items))
+    (candidates,) = candidates_of_each([sample], constraints, setting, biases)
+    return candidates
 
+
+def candidates_of_each(
+    samples: Iterable[Sample], constraints: Constraints, setting: Setting, biases: Collection[str]
+) -> Iterator[ScoredCandidates]:
+    inventory = constraints.inventory
+    check_categories(constraints, biases)
     k = constraints.ranker.k
     wanted = constraints.pin_places
     if WIDENING in biases:
@@ -91,15 +96,19 @@ def scored_candidates(
     trend = constraints.activity.trend
     finder = CandidateFinder(inventory, trend, max(k, SHORTEST_K), allowed, constraints.blocked, wanted)
 
-    model = model_of(setting.engine)
-    if model is None:
-        ranker = constraints.ranker_among(allowed)
-        pairs, score, chance = _shares_of_scores(setting.engine, ranker, finder, biases, sources)
-        return ScoredCandidates(constraints, stands_for, pairs, score, chance, score > 0)
-    make = partial(model.scored, model.signals(constraints.evidence, inventory), finder)
-    pairs = in_blocks(make, sources, finder, constraints.evidence.workers)
-    chance, related = pairs.values
-    return ScoredCandidates(constraints, stands_for, pairs, chance, chance, related > 0)
+    if model := model_of(setting.engine):
+        score_block = partial(model.scored, model.signals(constraints.evidence, inventory), finder)
+    for sample in samples:
+        sources = np.append(sample.positions, inventory.unknown)
+        stands_for = np.append(sample.stands_for, 1)
+        if model:
+            pairs = in_blocks(score_block, sources, finder, constraints.evidence.workers)
+            chance, related = pairs.values
+            yield ScoredCandidates(constraints, stands_for, pairs, chance, chance, related > 0)
+        else:
+            ranker = constraints.ranker_among(allowed)
+            pairs, score, chance = _shares_of_scores(setting.engine, ranker, finder, biases, sources)
+            yield ScoredCandidates(constraints, stands_for, pairs, score, chance, score > 0)
 
 
 def sample_with(constraints: Constraints, asked: np.ndarray, others: int, biases: Collection[str]) -> Sample:

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from itemgraph.serving.candidates import ScoredCandidates, reserved_hosts
+from itemgraph.common.progress import outer_stage
+from itemgraph.common.sampling import Sample
+from itemgraph.serving.candidates import (
+    ScoredCandidates,
+    candidates_of_each,
+    reserved_hosts,
+    sample_with,
+    scored_candidates,
+)
 from itemgraph.serving.limits import ROUNDING, WIDENING, Bias, Limits, Setting
 from itemgraph.serving.pricing import Problem, best_choice
 from itemgraph.serving.pricing_kernels import (
@@ -22,7 +33,10 @@ from itemgraph.serving.pricing_kernels import (
     PairArrays,
     charge_for_crowding,
 )
+from itemgraph.serving.rules import Constraints
 from itemgraph.similarity.lists import Lists, Origin
+
+BLOCK_PLACES = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +88,52 @@ class Selection:
         is_default = lists.sources == constraints.inventory.unknown
         default = replace(lists.rows(is_default), sources=np.array([-1]))
         return replace(lists.rows(~is_default), default=default)
+
+
+class FullLists(NamedTuple):
+    """`missed` names the limits that the lists do not keep, crowding aside."""
+
+    lists: Lists
+    missed: list[str]
+
+
+def full_lists(
+    constraints: Constraints, settings: Sequence[Setting], sample: Sample | None = None
+) -> list[FullLists]:
+    """By each setting, from the first one's candidates: for a sample of the items, or else for all."""
+    first = settings[0]
+    if sample is None and not first.limits.join_all_lists:
+        return [FullLists(lists, []) for lists in _block_by_block(constraints, settings)]
+    candidates = scored_candidates(constraints, first, sample=sample)
+    made = []
+    for setting in settings:
+        selection = select(candidates, setting)
+        made.append(FullLists(selection.lists, list(setting.limits.missed(selection.bias))))
+    return made
+
+
+def _block_by_block(constraints: Constraints, settings: Sequence[Setting]) -> list[Lists]:
+    """Candidates take thirty times the room of lists, so only those of a block are held."""
+    items = np.arange(constraints.inventory.unknown)
+    blocks = np.array_split(items, math.ceil(len(items) * constraints.ranker.k / BLOCK_PLACES))
+    biases = settings[0].limits.by_metric
+    samples = (sample_with(constraints, block, 0, biases) for block in blocks)
+    candidates_by_block = candidates_of_each(samples, constraints, settings[0], biases)
+    parts: list[list[Lists]] = [[] for _ in settings]
+    with outer_stage("Making the lists", len(blocks)) as advance:
+        for block, candidates in zip(blocks, candidates_by_block, strict=True):
+            for own_parts, setting in zip(parts, settings, strict=True):
+                lists = select(candidates, setting).lists
+                own_parts.append(lists.rows(np.searchsorted(lists.sources, block)))
+            advance(1)
+    return [_joined(own_parts) for own_parts in parts]
+
+
+def _joined(parts: Sequence[Lists]) -> Lists:
+    arrays = ("sources", "targets", "scores", "origins")
+    return replace(
+        parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
+    )
 
 
 def select(candidates: ScoredCandidates, setting: Setting) -> Selection:

@@ -77,6 +77,11 @@ class Limits:
     def on_shares(self) -> bool:
         return self.max_popularity is not None or self.max_confirmation is not None
 
+    @property
+    def join_all_lists(self) -> bool:
+        """Whether each list depends on all others. Under a limit on crowding it depends on just a few."""
+        return self.on_shares or self.min_widening is not None
+
     def at(self, metric: str, limit: float | None) -> Limits:
         return replace(self, **{OPTION_OF[metric]: limit})  # type: ignore[arg-type]
 

@@ -10,8 +10,8 @@ import pandas as pd
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.graph.titles import typed_ids
 from itemgraph.logs.ids import as_index, locate
-from itemgraph.serving.candidates import scored_candidates
-from itemgraph.serving.full_lists import Selection, select, with_pins
+from itemgraph.serving.candidates import sample_with, scored_candidates
+from itemgraph.serving.full_lists import FullLists, Selection, full_lists, select, with_pins
 from itemgraph.serving.limits import Setting
 from itemgraph.serving.rules import Constraints, age_limit
 from itemgraph.similarity.inventory import Inventory
@@ -27,9 +27,16 @@ class Recommender:
     is_full: bool = True
 
     @cached_property
-    def selection(self) -> Selection:
-        """For full lists. Prices depend on every list, so all are made."""
-        return select(scored_candidates(self.constraints, self.setting), self.setting)
+    def full(self) -> FullLists:
+        (made,) = full_lists(self.constraints, [self.setting])
+        return made
+
+    def selection_with(self, source: int) -> Selection:
+        """How one source's full list is chosen, among those that it depends on."""
+        limits = self.setting.limits
+        asked = np.setdiff1d([source], self.constraints.inventory.unknown)
+        sample = None if limits.join_all_lists else sample_with(self.constraints, asked, 0, limits.by_metric)
+        return select(scored_candidates(self.constraints, self.setting, sample=sample), self.setting)
 
     def frame(self, items: Any = None) -> pd.DataFrame:
         """The lists of one id or several, or else all."""
@@ -39,11 +46,11 @@ class Recommender:
         if not self.is_full:
             return self._plain_frame(None if items is None else pd.unique(graph.positions(items)))
         ids = None if items is None else as_index(items).unique()
-        return lists_frame(self.selection.lists, self.constraints.inventory, self.setting.engine.name, ids)
+        return lists_frame(self.full.lists, self.constraints.inventory, self.setting.engine.name, ids)
 
     def default_frame(self) -> pd.DataFrame | None:
         """The list for an unknown item, which only full lists have."""
-        default = self.selection.lists.default if self.is_full else None
+        default = self.full.lists.default if self.is_full else None
         if default is None:
             return None
         frame = _frame(default, pd.RangeIndex(1), self.constraints.inventory, self.setting.engine.name)

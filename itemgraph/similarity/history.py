@@ -23,6 +23,7 @@ STEPS_BACK = 4  # How many earlier steps of its visit an event comes with.
 MARKS = 2**16
 MOST_HELD_EVENTS = 2**21
 HELD_BYTES = 600  # Of the budget, for each held event: about ten times what it takes while they are sorted.
+TWO_TOTALS_BYTES = 1000  # Of the budget, for each event of the log.
 MOST_TOTALS = 16
 
 
@@ -74,6 +75,7 @@ class History:
         self._timelines: dict[int, Timeline] = {}
         self._totals: dict[Hashable, list[tuple[int, Any]]] = {}
         self._held: tuple[int, int, Events] | None = None
+        self._has_room_for_two = TWO_TOTALS_BYTES * log.events < workers.memory
 
     def timeline(self, scale: int) -> Timeline:
         """As fine as suits a log of about so many events."""
@@ -86,17 +88,20 @@ class History:
     def total(self, until: int, count: Callable[..., R], *parameters: Hashable) -> R:
         """The count of all events before a tick. It goes on from an earlier total where there is one.
 
-        The earliest total and the last are kept, since a job may go over a span more than once.
+        The last total is kept. If there is room, so is the earliest, since a job may go over a span twice.
         """
         known = self._totals.pop((count, parameters), [])
         earlier = [(tick, total) for tick, total in known if tick <= until]
+        del known
         if not earlier:
             total = self.between(START, until, count, *parameters)
         else:
             since, total = earlier[-1]
             if since < until:
                 total += self.between(since, until, count, *parameters)
-        self._totals[count, parameters] = [*earlier[:1], (until, total)]
+        earliest = earlier[:1] if self._has_room_for_two else []
+        self._totals[count, parameters] = [*earliest, (until, total)]
+        self._workers.tidy()
         if len(self._totals) > MOST_TOTALS:
             del self._totals[next(iter(self._totals))]
         return total

@@ -37,7 +37,7 @@ def recommender_for(
 
 def missed_limits(recommender: Recommender, trial: Trial | None) -> list[str]:
     limits = recommender.setting.limits
-    missed = list(limits.missed(recommender.selection.bias))
+    missed = recommender.full.missed
     return [*missed, CROWDING] if trial and CROWDING in limits.missed(trial) else missed
 
 
@@ -60,10 +60,10 @@ def _ageless(setting: Setting) -> Setting:
 
 def _keeps(constraints: Constraints, setting: Setting, aim: Aim) -> bool:
     """Whether the user's own limits on the lists can be kept."""
-    if not aim.limits.at(CROWDING, None).by_metric:
+    if not aim.limits.join_all_lists:
         return True
     as_asked = Setting(setting.engine, aim.limits, setting.max_age)
-    return aim.limits.hold_for(Recommender(constraints, as_asked).selection.bias)
+    return not Recommender(constraints, as_asked).full.missed
 
 
 def _lengthened(constraints: Constraints, age: str, aim: Aim) -> str | None:
@@ -98,17 +98,17 @@ def holds_without_rules(recommender: Recommender) -> bool:
     constraints = recommender.constraints
     setting = recommender.setting
     has_rules = constraints.rules or age_limit(setting.max_age) is not None
-    if not has_rules or setting.limits.hold_for(recommender.selection.bias):
+    if not has_rules or not recommender.full.missed:
         return False
     free = Recommender(Constraints(constraints.ranker, Rules()), _ageless(setting))
-    return setting.limits.hold_for(free.selection.bias)
+    return not free.full.missed
 
 
 def summary_of(recommender: Recommender, trial: Trial | None, keywords: dict[str, Any]) -> Shipped:
     constraints = recommender.constraints
     inventory = constraints.inventory
     k = constraints.ranker.k
-    lists = recommender.selection.lists
+    lists = recommender.full.lists
     assert lists.origins is not None
     is_filled = lists.targets >= 0
     places = np.bincount(lists.origins[is_filled], minlength=len(Origin))
@@ -132,7 +132,7 @@ def summary_of(recommender: Recommender, trial: Trial | None, keywords: dict[str
 def change_from(live: Lists, recommender: Recommender) -> Change:
     """For the nodes' lists. A target that only moves within its list is no change."""
     inventory = recommender.constraints.inventory
-    targets = recommender.selection.lists.of_nodes(inventory.graph).targets
+    targets = recommender.full.lists.of_nodes(inventory.graph).targets
     is_new = targets >= 0
     for place in inventory.numbered(live).T:
         is_new &= targets != place[:, np.newaxis]

@@ -13,9 +13,9 @@ from itemgraph.evaluation.metrics.registry import of_kind
 from itemgraph.evaluation.offers import Offers
 from itemgraph.evaluation.result_rows import MetricRow
 from itemgraph.evaluation.results import Accuracy
-from itemgraph.serving.candidates import sample_with, scored_candidates
-from itemgraph.serving.full_lists import select
-from itemgraph.serving.limits import Bias, Limits, Setting
+from itemgraph.serving.candidates import sample_with
+from itemgraph.serving.full_lists import full_lists
+from itemgraph.serving.limits import Limits, Setting
 from itemgraph.serving.rules import Constraints
 from itemgraph.similarity.engines import ENGINES
 from itemgraph.similarity.lists import Lists
@@ -57,7 +57,7 @@ def tested(
         settings[UNLIMITED] = Setting(setting.engine, Limits(weight=limits.weight), setting.max_age)
     evaluator = Evaluator(backtest.evidence.graph, limits.weight or "items", backtest.evidence.workers.memory)
     evaluations: dict[tuple[str, int], Evaluation] = {}
-    biases: list[Bias] = []
+    missed: set[str] = set()
     when_fresh = FreshCrowding(backtest)
 
     def make(fit: Fit) -> dict[str, Lists]:
@@ -66,10 +66,9 @@ def tested(
         is_first = not evaluations
         others = OTHER_SOURCES if limits.on_shares else 0
         sample = None if is_first else sample_with(then, fit.asked, others, limits.by_metric)
-        candidates = scored_candidates(then, setting, sample=sample)
-        selections = {name: select(candidates, one) for name, one in settings.items()}
-        biases.append(selections[CHOSEN].bias)
-        lists = {name: selection.lists for name, selection in selections.items()}
+        made = dict(zip(settings, full_lists(then, list(settings.values()), sample), strict=True))
+        missed.update(made[CHOSEN].missed)
+        lists = {name: one.lists for name, one in made.items()}
         when_fresh.add(fit, lists[CHOSEN])
 
         ranker = then.ranker_among(then.allowed(None))
@@ -99,7 +98,7 @@ def tested(
     return Tested(
         rows=rows + metric_rows(evaluations),
         accuracy=accuracy,
-        limits_hold=all(map(limits.hold_for, biases)) and not is_crowded,
+        limits_hold=not missed and not is_crowded,
         cost=cost,
         crowding_when_fresh=when_fresh.value(),
     )

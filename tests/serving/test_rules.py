@@ -147,7 +147,7 @@ def test_what_prices_maximise_is_the_clicks_that_the_lists_can_expect():
     log = shop(users=800)
     with opened_recommender(log, "learned", 3, {"max_popularity": 0.3}) as recommender:
         lists = recommender.frame()
-        selection = recommender.selection
+        selection = recommender.selection_with(0)
     of_nodes = selection.candidates.pairs.start[-2]
     gain = selection.priced.gain[:of_nodes] @ (selection.state[:of_nodes] > 0)
     assert gain == pytest.approx((lists["score"] * lists["source"].map(log["item"].value_counts())).sum())

@@ -73,7 +73,7 @@ def test_an_age_limit_that_nobody_asked_for_leaves_room_for_the_aim():
         aim = Aim(Limits(max_confirmation=0.1), None, POPULARITY)
         setting = replace(recommender.setting, limits=aim.limits)
         eased, _ = shipped(constraints, setting, None, aim, age_was_chosen=True)
-        assert eased.setting.max_age is None and aim.limits.hold_for(eased.selection.bias)
+        assert eased.setting.max_age is None and not eased.full.missed
         assert shipped(constraints, setting, None, aim, age_was_chosen=False)[0].setting == setting
 
 

@@ -1,8 +1,9 @@
 """What metrics are worked out from: the facts of each pair, random picks, and offers with their weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,34 @@ from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import Rows, rows_of
 
 
-@dataclass(frozen=True, eq=False)
 class Tally:
-    """For each source, the share of its pairs that count (`part`), and that could have (`whole`)."""
+    """For each source, the share of its pairs that count (`part`), and that could have (`whole`).
 
-    part: np.ndarray
-    whole: np.ndarray
+    Lists give few different shares. So a tally that is kept holds them as categories, in a byte each.
+    """
+
+    def __init__(self, part: np.ndarray | pd.Categorical, whole: np.ndarray | pd.Categorical) -> None:
+        self._part = part
+        self._whole = whole
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Self]) -> Self:
+        """One to keep, from those of some blocks of sources."""
+        part = np.concatenate([block.part for block in blocks])
+        whole = np.concatenate([block.whole for block in blocks])
+        return cls(_as_categories(part), _as_categories(whole))
+
+    @property
+    def part(self) -> np.ndarray:
+        return np.asarray(self._part)
+
+    @property
+    def whole(self) -> np.ndarray:
+        return np.asarray(self._whole)
+
+
+def _as_categories(values: np.ndarray) -> pd.Categorical:
+    return pd.Categorical.from_codes(*pd.factorize(values), validate=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +99,7 @@ class Pairs:
 
     @cached_property
     def linked(self) -> np.ndarray:
-        if self.offers.counts is self.graph.moves:  # The readers' pairs are the links.
+        if self.offers.pairs is self.graph.moves:  # The readers' pairs are the links.
             return np.ones(len(self.target), bool)
         return are_entries(self.graph.weights, self.source, self.target)
 
@@ -230,4 +253,4 @@ class Weighed(Generic[Offered]):
         received = self.offers.received(from_categorised) * categories.known
         chance_of_same = sum_of_close(categories, SAME, received)[self.offers.sources] / received.sum()
         whole = self.tallies["confirmation"].whole
-        return Tally(whole * chance_of_same, whole)
+        return Tally.joined([Tally(whole * chance_of_same, whole)])

@@ -66,7 +66,7 @@ def source_coverage(table: Weighed[Offers]) -> Value:
     >>> score("source_coverage", a="b", c="b")
     0.4
     """
-    has_list = np.diff(table.offers.counts.indptr) > 0
+    has_list = table.offers.lengths > 0
     return wilson(has_list, np.ones(len(has_list))) if table.is_sample else Value(float(has_list.mean()))
 
 

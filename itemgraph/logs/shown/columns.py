@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, in_units, named
+from itemgraph.common.machine import release_memory
 from itemgraph.common.progress import stage
 from itemgraph.logs.formats.columnar import Frame, Parquet
 from itemgraph.logs.formats.nested import list_lengths, lists_of
@@ -88,7 +89,7 @@ class Join:
         finally:
             self._keys = np.empty(0)
             self._values = {}
-            pa.default_memory_pool().release_unused()
+            release_memory()
 
     def _load(self, memory: int) -> None:
         keys = [np.empty(0)]

@@ -27,7 +27,7 @@ from itemgraph.logs.ingest.hashing import joined
 from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import USUAL, Roles, match_columns, names_of, roles_named, usual
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**22
 
 ITEM = (*USUAL["item"], names_of("", "id"))
 

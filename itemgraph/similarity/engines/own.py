@@ -24,7 +24,9 @@ def own_engine(function: Callable[[ItemGraph], Any]) -> Engine:
         graph = evidence.graph
         parts = {field.name: getattr(graph, field.name) for field in fields(graph)}
         # The function may edit what it is given.
-        copy = ItemGraph(**parts | {"views": graph.views.copy(), "moves": graph.moves.copy()})
+        parts["views"] = graph.views.copy()
+        parts["moves"] = graph.moves.copy()
+        copy = ItemGraph(**parts)
         return Scorer.of_matrix(_score_matrix(name, function(copy), graph))
 
     return Engine(name, OWN, first_line(function) or "A function given in Python.", build)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 RIDGE = 3.0  # In clicks, on features scaled to a spread of 1.
 MOST_STEPS = 50
 HIGHEST_LOGIT = 500  # Its odds still fit a float64.
 TOLERANCE = 1e-5  # Of the loss of one click.
+
+_BLAS_SETTING = threading.Lock()  # It holds for the whole process, so one fit at a time changes it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +53,14 @@ def chances(logits: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def fit(examples: Examples) -> np.ndarray:
     """The weights under which the clicks are likeliest, with a slight pull towards 0."""
+    # BLAS's threads wait for each other, which on a busy machine makes these products ten times slower.
+    with _BLAS_SETTING, threadpool_limits(1, "blas"):
+        return _by_newtons_method(examples)
+
+
+def _by_newtons_method(examples: Examples) -> np.ndarray:
     features = examples.features
-    ridge = RIDGE * features.var(axis=0, dtype=np.float64) + 1e-3
+    ridge = RIDGE * _variances(features) + 1e-3
     pairs = np.arange(len(features))
     starts = np.append(0, np.cumsum(examples.lengths))
     totals_by_pair = np.repeat(examples.totals, examples.lengths)
@@ -82,6 +92,13 @@ def fit(examples: Examples) -> np.ndarray:
         loss = new_loss
         chance = new_chance
     return weights
+
+
+def _variances(rows: np.ndarray) -> np.ndarray:
+    """Of each column, in float64 but without a copy of all rows."""
+    means = rows.mean(axis=0, dtype=np.float64)
+    squares = np.einsum("rc,rc->c", rows, rows, dtype=np.float64)
+    return np.maximum(squares / len(rows) - means**2, 0)
 
 
 def _gram(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
