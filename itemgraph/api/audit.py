@@ -13,11 +13,10 @@ from itemgraph.api.provenance import provenance, with_ends
 from itemgraph.api.result import AuditResult
 from itemgraph.api.shown import ShownLists
 from itemgraph.api.sources import opened, paths_in
+from itemgraph.common.arrays import even_sample
 from itemgraph.common.errors import ItemgraphError, in_units, named
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions, as_flag
+from itemgraph.common.options import SeedOptions, as_flag, takes
 from itemgraph.common.progress import outer_stage, stage
-from itemgraph.common.sampling import even_sample
 from itemgraph.evaluation.accuracy import Outcome
 from itemgraph.evaluation.backtest import USUAL_ENGINES, Backtest, Fit, NoTest, lifetime_of, lists_by_name
 from itemgraph.evaluation.details import details
@@ -32,9 +31,8 @@ from itemgraph.evaluation.shown.measuring import Measured
 from itemgraph.evaluation.side_by_side import comparisons, overlaps
 from itemgraph.graph.community_profiles import large_communities
 from itemgraph.graph.statistics import graph_statistics
-from itemgraph.graph.titles import matched_titles
+from itemgraph.graph.titles import matched_titles, read_titles
 from itemgraph.logs.options import ReadOptions
-from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.options import ReportOptions
 from itemgraph.similarity.engines import OWN, SEQUENCE, Engine
 from itemgraph.similarity.evidence import Evidence

@@ -11,11 +11,9 @@ import pandas as pd
 from itemgraph.api.provenance import REPORT_FORMAT, recorded
 from itemgraph.api.result import Result
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import plain_paths
+from itemgraph.common.options import plain_paths, takes
 from itemgraph.common.progress import stage
-from itemgraph.common.records import frame_of
-from itemgraph.common.tables import write_csv, write_table
+from itemgraph.common.tables import frame_of, write_csv, write_table
 from itemgraph.comparison.audits import Run, RunMetric, audit_in, read_report, report_file
 from itemgraph.comparison.collating import Collation, Pair, Runs, Trend
 from itemgraph.report.collation import CollationReport

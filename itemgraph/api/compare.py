@@ -11,10 +11,9 @@ from itemgraph.api.options import COMPARE
 from itemgraph.api.provenance import provenance
 from itemgraph.api.result import Result
 from itemgraph.api.sources import opened, paths_in
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions
+from itemgraph.common.options import SeedOptions, takes
 from itemgraph.common.progress import outer_stage
-from itemgraph.common.records import frame_of
+from itemgraph.common.tables import frame_of
 from itemgraph.common.workers import Workers
 from itemgraph.comparison.groups import Design, segments_of
 from itemgraph.comparison.measuring import Measurer
@@ -24,11 +23,10 @@ from itemgraph.comparison.results import Comparison, GroupDifference, GroupMetri
 from itemgraph.comparison.running import MeasuredDesign, movers, parse_rule
 from itemgraph.evaluation.results import LogFacts
 from itemgraph.graph.itemgraph import ItemGraph
-from itemgraph.graph.titles import matched_titles
+from itemgraph.graph.titles import matched_titles, read_titles
 from itemgraph.logs.log import Log, has_dates
-from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.logs.time.durations import SECOND
-from itemgraph.report.comparison.lookup import Lookup
+from itemgraph.report.comparison.findings import Lookup
 from itemgraph.report.comparison.sections import comparison_document
 from itemgraph.report.document import Document
 from itemgraph.report.options import ReportOptions

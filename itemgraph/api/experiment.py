@@ -11,8 +11,7 @@ import pandas as pd
 from itemgraph.api.provenance import REPORT_FORMAT, recorded
 from itemgraph.api.result import Result
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import RunOptions, SeedOptions, unknown
+from itemgraph.common.options import RunOptions, SeedOptions, takes, unknown
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import start_workers
 from itemgraph.report.document import Document

@@ -10,12 +10,11 @@ from itemgraph.api.provenance import provenance
 from itemgraph.api.recommend import given_or_tuned, opened_recommender
 from itemgraph.api.sources import holds_a_graph
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.keywords import takes
-from itemgraph.common.records import as_json
+from itemgraph.common.options import takes
+from itemgraph.common.tables import as_json
 from itemgraph.explanation.account import account_for
 from itemgraph.explanation.results import Account, Explained
-from itemgraph.graph.titles import matched_titles
-from itemgraph.logs.side_tables.titles import read_titles
+from itemgraph.graph.titles import matched_titles, read_titles
 from itemgraph.report.explanation import explanation_document, plain_text
 from itemgraph.report.options import TitleOptions
 

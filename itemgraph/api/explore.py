@@ -13,17 +13,15 @@ from itemgraph.api.provenance import provenance
 from itemgraph.api.sources import opened, paths_in
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.hidden_folders import path_without_people
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions
+from itemgraph.common.options import SeedOptions, takes
 from itemgraph.common.output import AnyPath, check_file, new_file
 from itemgraph.common.progress import stage
 from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.map import map_of
-from itemgraph.graph.titles import matched_titles
-from itemgraph.logs.side_tables.titles import read_titles
-from itemgraph.report.explorer.options import ExploreOptions
-from itemgraph.report.explorer.page import framed, page, page_data, picks_of
+from itemgraph.graph.titles import matched_titles, read_titles
+from itemgraph.report.explorer_page import framed, page, page_data, picks_of
 from itemgraph.report.method import title
+from itemgraph.report.options import ExploreOptions
 from itemgraph.similarity.engines import PAPER
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker

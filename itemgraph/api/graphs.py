@@ -5,8 +5,7 @@ from typing import Any
 from itemgraph.api.options import SOURCE
 from itemgraph.api.provenance import provenance
 from itemgraph.api.sources import opened
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions
+from itemgraph.common.options import SeedOptions, takes
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.statistics import graph_statistics
 

@@ -9,14 +9,12 @@ import pandas as pd
 from itemgraph.api.engines import engines_of, log_wanted_by
 from itemgraph.api.options import ITEMS
 from itemgraph.api.sources import opened
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions
+from itemgraph.common.options import SeedOptions, takes
 from itemgraph.evaluation.offers import Offers
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.node_table import node_table
 from itemgraph.graph.options import ItemOptions
-from itemgraph.graph.titles import labels_of, matched_titles
-from itemgraph.logs.side_tables.titles import read_titles
+from itemgraph.graph.titles import labels_of, matched_titles, read_titles
 from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import LengthOptions, ListOptions
 from itemgraph.similarity.ranking import Ranker

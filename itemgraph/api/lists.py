@@ -9,7 +9,7 @@ from itemgraph.api.engines import GivenLists, log_wanted_by
 from itemgraph.api.options import EVALUATE, SOURCE
 from itemgraph.api.sources import opened
 from itemgraph.common.errors import ItemgraphError
-from itemgraph.common.keywords import takes
+from itemgraph.common.options import takes
 from itemgraph.evaluation.evaluator import Evaluator, metric_rows, per_item_frame
 from itemgraph.evaluation.options import MetricOptions
 from itemgraph.evaluation.result_rows import metrics_frame

@@ -5,8 +5,7 @@ from itemgraph.comparison.options import CompareOptions, GroupOptions
 from itemgraph.evaluation.options import AuditOptions, MetricOptions
 from itemgraph.graph.options import GraphOptions, ItemOptions
 from itemgraph.logs.options import ReadOptions
-from itemgraph.report.explorer.options import ExploreOptions
-from itemgraph.report.options import ReportOptions, TitleOptions
+from itemgraph.report.options import ExploreOptions, ReportOptions, TitleOptions
 from itemgraph.serving.options import FillOptions, RuleOptions
 from itemgraph.similarity.options import CandidateOptions, LengthOptions, ListOptions
 from itemgraph.tuning.options import AimOptions, TuneOptions

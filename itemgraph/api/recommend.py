@@ -12,8 +12,7 @@ from itemgraph.api.engines import log_wanted_by
 from itemgraph.api.options import RECOMMEND
 from itemgraph.api.sources import opened
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions, flag
+from itemgraph.common.options import SeedOptions, flag, takes
 from itemgraph.common.progress import notes
 from itemgraph.evaluation.backtest import lifetime_of
 from itemgraph.graph.itemgraph import ItemGraph

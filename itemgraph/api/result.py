@@ -12,8 +12,7 @@ import pandas as pd
 
 from itemgraph.common.options import unknown
 from itemgraph.common.output import AnyPath, check_folder, new_files
-from itemgraph.common.records import as_json
-from itemgraph.common.tables import write_table
+from itemgraph.common.tables import as_json, write_table
 from itemgraph.evaluation.evaluator import Evaluations, per_item_frame
 from itemgraph.evaluation.result_rows import MetricRow, differences_frame, metrics_frame
 from itemgraph.evaluation.results import Audit

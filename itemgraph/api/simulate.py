@@ -9,8 +9,7 @@ from typing import Any
 from itemgraph.api.provenance import recorded
 from itemgraph.common.errors import ItemgraphError, in_units, named
 from itemgraph.common.hidden_folders import path_without_people
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import RunOptions, SeedOptions
+from itemgraph.common.options import RunOptions, SeedOptions, takes
 from itemgraph.common.output import AnyPath, check_folder, nearest_existing, new_files
 from itemgraph.common.progress import notes, stage
 from itemgraph.common.workers import local_workers

@@ -13,15 +13,13 @@ from itemgraph.api.provenance import provenance, with_ends
 from itemgraph.api.recommend import rule_files
 from itemgraph.api.result import Result
 from itemgraph.api.sources import opened, paths_in
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import SeedOptions, plain_paths
+from itemgraph.common.options import SeedOptions, plain_paths, takes
 from itemgraph.common.output import AnyPath
 from itemgraph.common.workers import Workers
 from itemgraph.evaluation.backtest import USUAL_ENGINES, Backtest, lifetime_of
 from itemgraph.evaluation.options import NEVER, RefitOptions
-from itemgraph.graph.titles import matched_titles
+from itemgraph.graph.titles import matched_titles, read_titles
 from itemgraph.logs.side_tables.rule_tables import paths_named
-from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.report.document import Document
 from itemgraph.report.options import ReportOptions
 from itemgraph.serving.candidates import check_categories

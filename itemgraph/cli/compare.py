@@ -31,8 +31,7 @@ def command(source: tuple[str, ...], out: str | None, as_json: bool, **options: 
 
 def _show(record: Comparison) -> None:
     from itemgraph.cli import printing
-    from itemgraph.report.comparison.findings import cautions, findings
-    from itemgraph.report.comparison.lookup import Lookup
+    from itemgraph.report.comparison.findings import Lookup, cautions, findings
     from itemgraph.report.comparison.sections import main_table
 
     lookup = Lookup(record)

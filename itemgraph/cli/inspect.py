@@ -21,7 +21,7 @@ def command(source: tuple[str, ...], as_json: bool, seed: int, **options: Any) -
     from itemgraph.cli import terminal
     from itemgraph.common.words import first_few
     from itemgraph.logs.description import skipped_in_words
-    from itemgraph.logs.preview import preview
+    from itemgraph.logs.reading import preview
 
     if saved := saved_among(source):
         name = path_without_people(saved[0])

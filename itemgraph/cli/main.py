@@ -5,16 +5,19 @@ import gc
 import io
 import os
 import shlex
+import signal
 import sys
+import threading
+import time
 import traceback
 from importlib import import_module
 from itertools import pairwise
+from types import FrameType
 from typing import Any
 
 import click
 
 from itemgraph import __version__
-from itemgraph.cli.signals import stop_on_signals
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.options import as_flag, flag
@@ -42,6 +45,10 @@ MISTAKE = 2
 CRASHED = 70
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+
+REPEAT_SECONDS = 0.5
+
+_leaving = threading.Event()
 
 
 class Commands(click.Group):
@@ -119,3 +126,37 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     # Sources expand their own globs, and click would also expand those in the values of options.
     cli(prog_name="itemgraph", windows_expand_args=False)
+
+
+def stop_on_signals() -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is not signal.SIG_IGN:  # As SIGHUP is under nohup.
+            signal.signal(number, _leave)
+    if os.name == "posix":
+        signals_heard, signals_noted = os.pipe()
+        os.set_blocking(signals_noted, False)
+        signal.set_wakeup_fd(signals_noted, warn_on_full_buffer=False)
+        sys.unraisablehook = _on_swallowed_error
+        threading.Thread(target=_repeat_until_leaving, args=[signals_heard], daemon=True).start()
+
+
+def _leave(number: int, frame: FrameType | None) -> None:
+    _leaving.set()
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+
+def _repeat_until_leaving(signals_heard: int) -> None:
+    """Python misses a signal that comes just before a read that waits, and drops one during a destructor."""
+    (number,) = os.read(signals_heard, 1)
+    while True:
+        time.sleep(REPEAT_SECONDS)
+        if not _leaving.is_set():
+            signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
+def _on_swallowed_error(error: Any) -> None:
+    if error.exc_type in (KeyboardInterrupt, SystemExit):
+        _leaving.clear()
+    else:
+        sys.__unraisablehook__(error)

@@ -37,8 +37,7 @@ def command(
     from itemgraph.cli import terminal
     from itemgraph.common.output import check_file, new_file
     from itemgraph.common.tables import check_suffix, write_csv
-    from itemgraph.graph.titles import labels_of, matched_titles
-    from itemgraph.logs.side_tables.titles import read_titles
+    from itemgraph.graph.titles import labels_of, matched_titles, read_titles
     from itemgraph.serving.files import LIST_SUFFIXES, with_titles, write_lists
 
     if out is not None:

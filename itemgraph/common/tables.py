@@ -1,6 +1,7 @@
-"""Tables on their way out: exact in Parquet, and safe to open in a spreadsheet as text."""
+"""Results on their way out: records as JSON, and tables, exact in Parquet and safe in a spreadsheet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -85,3 +86,32 @@ def _guarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return (
         guard(column) if pa.types.is_string(column.type) or pa.types.is_large_string(column.type) else column
     )
+
+
+def as_json(record: Any) -> Any:
+    """A dataclass as a dict, all the way down. A field whose default is None is left out while it is None.
+
+    >>> from dataclasses import make_dataclass
+    >>> Share = make_dataclass("Share", ["value", ("low", float, None)])
+    >>> as_json([Share(0.5, 0.4), Share(None)])
+    [{'value': 0.5, 'low': 0.4}, {'value': None}]
+    """
+    if record is None or isinstance(record, str | int | float):
+        return record
+    if is_dataclass(record):
+        values = ((field, getattr(record, field.name)) for field in fields(record))
+        return {
+            field.name: as_json(value)
+            for field, value in values
+            if value is not None or field.default is not None
+        }
+    if isinstance(record, Mapping):
+        return {key: as_json(value) for key, value in record.items()}
+    if isinstance(record, list | tuple):
+        return [as_json(value) for value in record]
+    return record
+
+
+def frame_of(kind: type, rows: Sequence[Any]) -> pd.DataFrame:
+    """A row for each record of this kind."""
+    return pd.DataFrame([vars(row) for row in rows], columns=[field.name for field in fields(kind)])

@@ -1,4 +1,4 @@
-"""What a comparison finds, as typed records. `common.records.as_json` turns them into report.json."""
+"""What a comparison finds, as typed records. `common.tables.as_json` turns them into report.json."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

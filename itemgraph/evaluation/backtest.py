@@ -24,8 +24,7 @@ from itemgraph.logs.ids import locate
 from itemgraph.logs.log import has_dates
 from itemgraph.logs.store.trails import Trails
 from itemgraph.logs.time.clock import require_dates
-from itemgraph.logs.time.durations import DAY, duration
-from itemgraph.logs.time.windows import LEARNING_SHARE
+from itemgraph.logs.time.durations import DAY, LEARNING_SHARE, duration
 from itemgraph.similarity.engines import PAPER, Engine
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.lists import Lists

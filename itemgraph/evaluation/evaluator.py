@@ -15,7 +15,7 @@ from itemgraph.evaluation.metrics.inputs import Pairs, RandomPicks, Tally, Weigh
 from itemgraph.evaluation.metrics.registry import METRICS, of_kind
 from itemgraph.evaluation.offers import Offers
 from itemgraph.evaluation.result_rows import MetricRow
-from itemgraph.graph.category_graph import TOO_LARGE, CategoryGraph
+from itemgraph.graph.categories import TOO_LARGE, CategoryGraph
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.similarity.lists import Lists
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import pandas as pd
 
-from itemgraph.common.records import frame_of
+from itemgraph.common.tables import frame_of
 from itemgraph.evaluation.intervals import Estimate
 
 _COLUMNS = ["engine", "k", "metric", "value", "low", "high", "reason", "as_seen"]

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from itemgraph.logs.time.durations import DAY, HOUR, MINUTE
-from itemgraph.logs.time.windows import evenly_spread, tenth, window_starts
+from itemgraph.logs.time.durations import DAY, HOUR, MINUTE, evenly_spread, tenth, window_starts
 from itemgraph.similarity.history import END
 
 INTERVALS = (15 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY)

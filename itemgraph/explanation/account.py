@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from itemgraph.common.sampling import Sample
+from itemgraph.common.arrays import Sample
 from itemgraph.explanation.grounds import grounds_for, scoring_engine
 from itemgraph.explanation.results import Account, Cause, Grounds, Item, Pick, Step
 from itemgraph.explanation.standing import ItemFacts, Standing

@@ -16,7 +16,7 @@ from itemgraph.common.machine import free_memory
 from itemgraph.common.output import AnyPath, new_file
 from itemgraph.common.tables import SUFFIXES, check_suffix, write_tables
 from itemgraph.graph.base import BaseGraph
-from itemgraph.graph.category_text import joined
+from itemgraph.graph.categories import joined
 from itemgraph.graph.node_table import node_table
 from itemgraph.graph.rows import edge_blocks
 from itemgraph.graph.xml_writer import DIALECTS, xml_pieces

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from itemgraph.common.progress import notes, stage
 from itemgraph.graph.base import BaseGraph
-from itemgraph.graph.category_text import joined
+from itemgraph.graph.categories import joined
 from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.rows import BLOCK_EDGES, blocks_of, row_sums
 

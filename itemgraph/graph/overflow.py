@@ -15,7 +15,7 @@ from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
 from itemgraph.graph.base import BaseGraph
 from itemgraph.graph.mirror import Mirror
-from itemgraph.logs.store.spill_folder import spilling
+from itemgraph.logs.store.buckets import spilling
 
 BYTES_PER_PAIR = 24  # Once in `moves`, and twice in `weights`.
 LEAST_BYTES = 2**28  # A smaller graph weighs less than the program itself.

@@ -14,11 +14,39 @@ import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.graph.base import BaseGraph
-from itemgraph.logs.ids import as_index, as_text, locate
+from itemgraph.logs.checks import check_float_ids
+from itemgraph.logs.ids import NO_ITEM, as_index, as_text, is_among, locate, trimmed
 from itemgraph.logs.privacy import quotable
+from itemgraph.logs.schema.columns import Roles, names_of
+from itemgraph.logs.side_tables.tables import ITEM, columns_of, frame_of, ids_of, read_blocks, tables_of
+
+_TITLES: Roles = {
+    "item": ITEM,
+    "title": (
+        names_of("", "title pagetitle movietitle headline"),
+        names_of("", "name itemname productname label"),
+        names_of("", "description itemdescription productdescription"),
+    ),
+}
 
 # A percent sign that no encoder wrote: it starts no escape, or would stand for a digit or an ASCII letter.
 _PLAIN_PERCENT = re.compile(r"(?i)%(?![0-9a-f]{2})|%(?:3[0-9]|[46][1-9a-f]|[57][0-9a])")
+
+
+def read_titles(source: Any) -> pd.DataFrame | None:
+    """`item` and `title`, or None if there is no source. An item's first title counts."""
+    if source is None:
+        return None
+    pieces = []
+    for table in tables_of(source, _TITLES, None):
+        found = columns_of(table, _TITLES, required=("item", "title"), positions=True)
+        for _, columns in read_blocks(table, list(found.values())):
+            check_float_ids(table, found["item"], columns[found["item"]])
+            item = ids_of(table, columns[found["item"]])
+            title = trimmed(ids_of(table, columns[found["title"]]))
+            titled = ~(is_among(trimmed(item), NO_ITEM) | is_among(title, NO_ITEM))
+            pieces.append({"item": item.filter(titled), "title": title.filter(titled)})
+    return frame_of(pieces, ("item", "title")).drop_duplicates("item", ignore_index=True)
 
 
 def readable(item: str) -> str:

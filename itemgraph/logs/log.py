@@ -19,9 +19,9 @@ from itemgraph.common.workers import R, Workers
 from itemgraph.logs.ingest.item_numbering import ItemIndex
 from itemgraph.logs.privacy import is_personal_column, is_personal_value
 from itemgraph.logs.schema.columns import key
+from itemgraph.logs.store.buckets import SpillFolder
 from itemgraph.logs.store.selection import EVERYTHING, KeptColumn, Selection, UserDraw, segment_sizes, tick_at
 from itemgraph.logs.store.sorting import EqualTimesOrder
-from itemgraph.logs.store.spill_folder import SpillFolder
 from itemgraph.logs.store.trails import Piece, Trails, TrailStore
 from itemgraph.logs.time.clock import Clock
 

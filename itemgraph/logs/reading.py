@@ -1,16 +1,16 @@
 """Read a log, from any source, once; or stop once, with every question that it leaves open."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, Question, named
-from itemgraph.common.keywords import takes
-from itemgraph.common.options import RunOptions, SeedOptions, as_flag, plain_paths
+from itemgraph.common.options import RunOptions, SeedOptions, as_flag, plain_paths, takes
 from itemgraph.common.progress import notes
-from itemgraph.common.workers import Workers, start_workers
+from itemgraph.common.workers import Workers, local_workers, start_workers
 from itemgraph.logs.checks import question_on_categories
 from itemgraph.logs.description import (
     describe,
@@ -20,7 +20,7 @@ from itemgraph.logs.description import (
     skipped_in_words,
     summary,
 )
-from itemgraph.logs.formats.files import REPLAY_BYTES, File, Pipe, local_paths
+from itemgraph.logs.formats.files import HEAD_BYTES, REPLAY_BYTES, File, Pipe, local_paths
 from itemgraph.logs.formats.paths import as_list
 from itemgraph.logs.ids import as_text, is_among, matches
 from itemgraph.logs.ingest.events import RowRules
@@ -37,13 +37,16 @@ from itemgraph.logs.schema.planning import with_views
 from itemgraph.logs.schema.sources import Input, find_sources, inputs_of
 from itemgraph.logs.side_tables.categories import CategoryRows, read_categories
 from itemgraph.logs.side_tables.tables import files_of, read_ids
+from itemgraph.logs.store.buckets import SpillFolder
 from itemgraph.logs.store.selection import KeptColumn, Selection
 from itemgraph.logs.store.sorting import SortedEvents
-from itemgraph.logs.store.spill_folder import SpillFolder
+from itemgraph.logs.store.trails import Trails
 from itemgraph.logs.urls import ROBOTS_TXT
 
 # Once there is a question, so much of the log is read to find the others.
 SEARCHED_BYTES = 2**27
+
+EVENTS_SHOWN = 10
 
 
 @takes(SeedOptions, ReadOptions, RunOptions)
@@ -294,3 +297,51 @@ def _refuse_if_useless(log: Log, index: ItemIndex) -> None:
             f"The categories match none of the log's items. They are for "
             f"{examples(as_text(kept['item']).unique())}; the log has {examples(log.ids)}."
         )
+
+
+def preview(source: Any, options: ReadOptions, seed: int = 0) -> dict[str, Any]:
+    """The log's description, with the `rows`, `skipped` and `first_events` of its first block.
+
+    What would stop a run stops this too, if these rows show it.
+    """
+    workers = local_workers()
+    inputs = inputs_of(source, options)
+    try:
+        reader = LogReader(inputs, replace(options, min_views=None), workers, seed)
+        log = reader.read(most_bytes=HEAD_BYTES)
+    except Question as question:
+        raise with_further_questions(question, inputs, options, workers, seed) from None
+    if options.min_views or options.max_events:
+        reader.notes.append("--min-views and --max-events need the whole log, and may skip more of it.")
+    plan = reader.plans[0]
+    private = plan.private_conditions()
+    with log:
+        return reader.description | {
+            "kind": plan.table.kind,
+            "header": plan.table.names,
+            "clock": plan.clock and str(plan.clock),
+            "conditions": [one.shown(one in private) for _, one in plan.defaults + plan.conditions],
+            "rows": log.rows,
+            "skipped": log.skipped,
+            "first_events": _first_events(log, workers),
+        }
+
+
+def _first_events(log: Log, workers: Workers) -> list[dict[str, Any]]:
+    """The earliest events, with a number in place of each user."""
+    trails = Trails.joined(list(log.map(lambda trails: trails, workers)))
+    users = np.cumsum(trails.user_start)
+    ids = as_text(log.ids)
+    categories = log.item_categories
+    numbers: dict[int, int] = {}
+    events = []
+    for place in np.argsort(trails.time, kind="stable")[:EVENTS_SHOWN]:
+        event = {
+            "user": numbers.setdefault(users[place], len(numbers) + 1),
+            "item": ids[trails.item[place]].as_py(),
+            "time": log.clock and log.clock.show(trails.time[place]),
+        }
+        if categories is not None:
+            event["category"] = "|".join(categories["category"][categories["item"] == event["item"]])
+        events.append(event)
+    return events

@@ -11,7 +11,8 @@ from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.report import method, tune_answer
 from itemgraph.report.document import Block, Bullets, Cell, Chart, Document, Panel, Paragraph, Section, Table
 from itemgraph.report.drawing import style
-from itemgraph.report.next_clicks import differences_table, freshness_chart, how_tested, moment
+from itemgraph.report.next_click_charts import freshness_chart
+from itemgraph.report.next_clicks import differences_table, how_tested, moment
 from itemgraph.report.scores import Scores
 from itemgraph.report.text import MISSING, counted, fine_percent, number, percent
 from itemgraph.report.tune_answer import WEIGHTINGS

@@ -9,8 +9,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
+from itemgraph.common.arrays import Sample, sample_by_size
 from itemgraph.common.errors import ItemgraphError, named
-from itemgraph.common.sampling import Sample, sample_by_size
 from itemgraph.graph.rows import strongest
 from itemgraph.serving.limits import CONFIRMATION, CROWDING, POPULARITY, WIDENING, Setting
 from itemgraph.serving.rules import Constraints

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from itemgraph.common.arrays import Sample
 from itemgraph.common.progress import outer_stage
-from itemgraph.common.sampling import Sample
 from itemgraph.serving.candidates import (
     ScoredCandidates,
     candidates_of_each,
@@ -130,9 +130,12 @@ def _block_by_block(constraints: Constraints, settings: Sequence[Setting]) -> li
 
 
 def _joined(parts: Sequence[Lists]) -> Lists:
-    arrays = ("sources", "targets", "scores", "origins")
     return replace(
-        parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
+        parts[0],
+        sources=np.concatenate([part.sources for part in parts]),
+        targets=np.concatenate([part.targets for part in parts]),
+        scores=np.concatenate([part.scores for part in parts]),
+        origins=np.concatenate([part.origins for part in parts]),
     )
 
 

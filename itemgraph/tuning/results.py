@@ -1,4 +1,4 @@
-"""What `tune` finds, as typed records. `common.records.as_json` turns them into report.json."""
+"""What `tune` finds, as typed records. `common.tables.as_json` turns them into report.json."""
 
 from dataclasses import dataclass
 from typing import Any

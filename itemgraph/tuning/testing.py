@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from itemgraph.common.sampling import Sample
+from itemgraph.common.arrays import Sample
 from itemgraph.evaluation.accuracy import Outcome
 from itemgraph.evaluation.backtest import USER_GROUPS, USUAL_ENGINES, Backtest, Fit, lists_by_name
 from itemgraph.evaluation.crowding import Concentration

@@ -199,7 +199,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_an_audit_without_a_scheduler_or_a_report_loads_nothing_for_those():
-    loaded = modules_after("import itemgraph.cli.printing; itemgraph.audit('log.csv')")
+    loaded = modules_after("import itemgraph.cli.audit_summary; itemgraph.audit('log.csv')")
     assert "numba" in loaded and not {"dask", "distributed", "matplotlib", "jinja2"} & loaded
 
 

@@ -55,7 +55,7 @@ def test_a_signal_that_python_would_miss_still_ends_a_waiting_run(how):
     program = [
         "import os, signal",
         "from threading import Timer",
-        "from itemgraph.cli.signals import stop_on_signals",
+        "from itemgraph.cli.main import stop_on_signals",
         "stop_on_signals()",
         EASILY_MISSED[how],
         "os.read(os.pipe()[0], 1)",

@@ -11,8 +11,7 @@ import itemgraph as ig
 from itemgraph import ItemgraphError
 from itemgraph.common.workers import local_workers
 from itemgraph.comparison.periods import before_and_after, period_length, series_of
-from itemgraph.report.comparison.findings import findings
-from itemgraph.report.comparison.lookup import Lookup
+from itemgraph.report.comparison.findings import Lookup, findings
 
 QUICK = {"engine": "adamic_adar", "k": 5, "threads": 1}
 DAY = 86400

@@ -6,7 +6,7 @@ import pytest
 from graphs import random_graph, values
 
 import itemgraph as ig
-from itemgraph.graph import category_graph
+from itemgraph.graph import categories
 
 
 def with_tags(graph, each, among):
@@ -17,7 +17,7 @@ def with_tags(graph, each, among):
 
 
 def test_small_blocks_give_the_dense_product(monkeypatch):
-    monkeypatch.setattr(category_graph, "BLOCK_ENTRIES", 50)
+    monkeypatch.setattr(categories, "BLOCK_ENTRIES", 50)
     graph = with_tags(random_graph(0, 40, 100, 1.0, 9), 3, 30)
     split = graph.categories.member.toarray() / 3
     expected = split.T @ graph.weights.toarray() @ split

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import itemgraph as ig
 from itemgraph.graph import statistics
 from itemgraph.graph.rows import rows_of
-from itemgraph.graph.triangles import HUBS, Neighbours, triangles
+from itemgraph.graph.statistics import HUBS, Neighbours, triangles
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from log_helpers import build, categories, steps
 
 from itemgraph import ItemgraphError
-from itemgraph.logs.side_tables.titles import read_titles
+from itemgraph.graph.titles import read_titles
 
 START = 1_706_718_600_000_000
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import itemgraph as ig
-from itemgraph.graph.validation import MANY_IDS, checked_ids
+from itemgraph.graph.base import MANY_IDS, checked_ids
 from itemgraph.logs.ingest.hashing import Vocabulary, hashes_of
 
 BITS = 2**64 - 1

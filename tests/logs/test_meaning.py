@@ -13,9 +13,9 @@ from log_helpers import build, categories, frame, steps
 
 import itemgraph as ig
 from itemgraph import ItemgraphError
+from itemgraph.graph.titles import read_titles
 from itemgraph.logs.ids import NO_USER
 from itemgraph.logs.side_tables.lists import read_lists
-from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.logs.time import date_text
 
 NOON = 1_718_452_800  # 15 June 2024

@@ -8,9 +8,9 @@ from log_helpers import build, categories, frame
 
 from itemgraph import ItemgraphError
 from itemgraph.common.tables import write_table
+from itemgraph.graph.titles import read_titles
 from itemgraph.logs.ids import locate
 from itemgraph.logs.side_tables.lists import read_lists
-from itemgraph.logs.side_tables.titles import read_titles
 from itemgraph.serving.files import with_titles, write_lists
 
 LOG = frame("1 2 3")

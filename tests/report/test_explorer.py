@@ -13,8 +13,8 @@ import pytest
 from graphs import graph_of, random_graph, visits
 
 import itemgraph as ig
-from itemgraph.report.explorer.options import ExploreOptions
-from itemgraph.report.explorer.page import mitigation_in_words
+from itemgraph.report.explorer_page import mitigation_in_words
+from itemgraph.report.options import ExploreOptions
 from itemgraph.similarity.options import ListOptions
 
 PHONE = 320

@@ -6,7 +6,7 @@ from graphs import random_graph, random_visits
 from scipy import optimize, sparse, special
 
 import itemgraph as ig
-from itemgraph.common.sampling import sample_by_size
+from itemgraph.common.arrays import sample_by_size
 from itemgraph.graph.rows import strongest
 from itemgraph.similarity.candidates import CandidateFinder
 from itemgraph.similarity.evidence import Evidence

@@ -12,8 +12,7 @@ from scipy import sparse
 from itemgraph.common.jit import bare_kernel
 from itemgraph.evaluation.intervals import Value
 from itemgraph.evaluation.offers import Offers
-from itemgraph.graph.categories import Categories
-from itemgraph.graph.category_graph import APART, SAME, CategoryGraph, closeness, level_rows
+from itemgraph.graph.categories import APART, SAME, Categories, CategoryGraph, closeness, level_rows
 from itemgraph.graph.event_counts import are_entries
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import Rows, rows_of

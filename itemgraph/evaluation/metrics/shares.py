@@ -9,7 +9,7 @@ from typing import Any
 from itemgraph.evaluation.intervals import Value, undefined
 from itemgraph.evaluation.metrics.declaration import share, table_metric
 from itemgraph.evaluation.metrics.inputs import Pairs, RandomPicks, Tally, Weighed
-from itemgraph.graph.category_graph import ADJACENT, SAME, STRONGLY_ADJACENT
+from itemgraph.graph.categories import ADJACENT, SAME, STRONGLY_ADJACENT
 
 RARE_VIEWS = 2
 

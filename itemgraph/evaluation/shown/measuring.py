@@ -19,17 +19,15 @@ from itemgraph.common.workers import Workers
 from itemgraph.evaluation.evaluator import Evaluation, Evaluator
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.offers import Offers
+from itemgraph.evaluation.results import Shown, ShownCounts
 from itemgraph.evaluation.shown.metrics import click_rates, click_sums, user_groups, user_sums
-from itemgraph.evaluation.shown.results import Shown, ShownCounts
 from itemgraph.evaluation.shown.showings import LAST_PLACE, WHOLE, Numbering, Showings
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.rows import row_sums
 from itemgraph.logs.log import Log
 from itemgraph.logs.shown.columns import ShownTable
-from itemgraph.logs.shown.reading import Impressions, read_impressions
-from itemgraph.logs.shown.records import RECORD, view_records
-from itemgraph.logs.store.buckets import BUCKETS, Part, Run, Store
-from itemgraph.logs.store.spill_folder import SpillFolder
+from itemgraph.logs.shown.reading import RECORD, Impressions, read_impressions, view_records
+from itemgraph.logs.store.buckets import BUCKETS, Part, Run, SpillFolder, Store
 from itemgraph.logs.urls import UrlRules
 from itemgraph.similarity.lists import FEW_ROWS
 

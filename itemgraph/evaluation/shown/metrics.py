@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from itemgraph.evaluation.intervals import Z
-from itemgraph.evaluation.shown.results import ClickRates, PlaceRate, RateContrast, UserGroup
+from itemgraph.evaluation.results import ClickRates, PlaceRate, RateContrast, UserGroup
 from itemgraph.evaluation.shown.showings import LAST_PLACE, Numbering, Showings
 
 # Users are tallied by the head's share of their views, in so many bins. Memory then ignores their number.

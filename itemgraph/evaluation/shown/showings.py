@@ -13,8 +13,7 @@ from itemgraph.graph.categories import Categories
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.ids import as_text, locate, plain_spelling
 from itemgraph.logs.log import Log
-from itemgraph.logs.shown.reading import Impressions
-from itemgraph.logs.shown.records import NO_PAGE
+from itemgraph.logs.shown.reading import NO_PAGE, Impressions
 from itemgraph.logs.time.clock import LATEST
 
 # What a showing weighs. Every length up to 22 divides it, and whole numbers add up alike in any order.

@@ -10,10 +10,10 @@ import pyarrow as pa
 from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError, Question, named
-from itemgraph.graph.counting import INT32_MAX
+from itemgraph.graph.base import is_symmetric, linked_nodes
+from itemgraph.graph.building import INT32_MAX
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.mirror import mirrored
-from itemgraph.graph.validation import is_symmetric, linked_nodes
 from itemgraph.logs.formats.files import File, local_paths
 from itemgraph.logs.ids import as_index, as_text, locate
 from itemgraph.logs.ingest.item_numbering import Exclusions, ItemIndex, order_by_views

@@ -18,9 +18,9 @@ from scipy import sparse
 from itemgraph.common.errors import ItemgraphError, Question, in_units, named
 from itemgraph.common.progress import stage
 from itemgraph.common.workers import Workers
+from itemgraph.graph.base import are_counts
 from itemgraph.graph.export import DIRECTION_KEY
 from itemgraph.graph.sources.counted_pairs import CountedPairs
-from itemgraph.graph.validation import are_counts
 from itemgraph.logs.checks import check_float_ids
 from itemgraph.logs.formats.columnar import Frame, Parquet
 from itemgraph.logs.formats.delimited import Delimited

@@ -14,10 +14,10 @@ from scipy import sparse
 
 from itemgraph.common.errors import ItemgraphError, in_units, named
 from itemgraph.common.progress import stage
-from itemgraph.graph.category_text import parted
+from itemgraph.graph.base import as_counts, checked_ids, is_symmetric
+from itemgraph.graph.categories import parted
 from itemgraph.graph.sources.counted_pairs import CountedPairs, GivenViews
 from itemgraph.graph.sources.edge_lists import ROLES
-from itemgraph.graph.validation import as_counts, checked_ids, is_symmetric
 from itemgraph.graph.xml_writer import as_token
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.ids import as_arrow, as_text

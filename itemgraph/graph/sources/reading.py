@@ -9,6 +9,7 @@ from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.options import plain_paths
 from itemgraph.common.progress import notes
 from itemgraph.common.workers import Workers
+from itemgraph.graph.base import as_counts
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.options import GraphOptions
 from itemgraph.graph.sources.counted_pairs import CountedPairs, GivenViews, check_categories, graph_of_pairs
@@ -21,7 +22,6 @@ from itemgraph.graph.sources.edge_lists import (
     read_pairs,
 )
 from itemgraph.graph.sources.objects import is_graph_object, pairs_of_object, pairs_of_xml, xml_format
-from itemgraph.graph.validation import as_counts
 from itemgraph.logs.description import skipped_in_words
 from itemgraph.logs.formats.columnar import Frame, is_frame
 from itemgraph.logs.formats.files import File, local_paths

@@ -19,8 +19,7 @@ from itemgraph.logs.formats.table import Block, InputTable, in_batches
 from itemgraph.logs.ingest.events import RowRules, Tally, code_block, event_type
 from itemgraph.logs.ingest.hashing import Vocabulary
 from itemgraph.logs.schema.plan import Plan
-from itemgraph.logs.store.buckets import Run, Store, saved
-from itemgraph.logs.store.spill_folder import Folder
+from itemgraph.logs.store.buckets import Folder, Run, Store, saved
 
 BLOCK_BYTES = 2**22  # Each block costs a millisecond of Python, whatever its size.
 SPAN_BYTES = 2**28

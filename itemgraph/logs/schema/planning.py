@@ -41,8 +41,7 @@ from itemgraph.logs.schema.log_columns import first_present, log_columns
 from itemgraph.logs.schema.plan import Plan
 from itemgraph.logs.schema.requests import with_requests
 from itemgraph.logs.schema.several_views import add_mind_columns, find_lists
-from itemgraph.logs.time.clock import Clock, Period
-from itemgraph.logs.time.clock_choice import clock_of
+from itemgraph.logs.time.clock import Clock, Period, clock_of
 from itemgraph.logs.time.date_text import day_month_pairs
 
 SAMPLE_ROWS = 1000

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,18 +24,54 @@ from itemgraph.logs.privacy import quoted_cell
 from itemgraph.logs.schema.columns import first_rows
 from itemgraph.logs.schema.several_views import row_for_each_view
 from itemgraph.logs.shown.columns import OF_EACH_ITEM, ShownTable
-from itemgraph.logs.shown.records import NO_PAGE, RECORD, by_user, hash_of_both
 from itemgraph.logs.side_tables.tables import ids_of, read_block
-from itemgraph.logs.store.buckets import Run, Store
-from itemgraph.logs.time.clock import LATEST, Clock
-from itemgraph.logs.time.clock_choice import clock_of
+from itemgraph.logs.store.buckets import BUCKETS, Run, Store
+from itemgraph.logs.store.trails import Trails
+from itemgraph.logs.time.clock import LATEST, Clock, clock_of
 from itemgraph.logs.time.date_text import NO_TIME
 from itemgraph.logs.urls import UrlRules
+
+# `showing` is a hash that the rows of one list share. `order` is a rank, or a score with its sign turned.
+# `item` and `page` are entries of a vocabulary; a view's `item` is its position in the log's ids.
+# `is_one_list` says that an id or a row of its own tells this showing from all others.
+RECORD = np.dtype(
+    [
+        ("user", np.uint64),
+        ("showing", np.uint64),
+        ("time", np.int64),
+        ("order", np.float64),
+        ("item", np.int32),
+        ("page", np.int32),
+        ("is_view", np.bool_),
+        ("has_user", np.bool_),
+        ("clicked", np.bool_),
+        ("is_one_list", np.bool_),
+    ]
+)
+NO_PAGE = -1
 
 # What implicit and RecBole put at the end of a short list.
 PADDING = ("-1", "[PAD]")
 _YES = ("true", "t", "yes", "y")
 _NO = ("false", "f", "no", "n")
+
+
+def hash_of_both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`first` is a hash already, and `second` any integers."""
+    return pd.util.hash_array(first * np.uint64(3) + pd.util.hash_array(second.astype(np.uint64)))
+
+
+def by_user(records: np.ndarray) -> Run:
+    return Run.bucketed(records, records["user"] % BUCKETS)
+
+
+def view_records(trails: Trails) -> Run:
+    records = np.zeros(len(trails), RECORD)
+    records["user"] = np.repeat(trails.user, trails.lengths())
+    records["time"] = trails.time
+    records["item"] = trails.item
+    records["is_view"] = True
+    return by_user(records)
 
 
 @dataclass(frozen=True)

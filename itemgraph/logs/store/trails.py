@@ -11,8 +11,7 @@ from itemgraph.common.arrays import first_of_equals
 from itemgraph.common.jit import mix
 from itemgraph.common.progress import Advance
 from itemgraph.common.workers import R, Workers
-from itemgraph.logs.store.buckets import records_at_once
-from itemgraph.logs.store.spill_folder import read_arrays, write_arrays
+from itemgraph.logs.store.buckets import read_arrays, records_at_once, write_arrays
 
 # What an event may have beside its item and its time.
 LABELS = ("segment", "visit")

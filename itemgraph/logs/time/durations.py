@@ -1,4 +1,4 @@
-"""Durations, from text such as `30m` to nanoseconds, and back to words."""
+"""Spans of time: durations from text such as `30m` and back to words, and the windows of a backtest."""
 
 import datetime
 import re
@@ -26,6 +26,9 @@ _UNITS = {
 }
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split()}
 _TERM = r"(\d+\.?\d*) *([a-z]+) *"
+
+LEARNING_SHARE = 0.8
+MOST_WINDOWS = 200
 
 
 def duration(value: Any, option: str) -> int:
@@ -58,3 +61,30 @@ def duration_in_words(nanoseconds: float) -> str:
     unit = next((name for name, length in ROUND_UNITS.items() if nanoseconds >= length), "second")
     count = f"{nanoseconds / ROUND_UNITS[unit]:,.1f}".removesuffix(".0")
     return f"{count} {unit}{'' if count == '1' else 's'}"
+
+
+def tenth(span: int) -> int:
+    """The shortest period of which ten hold both ends of a span."""
+    return span // 10 + 1
+
+
+def usual_period(span: int, in_nanoseconds: bool) -> int:
+    """A day, or a tenth of the span if that is shorter or the ticks have no unit."""
+    return min(DAY, tenth(span)) if in_nanoseconds else tenth(span)
+
+
+def window_starts(ticks: np.ndarray, first: int, period: int, most: int = MOST_WINDOWS) -> np.ndarray:
+    """The start of each window that holds a tick. Of more than `most`, an even spread is kept.
+
+    >>> window_starts(np.array([10, 11, 19, 20, 35]), first=10, period=5).tolist()
+    [10, 15, 20, 35]
+    >>> window_starts(np.arange(100), first=0, period=10, most=4).tolist()
+    [0, 30, 60, 90]
+    """
+    return evenly_spread(first + np.unique((ticks - first) // period) * period, most)
+
+
+def evenly_spread(values: np.ndarray, most: int) -> np.ndarray:
+    if len(values) <= most:
+        return values
+    return values[np.linspace(0, len(values) - 1, most).round().astype(int)]

@@ -9,19 +9,17 @@ from itemgraph.report import method
 from itemgraph.report.audit import charts, tables
 from itemgraph.report.audit.answer import answer, small_print
 from itemgraph.report.audit.answer_chart import answer_chart
-from itemgraph.report.audit.journeys import journeys_section
+from itemgraph.report.audit.journeys_section import journeys_section
 from itemgraph.report.audit.paper_results import clear_reach, results_section, weighting
 from itemgraph.report.audit.shown import shown_sections
 from itemgraph.report.audit.tables import communities_table, overlap_section
 from itemgraph.report.document import Block, Bullets, Document, Paragraph, Section
 from itemgraph.report.drawing.map_figure import map_chart
 from itemgraph.report.method import glossaries, glossary
+from itemgraph.report.next_click_charts import freshness_chart, lines_to_draw, over_time_chart
 from itemgraph.report.next_clicks import (
     differences_table,
-    freshness_chart,
     how_tested,
-    lines_to_draw,
-    over_time_chart,
 )
 from itemgraph.report.paper import CITATION
 from itemgraph.report.scores import Scores

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from itemgraph.evaluation.results import Audit
-from itemgraph.evaluation.shown.results import ClickRates, RateContrast, Shown, UserGroup
+from itemgraph.evaluation.results import Audit, ClickRates, RateContrast, Shown, UserGroup
 from itemgraph.report.document import Block, Bullets, Cell, Paragraph, Section, Table
 from itemgraph.report.text import MISSING, counted, percent
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from itemgraph.evaluation.evaluator import READERS
-from itemgraph.report.comparison.lookup import WORDS, Lookup
+from itemgraph.report.comparison.findings import WORDS, Lookup
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing import style
 

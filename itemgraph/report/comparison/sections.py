@@ -8,8 +8,7 @@ from itemgraph.evaluation.evaluator import READERS
 from itemgraph.graph.titles import readable
 from itemgraph.logs.time.durations import SECOND, duration_in_words
 from itemgraph.report import method
-from itemgraph.report.comparison.findings import BREADTH, cautions, findings
-from itemgraph.report.comparison.lookup import WORDS, Lookup, signed, unsigned
+from itemgraph.report.comparison.findings import BREADTH, WORDS, Lookup, cautions, findings, signed, unsigned
 from itemgraph.report.document import Block, Bullets, Cell, Document, Paragraph, Section, Table
 from itemgraph.report.text import counted, number, sentence, shorten
 

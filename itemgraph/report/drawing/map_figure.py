@@ -14,9 +14,9 @@ from itemgraph.graph.community_profiles import shortened
 from itemgraph.graph.map import FEW_ITEMS, Disc, GraphMap, Link
 from itemgraph.report.document import Chart, Panel
 from itemgraph.report.drawing import style
-from itemgraph.report.drawing.fitting import text_width
 from itemgraph.report.drawing.palette import group_colour
-from itemgraph.report.explorer.page import extent
+from itemgraph.report.drawing.style import text_width
+from itemgraph.report.explorer_page import extent
 from itemgraph.report.text import visible
 
 INCHES = 8.0

@@ -11,8 +11,7 @@ import pandas as pd
 from itemgraph.graph.event_counts import Events, Faded, fading
 from itemgraph.logs.log import has_dates
 from itemgraph.logs.store.trails import Trails
-from itemgraph.logs.time.durations import DAY, duration_in_words
-from itemgraph.logs.time.windows import LEARNING_SHARE, usual_period
+from itemgraph.logs.time.durations import DAY, LEARNING_SHARE, duration_in_words, usual_period
 from itemgraph.similarity.engines.declaration import BASELINE, Basis, engine
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.history import END, START, Timeline

@@ -1,22 +1,31 @@
-"""What the model knows of a source and a target."""
+"""What the model knows of a source and a target: how the log relates them, and the features made of that."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from itemgraph.graph.event_counts import ItemCounts
-from itemgraph.graph.rows import blocks_of
+from itemgraph.graph.event_counts import FORGOTTEN, Events, ItemCounts, PairCounts, fading
+from itemgraph.graph.rows import blocks_of, strongest
 from itemgraph.similarity.activity import LEVELS, Activity, half_lives
 from itemgraph.similarity.candidates import CandidateFinder, CandidatePairs, joined
 from itemgraph.similarity.evidence import Evidence
+from itemgraph.similarity.history import STEPS_BACK, Timeline
 from itemgraph.similarity.inventory import Inventory
-from itemgraph.similarity.learned.relations import RECENT_LEVEL, Relation, relations_of
+
+RECENT_LEVEL = 2  # Where items turn over, pairs fade with this one of the activity's half-lives.
+SLOW_HALF_LIFE = 1 / 8  # Where they stay, with this share of the log's events.
+LATER_UNIT = 12  # Divisible by each distance.
+WALK_BUDGET = 2**22  # Paths in one walk from every node. Small graphs follow more links from each.
+FEWEST_LINKS = 8
+MOST_LINKS = 48
+FAINT = 1e-3  # Of a click. A pair that has faded below it is as if nobody had clicked it.
 
 BLOCK_ENTRIES = 2**22
 DEPTH = 30  # A source's candidates are so many of the best by the rough score.
@@ -51,6 +60,95 @@ LASTING_TRENDS = 5  # Where items stay, shorter half-lives than the first few on
 LATEST_LEVELS = (4, 5)  # The half-lives that tell what is read right now.
 PRIOR_CLICKS = 30  # So many clicks of a source are taken to go to what is read right now.
 RISE_POWER = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """What gives some sources' rows, and their weight in the rough score that picks the candidates."""
+
+    rows: Callable[[np.ndarray], sparse.csr_array]
+    weight: float
+
+
+def relations_of(
+    evidence: Evidence, inventory: Inventory, scale: int, turns_over: bool
+) -> dict[str, Relation]:
+    """Where items turn over, all are carried from one refit to the next. Walks there add next to nothing."""
+    timeline = evidence.history.timeline(scale)
+    now = timeline.events_until(evidence.until - 1)
+
+    def relation(counts: PairCounts, weight: float, unit: int = 1) -> Relation:
+        return Relation(partial(_rows, evidence, counts, len(inventory), now, unit), weight)
+
+    if turns_over:
+        half_life = half_lives(scale)[RECENT_LEVEL]
+        later = evidence.total(_recent_later_views, timeline, half_life)
+    else:
+        half_life = SLOW_HALF_LIFE * scale
+        # This is the largest matrix, so it is summed in the narrowest type that is safe.
+        largest_sum = STEPS_BACK * LATER_UNIT * int(evidence.whole.inventory.views.max())
+        later = evidence.total(_later_views, np.int32 if largest_sum < 2**31 else np.int64)
+    relations = {
+        "moves": relation(evidence.moves, 1.0),
+        "moves_back": relation(evidence.moves.transposed(), 0.12),
+        "recent_moves": relation(evidence.total(_recent_moves, timeline, half_life), 1.0),
+        "later_views": relation(later, 0.05, LATER_UNIT),
+        "earlier_views": relation(later.transposed(), 0.02, LATER_UNIT),
+    }
+    return relations if turns_over else relations | _walks(relations, inventory)
+
+
+def _rows(
+    evidence: Evidence, counts: PairCounts, items: int, now: int, unit: int, sources: np.ndarray
+) -> sparse.csr_array:
+    rows = evidence.rows(counts, sources, items, now)
+    rows.data = np.divide(rows.data, unit, dtype=np.float32)
+    rows.data[rows.data < FAINT] = 0
+    rows.eliminate_zeros()
+    return rows
+
+
+def _walks(relations: dict[str, Relation], inventory: Inventory) -> dict[str, Relation]:
+    """Two steps from a source: by way of another item, and by way of its category."""
+    everything = np.arange(len(inventory))
+    moves = relations["moves"].rows(everything)
+    links = int(np.clip(np.sqrt(WALK_BUDGET / inventory.nodes), FEWEST_LINKS, MOST_LINKS))
+    step = _steps(moves + 0.2 * relations["moves_back"].rows(everything), links)
+    to_category = _steps(inventory.member.astype(np.float32), links)
+    from_category = _steps(inventory.member.T.tocsr() @ moves, 2 * links)
+    return {
+        "two_steps": Relation(lambda sources: step[sources] @ step, 3.0),
+        "category_moves": Relation(lambda sources: to_category[sources] @ from_category, 1.0),
+    }
+
+
+def _steps(counts: sparse.csr_array, links: int) -> sparse.csr_array:
+    """Each row's strongest entries, as shares of the whole row."""
+    steps = strongest(counts, links)
+    steps.data /= np.repeat(counts.sum(axis=1), np.diff(steps.indptr))
+    return steps
+
+
+def _later_views(events: Events, dtype: type) -> PairCounts:
+    return PairCounts.of(events.later_views(np.full(len(events.item), LATER_UNIT, dtype)))
+
+
+def _recent_later_views(events: Events, timeline: Timeline, half_life: float) -> PairCounts:
+    recent, weights, now = _remembered(events.clicks, timeline, half_life)
+    return PairCounts.of(recent.later_views(LATER_UNIT * weights), now, half_life)
+
+
+def _recent_moves(events: Events, timeline: Timeline, half_life: float) -> PairCounts:
+    recent, weights, now = _remembered(events.clicks, timeline, half_life)
+    return PairCounts.of(recent.moves(weights), now, half_life)
+
+
+def _remembered(events: Events, timeline: Timeline, half_life: float) -> tuple[Events, np.ndarray, int]:
+    """The events that still count at the last of them, what each counts for, and that moment."""
+    clock = timeline.events_until(events.time)
+    now = int(clock.max(initial=0))
+    kept = np.flatnonzero(now - clock < FORGOTTEN * half_life)
+    return events.only(kept), fading(now - clock[kept], half_life), now
 
 
 class Feature(NamedTuple):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from itemgraph.common.arrays import sample_by_size
 from itemgraph.common.progress import outer_stage
-from itemgraph.common.sampling import sample_by_size
 from itemgraph.graph.building import NoTransitions
 from itemgraph.graph.event_counts import Events
 from itemgraph.logs.log import has_dates

@@ -1,4 +1,4 @@
-// The page's data, and the small helpers that all parts use. `report/explorer/page.py` describes the fields.
+// The page's data, and the small helpers that all parts use. `report/explorer_page.py` describes the fields.
 
 async function unpack(base64) {
   const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));

@@ -1,1 +1,0 @@
-"""The page that `explore` writes: a map of the graph, to search and to walk through."""
