@@ -15,6 +15,7 @@ import itemgraph as ig
 
 ITEMS = 50
 CLICKS_A_USER = 20
+SPLIT = "1972-07-15"  # Four fifths of the way through the log.
 
 
 def is_called_different(users, chance_of_one_ahead, rng):
@@ -23,14 +24,18 @@ def is_called_different(users, chance_of_one_ahead, rng):
     step = np.where(rng.random(users) < chance_of_one_ahead, 1, 2)
     time = np.concatenate([np.sort(rng.random(length)) for length in lengths])
     log = pd.DataFrame(
-        {"user": user, "item": np.cumsum(step[user]) % ITEMS, "time": (time * 1e8).astype(int)}
+        {
+            "user": user,
+            "item": np.cumsum(step[user]) % ITEMS,
+            "time": pd.to_datetime((time * 1e8).astype(int), unit="s"),
+        }
     )
     items = np.arange(ITEMS)
     lists = {
         f"{ahead} ahead": pd.DataFrame({"source": items, "target": (items + ahead) % ITEMS})
         for ahead in (1, 2)
     }
-    accuracy = ig.audit(log, engine="most_popular", lists=lists, k=1).record.accuracy
+    accuracy = ig.audit(log, engine="most_popular", lists=lists, lists_until=SPLIT, k=1).record.accuracy
     pair = ("1 ahead", "2 ahead", "hit_rate")
     return next(row.clear for row in accuracy.differences if (row.engine, row.versus, row.metric) == pair)
 

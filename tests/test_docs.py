@@ -78,9 +78,10 @@ def less_work():
         return among(group, {**keywords, **SMALL_WORLDS})
 
     def inline_once(chart):
-        if chart.name not in drawn:
-            drawn[chart.name] = inline(chart)
-        return drawn[chart.name]
+        kind = chart.name, len(chart.panels)
+        if kind not in drawn:
+            drawn[kind] = inline(chart)
+        return drawn[kind]
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Options, "among", classmethod(among_small))

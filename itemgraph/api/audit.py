@@ -1,12 +1,13 @@
 """The whole experiment of Blot et al., on anyone's log: open the source, then audit that evidence."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from itemgraph.api import memory
 from itemgraph.api.engines import GivenLists, engine_infos, engines_of, log_wanted_by
 from itemgraph.api.options import AUDIT
 from itemgraph.api.provenance import provenance, with_ends
@@ -14,7 +15,7 @@ from itemgraph.api.result import AuditResult
 from itemgraph.api.shown import ShownLists
 from itemgraph.api.sources import opened, paths_in
 from itemgraph.common.arrays import even_sample
-from itemgraph.common.errors import ItemgraphError, in_units, named
+from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.options import SeedOptions, as_flag, takes
 from itemgraph.common.progress import outer_stage, stage
 from itemgraph.evaluation.accuracy import Outcome
@@ -40,7 +41,6 @@ from itemgraph.similarity.lists import Lists
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
 
-BYTES_PER_PAIR = 48  # Of the graph and of an earlier one, each directed and mirrored.
 NO_PAST = "the log has no click before the date of the lists, to learn from"
 
 
@@ -118,6 +118,7 @@ class Auditor:
         graph = evidence.graph
         cutoffs = self.options.k
         engines = self.engines if self.options.engine else self._allowed_engines(evidence)
+        memory_left = self._make_room(evidence, engines)
         own = self.given.on(graph, max(cutoffs))
         titles = matched_titles(self.titles, graph)
         shown = self.shown.measure(evidence, cutoffs)
@@ -127,7 +128,8 @@ class Auditor:
         evidence.forget()
         evaluations = self.evaluate(evidence, lists, shown)
         # Much of both the statistics and the next steps takes one core, so they run side by side.
-        wait_for_statistics = evidence.workers.beside(graph_statistics, graph, evidence.workers, self.seed)
+        spare = replace(evidence.workers, memory=memory_left)
+        wait_for_statistics = spare.beside(graph_statistics, graph, spare, self.seed)
         audited = [*lists, *shown]
         metrics = metric_rows(evaluations) + click_rows
         steps = list_graphs = None
@@ -167,6 +169,18 @@ class Auditor:
         engines = [engine for engine in self.engines if evidence.log or not engine.needs_log]
         return [engine for engine in engines if evidence.graph.directed or engine.family != SEQUENCE]
 
+    def _make_room(self, evidence: Evidence, engines: list[Engine]) -> int:
+        """Refuses an audit that cannot fit, and gives what its lists leave of the budget."""
+        sources = min(self.options.sources or len(evidence.graph), len(evidence.graph))
+        given_lists = len(self.given.tables) * memory.for_table(len(evidence.graph), max(self.options.k))
+        needed = memory.for_lists(evidence, engines, max(self.options.k), sources) + given_lists
+        is_tested = evidence.log and self.options.accuracy is not False and not self.options.sources
+        test = memory.for_test(evidence) if is_tested else 0
+        memory.make_room(
+            needed + test, evidence, f"{named('accuracy', False)} and {named('sources')} need less."
+        )
+        return memory.left_beside(needed, evidence)
+
     def _test(
         self, evidence: Evidence, engines: list[Engine], own: Mapping[str, Lists]
     ) -> tuple[list[MetricRow], Accuracy | None, str | None]:
@@ -194,9 +208,6 @@ class Auditor:
             return "--sources leaves most items without a list."
         if evidence.log is None:
             return "a graph does not hold the clicks. Give the log."
-        needed = BYTES_PER_PAIR * evidence.graph.moves.nnz
-        if needed > evidence.workers.memory:
-            return f"the graph and an earlier one need about {in_units(needed)}, which is more than --memory."
         return ""
 
     def _tested(

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import pandas as pd
 
+from itemgraph.api import memory
 from itemgraph.api.engines import engine_infos, engines_of
 from itemgraph.api.options import COMPARE
 from itemgraph.api.provenance import provenance
@@ -100,6 +101,7 @@ def compare(source: Any, **options: Any) -> CompareResult:
 
     with ExitStack() as stack:
         first = stack.enter_context(opened(source, options, _NEEDS_LOG, by=grouping.by))
+        memory.make_room(memory.for_lists(first, engines, max(chosen.k), len(first.graph)), first)
         titles = matched_titles(titles, first.graph)
         evidence = [first]
         if grouping.against:

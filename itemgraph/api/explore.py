@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from itemgraph import __version__
+from itemgraph.api import memory
 from itemgraph.api.engines import GivenLists, engines_of, log_wanted_by
 from itemgraph.api.options import EXPLORE
 from itemgraph.api.provenance import provenance
 from itemgraph.api.sources import opened, paths_in
-from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.hidden_folders import path_without_people
 from itemgraph.common.options import SeedOptions, takes
 from itemgraph.common.output import AnyPath, check_file, new_file
 from itemgraph.common.progress import stage
-from itemgraph.graph.communities import why_no_communities
 from itemgraph.graph.map import map_of
 from itemgraph.graph.titles import matched_titles, read_titles
 from itemgraph.report.explorer_page import framed, page, page_data, picks_of
@@ -82,11 +82,8 @@ def explore(source: Any, **options: Any) -> Explorer:
     with opened(source, options, log_wanted_by(engines)) as evidence:
         graph = evidence.graph
         titles = matched_titles(titles, graph)
-        if reason := why_no_communities(graph.weights, evidence.workers.memory, named("memory")):
-            raise ItemgraphError(
-                f"The map shows communities, and {reason}. "
-                f"Give more, or shrink the graph with {named('min_views')}."
-            )
+        for_lists = memory.for_lists(evidence, engines, chosen.k, min(most_items, len(graph)))
+        memory.make_room(for_lists + memory.for_communities(evidence), evidence)
         own = given.on(graph, chosen.k)
         mapped = np.arange(min(most_items, len(graph)))
         fitted = {engine.name: engine.fitted(evidence) if engine.fit else engine for engine in engines}

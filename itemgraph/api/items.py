@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from itemgraph.api import memory
 from itemgraph.api.engines import engines_of, log_wanted_by
 from itemgraph.api.options import ITEMS
 from itemgraph.api.sources import opened
@@ -46,12 +47,14 @@ def items(source: Any, **options: Any) -> pd.DataFrame:
 def graph_and_items(source: Any, options: Mapping[str, Any]) -> tuple[ItemGraph, pd.DataFrame]:
     chosen = ItemOptions.among(options)
     seed = SeedOptions.among(options).seed
+    k = LengthOptions.among(options).k
     engines = engines_of(chosen.engine)
     titles = read_titles(chosen.titles)
     with opened(source, options, log_wanted_by(engines)) as evidence:
         graph = evidence.graph
         titles = matched_titles(titles, graph)
-        ranker = Ranker(evidence, LengthOptions.among(options).k, ListOptions.among(options), seed)
+        memory.make_room(memory.for_lists(evidence, engines, k, len(graph)), evidence)
+        ranker = Ranker(evidence, k, ListOptions.among(options), seed)
         table = node_table(graph, seed, evidence.workers.memory)
         if titles is not None:
             table.insert(1, "title", labels_of(graph.ids, titles))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from itemgraph.api import memory
 from itemgraph.api.engines import log_wanted_by
 from itemgraph.api.options import RECOMMEND
 from itemgraph.api.sources import opened
@@ -78,15 +79,17 @@ def given_or_tuned(
 
 
 def recommend_from(source: Any, engine: Any, k: int, items: Any, options: Mapping[str, Any]) -> Recommended:
-    with opened_recommender(source, engine, k, options) as recommender:
+    with opened_recommender(source, engine, k, options, for_all=items is None) as recommender:
         return Recommended(
             recommender.constraints.evidence.graph, recommender.frame(items), recommender.default_frame()
         )
 
 
 @contextmanager
-def opened_recommender(source: Any, engine: Any, k: int, options: Mapping[str, Any]) -> Iterator[Recommender]:
-    """Check the options, read the rules, and open the source."""
+def opened_recommender(
+    source: Any, engine: Any, k: int, options: Mapping[str, Any], for_all: bool = False
+) -> Iterator[Recommender]:
+    """Check the options and rules, and open the source. With `for_all`, room is made for every list."""
     filling = FillOptions.among(options)
     lifetime = lifetime_of(filling.refit)
     setting = Setting(engine_of(engine), Limits.of(filling), options.get("max_age"))
@@ -97,6 +100,12 @@ def opened_recommender(source: Any, engine: Any, k: int, options: Mapping[str, A
     aged_by = "" if age_limit(setting.max_age) is None else named("max_age", setting.max_age)
 
     with opened(source, options, filled_by or aged_by or log_wanted_by([setting.engine])) as evidence:
+        if filled_by:
+            needed = memory.for_full_lists(evidence, [setting.engine], k, setting.limits.join_all_lists)
+        else:
+            sources = len(evidence.graph) if for_all else 0
+            needed = memory.for_lists(evidence, [setting.engine], k, sources) + memory.for_table(sources, k)
+        memory.make_room(needed, evidence)
         ranker = Ranker(evidence, k, shaping, SeedOptions.among(options).seed)
         constraints = checked_constraints(ranker, rules, setting.max_age)
         setting = replace(setting, engine=setting.engine.fitted(evidence, lifetime))

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from itemgraph.api import memory
 from itemgraph.api.engines import GivenLists, engine_infos, engines_of
 from itemgraph.api.options import TUNE
 from itemgraph.api.provenance import provenance, with_ends
@@ -29,7 +30,6 @@ from itemgraph.serving.options import RuleOptions
 from itemgraph.serving.recommender import Recommender
 from itemgraph.serving.rule_checks import checked_constraints
 from itemgraph.serving.rules import Constraints, Rules
-from itemgraph.similarity.candidates import candidate_bytes
 from itemgraph.similarity.engines import ENGINES, Engine
 from itemgraph.similarity.engines.declaration import OWN
 from itemgraph.similarity.engines.learned import model_of
@@ -43,7 +43,6 @@ from itemgraph.tuning.shipping import change_from, holds_without_rules, missed_l
 from itemgraph.tuning.testing import tested
 from itemgraph.tuning.trials import Trials
 
-BYTES_PER_EVENT = 150  # What a step holds of the log: a graph, and the relations between its items.
 MOST_EXTRA_BYTES = 2**30  # A larger step keeps the threads busy by itself, and is not worth holding twice.
 
 
@@ -127,6 +126,8 @@ def tune(source: Any, **options: Any) -> TuneResult:
 
     with opened(source, options, "Tuning") as evidence:
         graph = evidence.graph
+        needed = memory.for_full_lists(evidence, engines.values(), asked.k, aim.joins_all_lists)
+        memory.make_room(needed, evidence)
         titles = matched_titles(titles, graph)
         ranker = Ranker(evidence, asked.k, ListOptions.among(options), SeedOptions.among(options).seed)
         constraints = checked_constraints(ranker, rules, max_age)
@@ -135,7 +136,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
         live = replace(given, tables=tables).on(graph, asked.k)
 
         # The lists to ship are made beside the other steps, from counts of their own.
-        workers = _workers_for_steps(constraints, engines)
+        workers = _workers_for_steps(evidence, engines, needed)
         apart = Evidence(graph, evidence.log, evidence.workers)
         to_ship = replace(constraints, ranker=replace(ranker, evidence=apart))
         refitted = {name: workers.beside(one.fitted, apart, lifetime) for name, one in engines.items()}
@@ -214,19 +215,15 @@ def _chosen_before(
     return replace(found, setting=replace(found.setting, engine=engine))
 
 
-def _workers_for_steps(constraints: Constraints, engines: Mapping[str, Engine]) -> Workers:
+def _workers_for_steps(evidence: Evidence, engines: Mapping[str, Engine], step_bytes: int) -> Workers:
     """One thread, unless the engine is known before the search and there is memory for a second step.
 
     A user's function is never called from another thread.
     """
-    workers = constraints.evidence.workers.local()
+    workers = evidence.workers.local()
     engine, *others = engines.values()
-    items = len(constraints.inventory)
-    extra_bytes = BYTES_PER_EVENT * constraints.evidence.events
-    extra_bytes += candidate_bytes(items, items, constraints.ranker.k)
-    if others or engine.family == OWN or extra_bytes > min(workers.memory / 2, MOST_EXTRA_BYTES):
-        return replace(workers, threads=1)
-    return workers
+    has_room = step_bytes <= MOST_EXTRA_BYTES and memory.left_beside(2 * step_bytes, evidence) >= 0
+    return workers if has_room and not others and engine.family != OWN else replace(workers, threads=1)
 
 
 def _end_of(evidence: Evidence) -> str | None:

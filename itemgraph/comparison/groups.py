@@ -21,7 +21,7 @@ MOST_VIEWS_PER_READER = 20
 EVENTS_TIMED = 100_000
 # Thinning stops this close to the size that is wanted. One busy user can be in the way, so it may draw again.
 SIZE_TOLERANCE = 0.01
-DRAWS = 5
+DRAWS = 16
 BISECTIONS = 12
 
 MOST_SEGMENTS = 10

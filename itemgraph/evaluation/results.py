@@ -107,12 +107,15 @@ class LogFacts(TypedDict, total=False):
     repeats: int
     tied_share: float
     equal_times: str
+    baskets: bool
     skipped: dict[str, int]
+    losses: list[dict[str, Any]]
     layout: str
     files: list[str]
     columns: dict[str, str]
     notes: list[str]
     url_params: list[str]
+    urls_ignore_case: bool
     categories_from: str
     directed: bool
     views_from: str

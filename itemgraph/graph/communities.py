@@ -49,11 +49,11 @@ def find_communities(weights: sparse.csr_array, seed: int = 0) -> np.ndarray:
     return community
 
 
-def why_no_communities(weights: sparse.csr_array, memory: int, option: str = "--memory") -> str:
-    """Why this graph's communities cannot be found, or nothing if they can. `option` spells the budget."""
+def why_no_communities(weights: sparse.csr_array, memory: int) -> str:
+    """Why this graph's communities cannot be found, or nothing if they can."""
     needed = BYTES_PER_EDGE * weights.nnz // 2
     if needed > memory:
-        return f"finding communities needs about {in_units(needed)}, which is more than {option}"
+        return f"finding communities needs about {in_units(needed)}, which is more than --memory"
     return "" if weights.nnz else "there are no edges"
 
 

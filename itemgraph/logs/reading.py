@@ -145,7 +145,9 @@ class LogReader:
         if self._category_source is None:
             return None
         plan = self.plans[0]
-        return read_categories(self._category_source, self._options.encoding, plan.table.names[plan.item])
+        rows = read_categories(self._category_source, self._options.encoding, plan.table.names[plan.item])
+        self._workers.tidy()
+        return rows
 
     def read(self, categories: CategoryRows | None = None, most_bytes: int | None = None) -> Log:
         """The log or, given `most_bytes`, its start. That raises no question that the rest might settle."""

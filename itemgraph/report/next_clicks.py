@@ -61,13 +61,18 @@ def compared_in_words(scores: Scores, engine: str, versus: str, who_finds: str, 
     gap = scores.gap(engine, versus, scores.k, HIT_RATE)
     if gap is None or gap.low == gap.high != 0:
         return f"{who_finds} more or less than {whom}: the clicks are too few to tell."
-    if verdict == Verdict.UNCLEAR:
+    if verdict == Verdict.UNCLEAR and round(gap.low, 4) <= 0 <= round(gap.high, 4):
         return (
             f"{who_finds} not clearly more or less than {whom} ({tenths(gap.low)} to {tenths(gap.high)} "
             "points)."
         )
     low, high = sorted([abs(gap.low), abs(gap.high)])
-    more = "more" if verdict == Verdict.MORE else "less"
+    more = "more" if gap.value > 0 else "less"
+    if verdict == Verdict.UNCLEAR:
+        return (
+            f"{who_finds} not clearly {more} than {whom}: among so many comparisons, "
+            f"{tenths(abs(gap.value))} points could be chance."
+        )
     return (
         f"{who_finds} {tenths(abs(gap.value))} points {more} than {whom} ({tenths(low)} to {tenths(high)})."
     )

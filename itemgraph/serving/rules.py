@@ -67,7 +67,8 @@ class Rules:
         if not self:
             return lists
         target = as_text(graph.respelled(lists["target"])).to_pandas()
-        source = as_text(graph.respelled(lists["source"].astype(object).fillna(""))).to_pandas()
+        source = lists["source"].astype(object).where(lists["source"].notna(), "")
+        source = as_text(graph.respelled(source)).to_pandas()
         blocked = pd.MultiIndex.from_frame(self.blocked[["source", "target"]])
         is_blocked = pd.MultiIndex.from_arrays([source, target]).isin(blocked)
         is_blocked |= target.isin(self._blocked_everywhere).to_numpy()

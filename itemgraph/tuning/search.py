@@ -56,6 +56,10 @@ class Aim:
         """The biases that the aim is about."""
         return list(dict.fromkeys([*self.limits.by_metric, *([] if self.loss is None else [self.bias])]))
 
+    @property
+    def joins_all_lists(self) -> bool:
+        return any(metric != CROWDING for metric in self.metrics)
+
 
 @dataclass(frozen=True)
 class BestSetting:

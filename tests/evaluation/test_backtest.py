@@ -223,9 +223,11 @@ def test_where_clicks_cannot_be_tested_the_audit_says_why_unless_told_to(source,
         ig.audit(source(), accuracy=True, **options)
 
 
-def test_a_graph_too_large_to_hold_twice_is_audited_without_a_test(monkeypatch):
-    monkeypatch.setattr("itemgraph.api.audit.BYTES_PER_PAIR", 10**6)
-    assert "more than --memory" in ig.audit(news(), engine="markov", memory="100MB").record.untested_because
+def test_a_test_that_does_not_fit_is_refused_and_can_be_left_out(monkeypatch):
+    monkeypatch.setattr("itemgraph.api.memory.TESTED_PAIR", 10**6)
+    with pytest.raises(ig.ItemgraphError, match="needs more memory"):
+        ig.audit(news(), engine="markov", memory="100MB")
+    assert ig.audit(news(), engine="markov", memory="100MB", accuracy=False).record.accuracy is None
 
 
 def test_the_command_repeats_the_choice_of_test(run, tmp_path):
