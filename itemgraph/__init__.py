@@ -5,7 +5,7 @@ from importlib import import_module
 
 from itemgraph import figures as figures
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that `itemgraph --help` waits for neither pandas nor numba.
 _HOMES = {

@@ -1,6 +1,7 @@
 """The cores and the memory that this process may use, which in a container are fewer than the host's."""
 
 import ctypes
+import os
 import sys
 from contextlib import suppress
 from functools import cache
@@ -61,7 +62,7 @@ def release_memory(beyond: int = 0) -> None:
     Arrow and glibc each keep what is freed, and neither lends it to the other.
     """
     global _least_held
-    process = psutil.Process()
+    process = _process(os.getpid())
     held = process.memory_info().rss
     _least_held = min(_least_held, held)
     if beyond and held < max(beyond, _least_held + WORTH_RELEASING):
@@ -70,6 +71,9 @@ def release_memory(beyond: int = 0) -> None:
     if _TRIM_HEAP:
         _TRIM_HEAP(0)
     _least_held = process.memory_info().rss
+
+
+_process = cache(psutil.Process)
 
 
 @cache

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from itemgraph.common.machine import release_memory
 from itemgraph.common.workers import R, Workers, local_workers
 from itemgraph.graph.building import NoTransitions, graph_of_log
 from itemgraph.graph.categories import Categories
@@ -106,7 +105,7 @@ class Evidence:
     def forget(self) -> None:
         """Free the counts that were kept for going on from."""
         vars(self).pop("history", None)
-        release_memory()
+        self.workers.tidy()
 
     def total(self, count: Callable[..., R], *parameters: Hashable) -> R:
         """A count of all the evidence's events, in the history's numbers."""

@@ -103,6 +103,11 @@ def test_a_lead_comes_with_its_interval_and_a_doubtful_one_says_so(with_rates):
     )
 
 
+def test_a_lead_that_only_the_number_of_comparisons_puts_in_doubt_shows_no_interval_above_zero(with_rates):
+    said = answer(with_rates(a=0.5, b=0.45, c=0.1, unsure="b")).points[0].text
+    assert said.startswith("A finds not clearly more than B: among so many comparisons, 5.0 points could be")
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_a_headline_never_disagrees_with_the_json_under_it(seed):
     rng = np.random.default_rng(seed)
