@@ -22,7 +22,7 @@ from itemgraph.common.workers import Workers
 from itemgraph.graph.rows import Rows, rows_of
 from itemgraph.similarity.inventory import Inventory
 
-BYTES_PER_PAIR = 48  # Once it is scored and priced.
+BYTES_PER_PAIR = 72  # Once it is scored and priced.
 BLOCK_PLACES = 20_000
 FILL_WEIGHT = 1e-30  # What is merely trending comes after every target with a score.
 

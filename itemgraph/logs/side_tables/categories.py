@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.machine import release_memory
 from itemgraph.common.progress import notes
 from itemgraph.logs.checks import check_float_ids, unshared_categories
 from itemgraph.logs.formats.table import Columns, InputTable
@@ -110,6 +111,7 @@ def kept_categories(given: CategoryRows, ids: pd.Index) -> pd.DataFrame:
     label_order = pc.sort_indices(labels).to_numpy()
     category = np.argsort(label_order)[category]
     labels = labels.take(label_order)
+    release_memory()  # Arrow's tables of text are done with, and numpy's sort follows.
 
     pairs, pair = np.unique(item * len(labels) + category, return_inverse=True)
     item, category = np.divmod(pairs, max(len(labels), 1))
