@@ -7,6 +7,7 @@ import pytest
 from clicks import news, shop
 
 import itemgraph as ig
+from itemgraph.api import memory
 from itemgraph.common import machine
 
 JOBS = {
@@ -62,3 +63,14 @@ def test_memory_is_released_only_beyond_the_budget_and_after_growth(monkeypatch)
     assert len(trims) == 1
     machine.release_memory(beyond=len(grown))
     assert len(trims) == 2
+
+
+def test_the_graph_and_the_communities_get_only_what_the_lists_leave(monkeypatch):
+    graph = ig.build_graph(shop())
+    assert ig.audit(graph, memory="100MB").data["graph"]["modularity"] > 0
+
+    monkeypatch.setattr("itemgraph.api.memory.for_lists", lambda *_: memory.SPARE + 100 * 10**6 - 1000)
+    monkeypatch.setattr("itemgraph.graph.overflow.LEAST_BYTES", 0)
+    squeezed = ig.audit(shop(), memory="100MB", accuracy=False)
+    assert squeezed.data["graph"]["modularity"] is None
+    assert isinstance(squeezed.graph.moves.data.base, np.memmap)

@@ -293,3 +293,10 @@ def test_an_item_that_only_the_past_keeps_stands_for_no_other():
     result = ig.audit(log, engine="markov", k=3, max_events=3, refit="never")
     assert result.record.accuracy.test_transitions == 2
     assert values(result.metrics, "markov", 3)["hit_rate"] == 0.5
+
+
+def test_a_test_on_earlier_evidence_meets_no_click_after_it():
+    with opened(shop(), {}, "The test") as evidence:
+        cut = evidence.timeline.moment(0.3)
+        validation = Backtest.quick(evidence.before(cut), "2d", None, np.inf, 16)
+        assert validation.split <= validation.clicks.time.min() <= validation.clicks.time.max() < cut

@@ -9,6 +9,7 @@ import pytest
 from clicks import HOUR, clicks_of, shop
 
 import itemgraph as ig
+from itemgraph.api.recommend import opened_recommender
 from itemgraph.api.sources import opened
 from itemgraph.similarity.engines import ENGINES
 
@@ -242,3 +243,9 @@ def test_the_command_repeats_itself_and_keeps_titles_as_text(run, tmp_path):
 def test_a_list_that_is_merely_trending_is_not_put_down_to_the_models_factors(log, engines):
     picks = ig.explain(log, ALONE, engine=engines["learned"], fill=True).picks
     assert [pick.grounds.factors for pick in picks] == [None] * 10
+
+
+def test_the_prices_that_it_gives_are_those_of_all_the_lists(log):
+    with opened_recommender(log, "markov", 3, {"max_popularity": 0.3}) as recommender:
+        lists = recommender.selection_with(5).lists
+        assert np.array_equal(lists.targets, recommender.full.lists.targets)

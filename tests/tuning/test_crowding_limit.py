@@ -1,5 +1,7 @@
 """The limit on crowding, and the default aim."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,9 @@ from clicks import clicks_of, news, shop
 from graphs import values
 
 import itemgraph as ig
+from itemgraph.api.recommend import opened_recommender
+from itemgraph.serving.limits import CrowdingPrice
+from itemgraph.serving.recommender import Recommender
 
 SHOP = shop(users=4000)
 OPTIONS = {"k": 4, "max_age": "never"}
@@ -104,3 +109,13 @@ def test_stale_lists_are_named_where_they_are_why_lists_crowd():
         for refit in ("3d", "12h")
     )
     assert "Stale lists are why" in stale and "Stale lists are why" not in fresh
+
+
+def test_where_most_clicks_meet_the_default_list_the_other_lists_avoid_its_items():
+    def shared_with_default(new_page_share):
+        with opened_recommender(SHOP, "learned", 4, {"fill": True}) as free:
+            setting = replace(free.setting, crowding=CrowdingPrice(0.5, new_page_share))
+            lists = Recommender(free.constraints, setting).full.lists
+        return np.isin(lists.targets, lists.default.targets).mean()
+
+    assert shared_with_default(0.9) < shared_with_default(0) / 2
