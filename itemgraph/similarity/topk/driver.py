@@ -30,7 +30,7 @@ COPY_SHARE = 1 / 4
 COPY_BYTES = 21  # For each entry, while targets are taken out of a product.
 
 # Measured. They steer the speed alone, never the result.
-INDEX_FROM_PRODUCTS = 10**8  # Fewer take a fraction of a second, which is not worth compiling for.
+INDEX_FROM_PRODUCTS = 3 * 10**7  # Fewer are too quick to be worth compiling for, even at every refit.
 INDEX_ENTRY_COST = 50  # Costs are in products. An index must earn this much for each entry that it reads.
 SOURCE_COST = 1000  # Without an index, a source costs this and its products.
 INDEXED_SOURCE_COST = 4000  # With one, it costs this,
