@@ -119,6 +119,8 @@ def _shortfalls(run: Tuning, scores: Scores, written: dict[str, float]) -> Itera
     if not run.met_on_validation:
         trial = run.trials[run.validation.chosen]
         yield f"On the earlier clicks that chose it, the best setting had {_bias_in_words(trial, run.aim)}."
+        if run.validation.refits > 1 and set(_aimed_at(run.aim)) - {CROWDING}:
+            yield "That is a mean over its refits, and a limit on a share must hold at each."
     elif not run.met:
         yield "The earlier clicks allowed it, and the whole log does not."
     elif run.aim.limits and not run.limits_hold_on_test:

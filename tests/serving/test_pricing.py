@@ -4,7 +4,7 @@ from scipy import optimize, sparse
 
 from itemgraph.serving.limits import Limits, weightings
 from itemgraph.serving.pricing import Problem, best_choice
-from itemgraph.serving.pricing_kernels import PairArrays
+from itemgraph.serving.pricing_kernels import COUNTED, PairArrays
 
 LIMITS = [
     Limits(max_popularity=0.3),
@@ -29,6 +29,7 @@ def random_case(seed, n=40, offered=14, k=3):
     odds = (views[target] * (1 + 3 * same) * rng.lognormal(0, 0.8, len(source))).reshape(n, -1)
     gain = views[source] * (odds / odds.sum(axis=1, keepdims=True)).ravel()
     counts = np.column_stack([target < n / 5, same, categorised]).astype(np.float32)
+    assert counts.shape[1] == COUNTED  # The kernels check no bounds.
     pinned = np.arange(len(source)) == rng.integers(len(source))
     reserved = np.roll(np.arange(n) * offered, 1)
     menu = PairArrays(

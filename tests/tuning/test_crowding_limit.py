@@ -80,6 +80,13 @@ def test_a_limit_out_of_reach_is_missed_openly():
     assert result.document().sections[0].title.startswith("The aim cannot be met")
 
 
+def test_a_share_that_is_missed_over_refits_is_said_to_be_their_mean():
+    log = news(users=1000, days=10)
+    options = {"engine": "markov", "k": 14, "max_age": "never", "min_widening": 1, "max_popularity": 0}
+    refitted, once = (str(ig.tune(log, refit=refit, **options).document()) for refit in ("12h", "never"))
+    assert "must hold at each" in refitted and "must hold at each" not in once
+
+
 def test_the_default_aim_is_to_crowd_as_readers_do_within_a_twentieth_of_the_hits():
     cheap = ig.tune(SHOP, k=2, max_age="never")
     assert cheap.met and cheap.chosen["max_crowding"] == 1 and "max_popularity" not in cheap.chosen

@@ -13,7 +13,7 @@ _BALANCED = (
     "$time_iso8601 $balancer $remote_addr:$remote_port $upstream_addr $request_time $upstream_time "
     '$response_time $status $upstream_status $request_length $bytes_sent "$request" "$http_user_agent"'
 )
-# These are recognised, and --log-format takes their names too.
+# These are tried in turn, and --log-format takes their names too.
 KNOWN_FORMATS = {
     "combined": _COMBINED,
     "common": _COMMON,
