@@ -15,7 +15,7 @@ from itemgraph.common.options import plain_paths, takes
 from itemgraph.common.progress import stage
 from itemgraph.common.tables import frame_of, write_csv, write_table
 from itemgraph.comparison.audits import Run, RunMetric, audit_in, read_report, report_file
-from itemgraph.comparison.collating import Collation, Pair, Runs, Trend
+from itemgraph.comparison.collating import Collation, Pair, Runs, Trend, with_dated_lists_joined
 from itemgraph.report.collation import CollationReport
 from itemgraph.report.document import Document
 from itemgraph.report.options import SaveOptions
@@ -100,6 +100,7 @@ def collate(reports: Any, **options: Any) -> CollateResult:
             rows += metrics
             advance(1)
 
+    runs, rows = with_dated_lists_joined(runs, rows)
     matched = Runs(runs, rows)
     if not matched.values:
         raise ItemgraphError("There is nothing to collate. Give the folders or JSON files that audits wrote.")

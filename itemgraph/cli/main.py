@@ -99,6 +99,8 @@ class Commands(click.Group):
 def _with_answers(typed: list[str], answers: list[tuple[str, str]]) -> str:
     """The command that was typed, with these options in place of any values that it gave them."""
     replaced = {flag(option) for option, _ in answers if option != "where"}
+    mistaken = {("--item", value) for option, value in answers if option == "item_column"}
+    typed = ["--item-column" if pair in mistaken else pair[0] for pair in pairwise([*typed, ""])]
     kept = [
         path_without_people(word) if os.sep in word else word
         for before, word in pairwise(["", *typed])

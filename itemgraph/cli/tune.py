@@ -42,14 +42,18 @@ def command(source: tuple[str, ...], out: str, as_json: bool, **options: Any) ->
     TuneResult.check(out, [*rule_files(options), *options["lists"]])
     result = tune(source, **options)
     printing.deliver(result, show, out, as_json)
+    settings = result.record.settings
+    repeating = _reading(options, settings) | result.record.chosen
+    terminal.note("To make the lists again as the log grows, with no search:")
+    terminal.note(command_line(["similar", *settings["source"]], repeating | {"out": "lists.json"}))
     terminal.note("To see why an item has its list:")
-    terminal.note(_explain_command(options, result.record.settings, result.record.chosen))
+    terminal.note(command_line(["explain", *settings["source"]], repeating | {"item": "ID"}))
     return result.met
 
 
-def _explain_command(options: dict[str, Any], settings: dict[str, Any], chosen: dict[str, Any]) -> str:
+def _reading(options: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     """Values come from the recorded settings, which hold no user id."""
     given = [name for group in SOURCE for name in group.among(options).changed()]
     reading = {name: settings.get(name) for name in [*given, "titles"]}
     reading["item_column"] = reading.pop("item", None)
-    return command_line(["explain", *settings["source"]], reading | chosen | {"item": "ID"})
+    return reading

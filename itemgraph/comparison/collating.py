@@ -1,5 +1,6 @@
 """Many audits side by side: in how many each engine is higher than another, and how a site's figures move."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -22,6 +23,7 @@ METRICS = ("popularity_influence", "widening", "confirmation", *OF_NEXT_CLICKS)
 # Runs that end closer together than this are variants of one run, and no series.
 LEAST_GAP = pd.Timedelta(minutes=30)
 UNDATED_LISTS = ("0.1.0", "0.2.0")
+DATED_LISTS = "lists"
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Runs:
         self._overlap = {
             run.run: {other.run for other in runs if run.shares_a_log_with(other)} for run in runs
         }
-        by_date = sorted(runs, key=lambda run: run.date or "")
+        by_date = _by_date(runs)
         self.is_series = bool(_is_series(by_date))
         self.runs = by_date if self.is_series else list(runs)
         self._counted = cache(self._independent)
@@ -129,11 +131,11 @@ class Runs:
     def families(self) -> list[Pair]:
         rows: list[Pair] = []
         for metric, k in self.values:
-            values = {family: self._of_family(family, metric, k) for family in (LINKS, FILTERING)}
+            values = {family: self.of_family(family, metric, k) for family in (LINKS, FILTERING)}
             rows += self._sign_tests(values, k, metric)
         return _corrected(rows)
 
-    def _of_family(self, family: str, metric: str, k: int) -> dict[str, float]:
+    def of_family(self, family: str, metric: str, k: int) -> dict[str, float]:
         """In each run, the mean of those of the family's engines that it has."""
         by_engine = self.values[metric, k]
         means = {}
@@ -209,6 +211,32 @@ class Runs:
             if not any(overlap(run, later) for later in counted):
                 counted.append(run)
         return [run.run for run in reversed(counted)]
+
+
+def with_dated_lists_joined(
+    runs: Sequence[Run], rows: Sequence[RunMetric]
+) -> tuple[list[Run], list[RunMetric]]:
+    """Where each night has one set of lists, under names that differ only in digits, they get one name."""
+    own = [[engine for engine, family in run.engines.items() if family == OWN] for run in runs]
+    names = {name for of_run in own for name in of_run}
+    are_dated = len(names) > 1 and len({re.sub(r"\d+", "", name) for name in names}) == 1
+    if not are_dated or max(map(len, own)) > 1 or not _is_series(_by_date(runs)):
+        return list(runs), list(rows)
+
+    def joined(engine: str) -> str:
+        return DATED_LISTS if engine in names else engine
+
+    return (
+        [
+            replace(run, engines={joined(name): family for name, family in run.engines.items()})
+            for run in runs
+        ],
+        [replace(row, engine=joined(row.engine)) for row in rows],
+    )
+
+
+def _by_date(runs: Sequence[Run]) -> list[Run]:
+    return sorted(runs, key=lambda run: run.date or "")
 
 
 def _is_series(runs: Sequence[Run]) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from itemgraph.common.words import listed
+from itemgraph.comparison.audits import WEIGHTED
 from itemgraph.comparison.collating import Collation, Pair, Runs
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.intervals import ALPHA
@@ -41,6 +42,10 @@ _MEANINGS = {
     "hit_rate": "The share of readers' next clicks that the list held.",
     "crowding": "How many times more narrowly the lists are spread over the items than readers' clicks are.",
 }
+_WEIGHTINGS = {
+    "items": "In a share, each page weighs the same.",
+    "traffic": "In a share, each page weighs its views.",
+}
 _TOO_FEW = "Too few runs: nothing can be settled."
 _CLEAR = "* marks what is clear after Holm's correction."
 
@@ -52,6 +57,7 @@ class CollationReport:
         self._record = record
         self._runs = runs
         self._families = {engine: family for run in record.runs for engine, family in run.engines.items()}
+        self._weighting = _WEIGHTINGS[record.weight]
         self._cutoffs = sorted({k for _, k in runs.values})
 
     def document(self) -> Document:
@@ -70,7 +76,9 @@ class CollationReport:
             Section("Findings", answer),
             Section("Every run", list(charts)),
             Section("Each two engines", self._pair_tables(), "In how many runs each is higher."),
-            Section("All figures", list(self._value_tables()), "By run and engine."),
+            Section(
+                "All figures", [*self._family_value_tables(), *self._value_tables()], "By run and engine."
+            ),
             Section("The runs", [self._runs_table(), Code(record.command)], "Their logs, and the command."),
             Section("Definitions", [method.glossary(terms)], "The metrics, and the paper."),
         ]
@@ -81,7 +89,13 @@ class CollationReport:
     def tables(self) -> list[Table]:
         """Those that a paper may want."""
         families = [self._families_table()] if self._record.families else []
-        return [*families, *self._value_tables(), *self._pair_tables(), self._runs_table()]
+        return [
+            *families,
+            *self._family_value_tables(),
+            *self._value_tables(),
+            *self._pair_tables(),
+            self._runs_table(),
+        ]
 
     def findings(self) -> list[Paragraph]:
         return self._over_time() if self._record.is_series else self._across_logs()
@@ -173,7 +187,9 @@ class CollationReport:
         rows = [
             [_label(metric), *(cell_of.get((metric, k), "") for k in self._cutoffs)] for metric in metrics
         ]
-        return Table(title, ["Metric", *(f"k = {k}" for k in self._cutoffs)], rows, note=_CLEAR)
+        return Table(
+            title, ["Metric", *(f"k = {k}" for k in self._cutoffs)], rows, note=f"{_CLEAR} {self._weighting}"
+        )
 
     def _pair_tables(self) -> list[Table]:
         cells: dict[int, dict[str, dict[str, Cell]]] = {}
@@ -185,8 +201,24 @@ class CollationReport:
             metrics = self._metrics_at(k)
             rows = [[pair, *(found.get(metric, "") for metric in metrics)] for pair, found in by_pair.items()]
             title = f"Runs in which the first is higher{DASH}lower, at k = {k}"
-            tables.append(Table(title, ["Engines", *map(_label, metrics)], rows, note=_CLEAR))
+            tables.append(
+                Table(title, ["Engines", *map(_label, metrics)], rows, note=f"{_CLEAR} {self._weighting}")
+            )
         return tables
+
+    def _family_value_tables(self) -> Iterator[Table]:
+        for k in self._cutoffs if self._record.families else ():
+            metrics = self._metrics_at(k)
+            means = [
+                [self._runs.of_family(one, metric, k) for one in (LINKS, FILTERING)] for metric in metrics
+            ]
+            rows = [
+                [shorten(run.run, 40), *(_side_by_side(pair, run.run) for pair in means)]
+                for run in self._record.runs
+            ]
+            title = f"{LINKS.capitalize()} / {FILTERING}, at k = {k}"
+            note = f"Each is the mean of its engines. {self._weighting}"
+            yield Table(title, ["Run", *map(_label, metrics)], rows, note=note)
 
     def _value_tables(self) -> Iterator[Table]:
         for metric, k in self._runs.values:
@@ -197,7 +229,10 @@ class CollationReport:
                 texts = known.map("{:.3f}".format).where(known.notna(), "")
                 rows = [[shorten(run, 40), *figures] for run, *figures in texts.itertuples()]
                 header = ["Run", *map(self._name, some)]
-                yield Table(f"{_label(metric)} at k = {k}", header, rows, references=PAPER in known.index)
+                note = self._weighting if metric in WEIGHTED else ""
+                yield Table(
+                    f"{_label(metric)} at k = {k}", header, rows, references=PAPER in known.index, note=note
+                )
 
     def _runs_table(self) -> Table:
         rows = []
@@ -273,6 +308,11 @@ def _label(metric: str) -> str:
 
 def _signs(row: Pair) -> Cell:
     return Cell(f"{'* ' if row.clear else ''}{row.higher}{DASH}{row.lower}", f"p = {row.p:.2g}")
+
+
+def _side_by_side(means: Sequence[dict[str, float]], run: str) -> str:
+    has_all = all(run in by_run for by_run in means)
+    return " / ".join(f"{by_run[run]:.3f}" for by_run in means) if has_all else ""
 
 
 def _in_chunks(engines: list[str], most: int) -> list[list[str]]:

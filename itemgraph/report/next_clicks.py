@@ -2,6 +2,9 @@
 
 import re
 
+import pandas as pd
+
+from itemgraph.evaluation.backtest import MOST_UNSEEN
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.results import Accuracy, FreshnessRow
@@ -34,6 +37,13 @@ def moment(text: str) -> str:
     '2017-10-06 20:06:37 UTC'
     """
     return re.sub(r"^(\S+)T([\d:]+)[.\d]*Z$", r"\1 \2 UTC", text)
+
+
+def greatest_age(test: Accuracy) -> str | None:
+    """How old lists that were made once got, where new items make that matter and the log has dates."""
+    if test.refits > 1 or test.unseen_share <= MOST_UNSEEN or not test.until.endswith("Z"):
+        return None
+    return duration_in_words((pd.Timestamp(test.until) - pd.Timestamp(test.split)).value)
 
 
 def how_tested(test: Accuracy) -> str:

@@ -15,6 +15,7 @@ from itemgraph.report.next_clicks import (
     CONFOUNDED,
     compared_in_words,
     freshness_in_words,
+    greatest_age,
     how_often,
     spread_in_words,
 )
@@ -43,6 +44,8 @@ def headline(run: Tuning) -> str:
         return "The aim cannot be met, so the nearest lists are written"
     scores = Scores(run)
     holds = f"The new lists hold {percent(scores.ranked()[CHOSEN])} of next clicks"
+    if age := greatest_age(accuracy_of(run)):
+        holds += f" while under {age} old"
     ahead = [name for name in run.live if scores.against(name, CHOSEN, scores.k, HIT_RATE) == Verdict.MORE]
     return f"{holds}, which is less than {scores.names(ahead)}" if ahead else holds
 
@@ -62,6 +65,8 @@ def why(run: Tuning) -> Paragraph:
         said.append(
             f"They were made afresh {how_often(test.refit_every)}; lists that are kept longer hold fewer."
         )
+    if age := greatest_age(test):
+        said.append(f"The test ended after {age}. New items keep coming, so older lists hold fewer.")
     if run.clicks_to_unavailable:
         said.append(
             f"The {percent(run.clicks_to_unavailable)} of clicks to items that are not available were left "
@@ -111,8 +116,15 @@ def _aim(run: Tuning, scores: Scores) -> Paragraph:
     elif UNLIMITED in run.engines:
         said.append("The clicks are too few to tell what keeping to it costs.")
     said += _shortfalls(run, scores, written)
-    lead = f"Within the aim: {listed(limits_in_words(written))}." if written else "No limit was set."
-    return Paragraph(" ".join(said), lead if run.met else "What is missed.")
+    return Paragraph(" ".join(said), _limits_set(run, written) if run.met else "What is missed.")
+
+
+def _limits_set(run: Tuning, written: dict[str, float]) -> str:
+    """A limit that tune chose comes from the log's end, and is no claim about the tested clicks."""
+    if not written:
+        return "No limit was set."
+    opening = "Within the aim" if run.aim.loss is None else "The limit for these lists"
+    return f"{opening}: {listed(limits_in_words(written))}."
 
 
 def _shortfalls(run: Tuning, scores: Scores, written: dict[str, float]) -> Iterator[str]:

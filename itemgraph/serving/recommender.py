@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError, named
+from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.titles import typed_ids
 from itemgraph.logs.ids import as_index, locate
 from itemgraph.serving.candidates import sample_with, scored_candidates
@@ -43,6 +45,7 @@ class Recommender:
         graph = self.constraints.evidence.graph
         if items is not None:
             items = typed_ids(items if pd.api.types.is_list_like(items) else [items], graph)
+            _refuse_the_columns_name(items, graph)
         if not self.is_full:
             return self._plain_frame(None if items is None else pd.unique(graph.positions(items)))
         ids = None if items is None else as_index(items).unique()
@@ -89,6 +92,13 @@ class Recommender:
         return Lists(
             np.append(lists.sources, outsiders), targets, np.pad(lists.scores, padding), origins=origins
         )
+
+
+def _refuse_the_columns_name(items: pa.Array, graph: ItemGraph) -> None:
+    """Any other unknown id gets the default list, which here would stand in for all the lists."""
+    column = graph.log.get("columns", {}).get("item")
+    if column in items.to_pylist():
+        graph.positions([column])
 
 
 def lists_frame(

@@ -14,8 +14,10 @@ LEVELS = 7  # Half-lives, from a quarter of the log's events down, each a quarte
 LASTING_LEVELS = 2  # Where items stay, only the longest tell what is to come.
 STRAGGLERS = 0.001  # The share of the events that may have stray dates, long after the rest.
 THIN_TRAFFIC = 0.1  # Of the usual.
-NEW = 0.2  # An item is new if it was first viewed within this last share of the log.
-TURNOVER = 0.1  # Items turn over if new ones get more than this share of the latest views.
+# An item has risen if it has this many times its usual share of the latest views, and so many views more.
+RISE = 2
+CHANCE_VIEWS = 2
+TURNOVER = 0.1  # Items turn over if those that have risen get more than this share of the latest views.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +27,13 @@ class Activity:
     Attributes:
         timeline: it ends where the evidence does.
         recent: a row for each half-life, with the views weighed by their age. A reload does not count.
+        views: all of them.
         first, last: the ticks of its first and last view, or NEVER_VIEWED.
     """
 
     timeline: Timeline
     recent: np.ndarray
+    views: np.ndarray
     first: np.ndarray
     last: np.ndarray
 
@@ -41,6 +45,7 @@ class Activity:
         return replace(
             self,
             recent=np.pad(self.recent, ((0, 0), (0, more))),
+            views=np.pad(self.views, (0, more)),
             first=np.pad(self.first, (0, more), constant_values=NEVER_VIEWED),
             last=np.pad(self.last, (0, more), constant_values=NEVER_VIEWED),
         )
@@ -57,10 +62,11 @@ class Activity:
 
     @cached_property
     def turns_over(self) -> bool:
-        """Whether many of the latest views go to items that are new."""
-        is_new = self.first >= self.timeline.moment(NEW)
+        """Whether many of the latest views go to items that have risen. A few hours of news show that."""
         lately = self.recent[1]
-        return bool(lately[is_new].sum() > TURNOVER * lately.sum())
+        usual = self.views * (lately.sum() / self.views.sum())
+        has_risen = lately > RISE * usual + CHANCE_VIEWS
+        return bool(lately[has_risen].sum() > TURNOVER * lately.sum())
 
     @cached_property
     def trend(self) -> np.ndarray:

@@ -183,7 +183,9 @@ class Evidence:
         counts = self.item_counts
         first = np.where(counts.views > 0, counts.first, NEVER_VIEWED)
         # Narrowed, so that the order of the sums does not show.
-        return Activity(timeline.before(self.until), recent.astype(np.float32), first, counts.last)
+        return Activity(
+            timeline.before(self.until), recent.astype(np.float32), counts.views, first, counts.last
+        )
 
     @cached_property
     def rules(self) -> sparse.csr_array:

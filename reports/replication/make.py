@@ -36,7 +36,7 @@ LOGS = {
         "Articles Sharing and Reading from CI&T Deskdrop, Gabriel Moreira, on Kaggle",
     ),
     "Globo": (
-        {"source": "globo", "user": "user_id", "item": "click_article_id"},
+        {"source": "globo"},
         "Clicks on a news portal, 1 to 8 October 2017",
         "News Portal User Interactions by Globo.com, on Kaggle; Moreira, Ferreira and da Cunha 2018",
     ),

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -44,6 +45,23 @@ def test_the_printed_command_repeats_the_run(run):
     words = shlex.split("--k 3 --seed 4 --sample 0.8 --engine blend --accuracy --where item!=2 --json")
     first = run("audit", "log.csv", *words).stdout
     assert run(*shlex.split(json.loads(first)["command"])[1:], "--json").stdout == first
+
+
+def test_tune_prints_the_command_that_makes_its_lists_again(run, without_figures):
+    told = run("tune", "log.csv", "--engine", "markov", "--k", 3, "--list-format", "json", "--out", "tuned")
+    (command,) = (line for line in told.stderr.splitlines() if line.startswith("itemgraph similar"))
+    run(*shlex.split(command)[1:])
+    assert Path("lists.json").read_bytes() == Path("tuned/lists.json").read_bytes()
+
+
+def test_the_item_columns_name_is_not_taken_for_an_unknown_item(run):
+    words = "--engine", "markov", "--fill", "--item"
+    assert "--item-column" in run("similar", "log.csv", *words, "item").stderr
+    assert run("similar", "log.csv", *words, "unseen").stdout.count("unseen") > 1
+
+    pd.read_csv("log.csv").rename(columns={"item": "clicked_item_id"}).to_csv("odd.csv", index=False)
+    pasted = run("similar", "odd.csv", *words, "clicked_item_id").stderr.splitlines()[-1]
+    assert pasted == "itemgraph similar odd.csv --engine markov --fill --item-column clicked_item_id"
 
 
 def test_a_condition_on_users_stays_out_of_the_outputs(run, tmp_path):

@@ -86,6 +86,25 @@ def test_nights_share_their_graph_but_not_their_tested_clicks():
     )
 
 
+def test_lists_named_by_their_date_are_followed_over_the_nights():
+    def named(name_of):
+        texts = [json.dumps(night(number)).replace('"tuned"', f'"{name_of(number)}"') for number in range(12)]
+        return ig.collate(dict(enumerate(map(json.loads, texts))))
+
+    assert leads(named(lambda number: f"may-{number}")) == ["Hit rate of lists is falling."]
+    assert {"old", "new"} <= set(named(lambda number: "old" if number < 6 else "new").wide)
+
+
+def test_a_papers_tables_give_the_families_figures_and_their_weighting():
+    result = ig.collate({"news": RELEASED[0], "shop": RELEASED[-1]})
+    table = result.report.tables()[1]
+    figures = result.wide.loc["popularity_influence"].xs("news", level="run").iloc[0]
+    links = figures[["common_neighbors", "adamic_adar"]].mean()
+    filtering = figures[["cosine", "pearson"]].mean()
+    assert table.rows[0][:2] == ["news", f"{links:.3f} / {filtering:.3f}"]
+    assert "each page weighs the same" in table.note
+
+
 def test_nights_whose_tests_may_overlap_settle_nothing():
     nights = [night(number) for number in range(12)]
     for audit in nights:

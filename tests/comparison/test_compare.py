@@ -335,6 +335,17 @@ def test_a_value_that_many_users_share_names_nobody(column, arms):
 SAME_BREADTH = "Reading is not clearly narrower or wider"
 
 
+def test_a_bubble_of_categories_leads_though_readers_spread_over_as_many_items(few_splits):
+    rng = np.random.default_rng(0)
+    user = np.repeat(np.arange(1200), 6)
+    in_bubble = user % 2 == 1
+    category = np.where(in_bubble, user // 2 % 4, rng.integers(0, 4, len(user)))
+    item = 10 * category + rng.integers(0, 10, len(user))
+    log = pd.DataFrame({"user": user, "item": item, "category": category, "arm": in_bubble})
+    first, second, *_ = leads(ig.compare(log.assign(time=log.index), by="arm", **QUICK))
+    assert "number of categories" in first and second.startswith(SAME_BREADTH)
+
+
 def test_a_growing_archive_does_not_narrow_reading_but_crowding_does(few_splits):
     before = visits(600)
     after = visits(600, seed=1)

@@ -18,6 +18,7 @@ VIEWS += "103e1,2,20,\\N,US,1\n103e1,1,10,1,US,1\n"
 EVENTS = "display_id,uuid,document_id,timestamp,platform,geo_location\n1,a,2,5,1,US\n2,a,1,6,1,US\n"
 OUTBRAIN_CATEGORIES = "document_id,category_id,confidence_level\n1,8,0.07\n1,7,0.92\n"
 CLICKS = "display_id,ad_id,clicked\n1,2,0\n"
+GLOBO_HEADER = "user_id,session_id,click_article_id,click_timestamp\n"
 SHOP_HEADER = "year;order;session ID;page 1 (main category);page 2 (clothing model);page\n"
 REES46_HEADER = (
     "event_time,event_type,product_id,category_id,category_code,brand,price,user_id,user_session\n"
@@ -26,6 +27,14 @@ REES46_HEADER = (
 # Each holds one user's step from item 1 to item 2: the layout's files, and the categories they give.
 DOWNLOADS = {
     "outbrain": ({"page_views.csv": VIEWS, "documents_categories.csv": OUTBRAIN_CATEGORIES}, {"1": ["7"]}),
+    "globo": (
+        {
+            "clicks_hour_000.csv": GLOBO_HEADER + "0,15,1,1506826828020\n",
+            "clicks_hour_001.csv": GLOBO_HEADER + "0,16,2,1506830428020\n",
+            "clicks_sample.csv": GLOBO_HEADER + "0,15,1,1506826828020\n",
+        },
+        None,
+    ),
     "eshop": ({"e-shop.csv": SHOP_HEADER + "2008;1;1;3;1;1\n2008;2;1;4;2;1\n"}, {"1": ["3"], "2": ["4"]}),
     "wikispeedia": (
         {

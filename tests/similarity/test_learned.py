@@ -60,6 +60,19 @@ def test_it_learns_freshness_where_items_turn_over():
     assert hits["learned"] > 1.1 * hits["blend"]
 
 
+def turns_over(log):
+    return Evidence(ig.build_graph(log), ig.read_log(log)).activity.turns_over
+
+
+def test_items_turn_over_where_interest_moves_even_if_none_is_new():
+    steady = shop()
+    moving = steady.assign(item=(steady["item"] + 20 * (5 * steady.index // len(steady))) % 120)
+    assert moving["item"][: len(moving) // 2].nunique() == 120
+    assert turns_over(moving) and turns_over(news())
+    assert not turns_over(steady)
+    assert not turns_over(shop(items=20_000))  # Most items are viewed once, so many are seen late.
+
+
 def test_lists_do_not_depend_on_rows_threads_memory_or_length(monkeypatch):
     log = shop(users=800)
     lists = ig.recommend(log, "learned", 10, threads=1)

@@ -118,6 +118,15 @@ def test_stale_lists_are_named_where_they_are_why_lists_crowd():
     assert "Stale lists are why" in stale and "Stale lists are why" not in fresh
 
 
+def test_a_test_that_ends_before_the_first_refit_says_how_old_its_lists_got():
+    log = news(days=5)
+    once, refitted = (ig.tune(log, engine="trending", refit=refit) for refit in ("3d", "6h"))
+    assert once.document().sections[0].title.endswith("of next clicks while under 24 hours old")
+    assert refitted.document().sections[0].title.endswith("of next clicks")
+    assert "at most 24 hours old" in str(ig.audit(log, engine="trending", refit="3d").document())
+    assert "old" not in ig.tune(SHOP, engine="markov", **OPTIONS).document().sections[0].title.split()
+
+
 def test_where_most_clicks_meet_the_default_list_the_other_lists_avoid_its_items():
     def shared_with_default(new_page_share):
         with opened_recommender(SHOP, "learned", 4, {"fill": True}) as free:

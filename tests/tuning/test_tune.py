@@ -203,7 +203,7 @@ def test_a_limit_that_nobody_asked_for_gives_way_to_the_whole_log():
     result = ig.tune(log, engine="markov", k=2, bias="widening", max_loss=1, block=[500])
     assert result.trials["min_widening"][result.data["validation"]["chosen"]] == 1
     assert result.met and 0.99 < result.chosen["min_widening"] <= result.data["refitted"]["widening"] < 1
-    assert "Within the aim: widening at least 0.99" in str(result.document())
+    assert "The limit for these lists: widening at least 0.99" in str(result.document())
 
 
 def test_an_engine_that_beats_the_chosen_one_is_pointed_out():

@@ -87,6 +87,14 @@ _KNOWN = (
         category_files=r"documents_categories\.",
     ),
     Layout(
+        "globo",
+        marks="user_id,session_id,click_article_id,click_timestamp",
+        user="user_id",
+        item="click_article_id",
+        time="click_timestamp",
+        log_files=(r"clicks_hour_",),
+    ),
+    Layout(
         "eshop",
         marks="session ID,page 2 (clothing model)",
         user="session ID",

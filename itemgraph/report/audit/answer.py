@@ -15,6 +15,7 @@ from itemgraph.report.next_clicks import (
     CONFOUNDED,
     compared_in_words,
     freshness_in_words,
+    greatest_age,
     how_often,
     spread_in_words,
 )
@@ -118,6 +119,8 @@ def _how_it_did(audit: Audit, scores: Scores, test: Accuracy, best: str) -> str:
     rates = scores.ranked()
     tried = "One was" if len(rates) == 1 else f"Here {len(rates)} were"
     rebuilt = f", with lists made afresh {how_often(test.refit_every)}" if test.refits > 1 else ""
+    if age := greatest_age(test):
+        rebuilt = f", with lists that were at most {age} old"
     opened = (
         "the item that a reader opened next"
         if what_is_found(audit) == NEXT_CLICKS

@@ -21,7 +21,9 @@ NAME_WIDTH = 40
 MINUS = "\N{MINUS SIGN}"
 
 MOST_FINDINGS = 6
+# Reading narrows if all readers crowd on fewer items, or if each keeps to fewer categories.
 BREADTH = "effective_items"
+RANGE = "categories_per_reader"
 
 _CAUSES = {
     "by": "Segments differ in who they hold and in what they are offered.",
@@ -186,9 +188,11 @@ def findings(lookup: Lookup) -> list[Paragraph]:
     paragraphs = [_worded(one, lookup) for one in dated]
     if found and lookup.trends and found[0].kind == "difference":
         paragraphs.append(Paragraph("Only single steps stand out.", "No shift or trend is clear."))
+    narrowing = [one for one in shown if one not in dated and one.row.metric in (BREADTH, RANGE)]
+    paragraphs += [_worded(one, lookup) for one in narrowing]
     if not on_breadth:
         paragraphs.append(_same_breadth(lookup))
-    paragraphs += [_worded(one, lookup) for one in shown if one not in dated]
+    paragraphs += [_worded(one, lookup) for one in shown if one not in dated + narrowing]
 
     if not found:
         text = "No difference is larger than chance explains. That is no proof of none."
