@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from clicks import shop
 from comparison.made_audits import FAMILIES, made_audit, night
 from scipy import stats
 
@@ -96,9 +97,9 @@ def test_lists_named_by_their_date_are_followed_over_the_nights():
 
 
 def test_a_papers_tables_give_the_families_figures_and_their_weighting():
-    result = ig.collate({"news": RELEASED[0], "shop": RELEASED[-1]})
+    result = ig.collate({"news": ig.audit(shop(), accuracy=False), "shop": RELEASED[-1]})
     table = result.report.tables()[1]
-    figures = result.wide.loc["popularity_influence"].xs("news", level="run").iloc[0]
+    figures = result.wide.loc["popularity_influence", 1, "news"]
     links = figures[["common_neighbors", "adamic_adar"]].mean()
     filtering = figures[["cosine", "pearson"]].mean()
     assert table.rows[0][:2] == ["news", f"{links:.3f} / {filtering:.3f}"]
