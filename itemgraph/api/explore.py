@@ -86,7 +86,7 @@ def explore(source: Any, **options: Any) -> Explorer:
         memory.make_room(for_lists + memory.for_communities(evidence), evidence)
         own = given.on(graph, chosen.k)
         mapped = np.arange(min(most_items, len(graph)))
-        fitted = {engine.name: engine.fitted(evidence) if engine.fit else engine for engine in engines}
+        fitted = {engine.name: engine.fitted(evidence) for engine in engines}
         ranked = Ranker(evidence, chosen.k, shaping, seed).each(list(fitted.values()), mapped)
         lists = dict(zip(fitted, ranked, strict=True))
         lists |= {name: one.rows(mapped) for name, one in own.items()}

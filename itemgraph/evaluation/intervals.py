@@ -62,13 +62,6 @@ def margin(pulls: np.ndarray, size: float, comparisons: int = 1) -> float:
     return float(scipy.special.stdtrit(size - 1, 1 - ALPHA / 2 / comparisons) * standard_error)
 
 
-def is_clear(difference: float, pulls: np.ndarray, size: float, comparisons: int) -> bool:
-    """Whether a difference is more than chance, as one of several comparisons."""
-    # A few units that all agree show no spread, though a run of heads would give as much.
-    could_be_luck = 0.5 ** (size - 1) > ALPHA
-    return not could_be_luck and abs(difference) > margin(pulls, size, comparisons) + ROUNDING
-
-
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A figure, how far each unit pulls it, and how many equal units they are worth.
@@ -124,7 +117,10 @@ class Estimate:
         return float(np.sqrt(np.square(self.pulls).sum()))
 
     def is_clear(self, comparisons: int) -> bool:
-        return is_clear(self.value, self.pulls, self.size, comparisons)
+        """Whether this difference is more than chance, as one of several comparisons."""
+        # A few units that all agree show no spread, though a run of heads would give as much.
+        could_be_luck = 0.5 ** (self.size - 1) > ALPHA
+        return not could_be_luck and abs(self.value) > margin(self.pulls, self.size, comparisons) + ROUNDING
 
     @property
     def p(self) -> float:

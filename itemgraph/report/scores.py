@@ -155,10 +155,8 @@ class Scores:
         return listed([shorten(self.name(engine), NAME_WIDTH) for engine in engines], joint)
 
     def who(self, engines: Collection[str], verb: str) -> str:
-        """A sentence's start: "Cosine keeps", "9 of the 14 engines keep", "No engine clearly keeps"."""
-        singular = verb + ("es" if verb.endswith(("sh", "ch", "o")) else "s")
-        if not engines:
-            return f"No engine clearly {singular}"
+        """A sentence's start: "Cosine keeps", "9 of the 14 engines keep", "Every engine keeps"."""
+        singular = f"{verb}s"
         if len(engines) == len(self.engines) > 2:
             return f"Every engine {singular}"
         return f"{self.names(engines)} {singular if len(engines) == 1 else verb}"

@@ -54,16 +54,11 @@ class Scorer:
     default: np.ndarray | None = None
 
     @classmethod
-    def of_matrix(
-        cls,
-        scores: sparse.csr_array,
-        source_scale: np.ndarray | float = 1.0,
-        outsiders: Outsiders = NO_OUTSIDERS,
-    ) -> Scorer:
+    def of_matrix(cls, scores: sparse.csr_array, source_scale: np.ndarray | float = 1.0) -> Scorer:
         """score(i, j) = scores[i, j] source_scale[i]"""
         rows = scores.shape[0]
         identity = _ones(np.arange(rows + 1), np.arange(rows), rows)
-        return cls(identity, scores, source_scale=source_scale, outsiders=outsiders)
+        return cls(identity, scores, source_scale=source_scale)
 
     @classmethod
     def of_items(

@@ -17,10 +17,7 @@ from itemgraph.report.document import Block, Bullets, Document, Paragraph, Secti
 from itemgraph.report.drawing.map_figure import map_chart
 from itemgraph.report.method import glossaries, glossary
 from itemgraph.report.next_click_charts import freshness_chart, lines_to_draw, over_time_chart
-from itemgraph.report.next_clicks import (
-    differences_table,
-    how_tested,
-)
+from itemgraph.report.next_clicks import differences_table, how_tested
 from itemgraph.report.paper import CITATION
 from itemgraph.report.scores import Scores
 from itemgraph.report.tables import (
