@@ -47,6 +47,8 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 REPEAT_SECONDS = 0.5
+# Their values may look like a folder such as user=ann/, and would mean something else with a part hidden.
+_TAKE_NO_PATH = ("--where", "--exclude", "--log-format")
 
 _leaving = threading.Event()
 
@@ -100,11 +102,12 @@ def _with_answers(typed: list[str], answers: list[tuple[str, str]]) -> str:
     """The command that was typed, with these options in place of any values that it gave them."""
     replaced = {flag(option) for option, _ in answers if option != "where"}
     mistaken = {("--item", value) for option, value in answers if option == "item_column"}
+    typed = [part for word in typed for part in (word.split("=", 1) if word.startswith("--") else [word])]
     typed = ["--item-column" if pair in mistaken else pair[0] for pair in pairwise([*typed, ""])]
     kept = [
-        path_without_people(word) if os.sep in word else word
+        path_without_people(word) if os.sep in word and before not in _TAKE_NO_PATH else word
         for before, word in pairwise(["", *typed])
-        if before not in replaced and word.partition("=")[0] not in replaced
+        if before not in replaced and word not in replaced
     ]
     return " ".join([shlex.join(["itemgraph", *kept]), *(as_flag(*answer) for answer in answers)])
 

@@ -31,8 +31,13 @@ def with_derived_categories(graph: Graph, rule: str, seed: int, memory: int) -> 
     items = as_text(graph.ids).to_pandas()
     categories = _by_path(items) if rule == "path" else _by_community(graph, items, seed, memory)
     table = pd.DataFrame({"item": items, "category": categories}).dropna(ignore_index=True)
-    notes = [*graph.log.get("notes", []), _NOTES[rule]]
+    notes = [*notes_without_rule(graph), _NOTES[rule]]
     return graph.with_categories(table, graph.log | {"categories_from": rule, "notes": notes})
+
+
+def notes_without_rule(graph: BaseGraph) -> list[str]:
+    """The notes that still hold once the graph has other categories."""
+    return [note for note in graph.log.get("notes", []) if note not in _NOTES.values()]
 
 
 def _by_community(graph: BaseGraph, items: pd.Series, seed: int, memory: int) -> pd.Series:

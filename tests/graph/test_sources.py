@@ -292,6 +292,13 @@ def test_communities_serve_as_categories_of_a_log_or_a_graph():
         assert "--categories communities" in data["command"]
 
 
+def test_the_note_on_derived_categories_goes_with_them():
+    graph = graph_of("/a/1 /a/2 /b/1", categories="communities")
+    assert ig.build_graph(graph, categories={"/a/1": "x"}).log["notes"] == []
+    (note,) = ig.build_graph(graph, categories="path").log["notes"]
+    assert "first part" in note
+
+
 def test_the_first_part_of_a_path_serves_as_category():
     graph = graph_of("https://x.example/news/1 /news /shop/a/b / sku7", categories="path")
     found = {item: categories for item, (_, categories) in nodes(graph).items()}

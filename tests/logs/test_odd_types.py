@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from log_helpers import build, steps
+from log_helpers import build, frame, steps
 
-from itemgraph import ItemgraphError
+from itemgraph import ItemgraphError, read_log
 from itemgraph.logs.ingest import hashing
 
 WIDE = [2**100 + step for step in range(3)]
@@ -37,6 +37,13 @@ def test_ids_of_any_type_stay_apart(ids):
     assert sizes(graph) == (3, 3, 2)
     assert graph.ids.is_unique
     assert graph.item_categories["category"].nunique() == 3
+
+
+@pytest.mark.parametrize("kind", ["bool", "str"])
+def test_booleans_are_matched_as_python_writes_them(kind):
+    log = frame("A B; C D").assign(is_bot=pd.Series([True, True, False, False]).astype(kind))
+    assert steps(build(log, where="is_bot!=True")) == "C>D"
+    assert read_log(log, by="is_bot").segment(True).ids.tolist() == ["A", "B"]
 
 
 def test_integers_of_128_bits(write):
@@ -67,6 +74,11 @@ def test_an_int96_time_past_2262_does_not_wrap_around(tmp_path):
     with pytest.raises(ItemgraphError, match="row 3: '2600-01-01"):
         build(path)
     assert steps(build(path, skip_bad_rows=True)) == "A>B"
+
+
+def test_a_json_array_without_records_is_an_empty_file(write):
+    graph = build([write("[]\n", "1.json"), write(frame("A B").to_json(orient="records"), "2.json")])
+    assert steps(graph) == "A>B" and graph.log["notes"][0].endswith("1.json is empty.")
 
 
 def test_pzstd_and_lz4(write):

@@ -171,3 +171,11 @@ def test_the_last_line_of_a_stop_is_a_command_to_paste(run, write):
     asked = run("stats", write(baskets()), "--user", "user_di", "--json")
     program, *words = shlex.split(asked.stderr.splitlines()[-1])
     assert (program, run(*words).exit_code) == ("itemgraph", 0)
+
+
+def test_the_command_to_paste_hides_nothing_but_folders(run, write):
+    path = write(frame("/a /b").to_csv(index=False))
+    typed = ["--where", "item!=https://a.example/*", "--exclude", "/p?id=7", "--out=graphs/user=ann/"]
+    asked = run("build", path, "--user=user_di", *typed)
+    words = shlex.split(asked.stderr.splitlines()[-1])
+    assert words[3:] == [*typed[:4], "--out", "graphs/user=<hidden>/", "--user", "user"]

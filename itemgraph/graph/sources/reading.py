@@ -10,6 +10,7 @@ from itemgraph.common.options import plain_paths
 from itemgraph.common.progress import notes
 from itemgraph.common.workers import Workers
 from itemgraph.graph.base import as_counts
+from itemgraph.graph.derived_categories import notes_without_rule
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.graph.options import GraphOptions
 from itemgraph.graph.sources.counted_pairs import CountedPairs, GivenViews, check_categories, graph_of_pairs
@@ -95,6 +96,7 @@ def with_given_categories(graph: ItemGraph, reading: ReadOptions) -> ItemGraph:
         return graph
     category_rows = replace(category_rows, items=graph.respelled(category_rows.items))
     facts = {name: value for name, value in graph.log.items() if name != "categories_from"}
+    facts["notes"] = notes_without_rule(graph)
     graph = graph.with_categories(kept_categories(category_rows, graph.ids), facts, tuple(local_paths(files)))
     check_categories(graph)
     return graph

@@ -119,9 +119,8 @@ class Parquet(InputTable):
         tables = [_whole(origin.file, wanted) for origin in block.origins]
         with suppress(pa.ArrowException):
             return leaves(pa.concat_tables(tables, promote_options="permissive"), paths), 0
-        pieces = [
-            leaves(table, paths) for table in tables
-        ]  # A column has text in some, and numbers in others.
+        # A column has text in some, and numbers in others.
+        pieces = [leaves(table, paths) for table in tables]
         return {
             column: pa.concat_arrays([as_text(piece[column]) for piece in pieces]) for column in columns
         }, 0

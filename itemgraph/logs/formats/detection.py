@@ -65,7 +65,7 @@ def _open_text(
     head = head_of(file)
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     head = head[start:]
-    if not head.strip():
+    if head.strip() in (b"", b"[]"):  # A JSON array may have no records.
         raise Empty(f"{file.name} is empty.")
     if log_format:
         return access_logs.in_given_format(file, head, start, log_format)

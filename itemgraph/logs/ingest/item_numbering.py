@@ -109,9 +109,8 @@ class ItemIndex:
 
         keys = plain_spelling(_in_slices(urls.pages, short, threads))
         is_plain = short.equals(written) and keys.equals(as_text(items))
-        if is_plain and not isinstance(
-            category_rows, CategoryColumn
-        ):  # Then each entry is an item of its own.
+        if is_plain and not isinstance(category_rows, CategoryColumn):
+            # Then each entry is an item of its own.
             self.item = np.arange(len(items))
             shown = self.item
         else:

@@ -71,6 +71,8 @@ class Condition:
             rows, values = distinct_text(column)
         values = plain_spelling(values)
         wanted = plain_spelling(self.values)
+        if pa.types.is_boolean(column.type):  # Arrow writes true, and Python True.
+            wanted = pc.ascii_lower(wanted)
         listed = is_among(pc.ascii_lower(values) if self.any_case else values, wanted)
         listed |= fit_wildcards(values, [one for one in wanted.to_pylist() if "*" in one])
         return (listed == (self.relation == "=")).take(rows)

@@ -58,7 +58,8 @@ def read_available(source: Any) -> pd.DataFrame:
         if not table.has_header:
             raise ItemgraphError(f"{table.name} has several columns. Name them, such as item and category.")
         frames.append(_rows_in_stock(table))
-    return _joined(frames, list(_AVAILABLE), "item")
+    rows = _joined(frames, _AVAILABLE)
+    return rows[rows["item"] != ""]
 
 
 def read_blocked(source: Any) -> pd.DataFrame:
@@ -71,7 +72,7 @@ def read_blocked(source: Any) -> pd.DataFrame:
             frames.append(_read(table, _PAIRS, list(_PAIRS)))
         else:
             frames.append(_read(table, {"target": _PAIRS["target"]}, ["target"]))
-    pairs = _joined(frames, list(_PAIRS), None)
+    pairs = _joined(frames, _PAIRS)
     lone = pairs["source"][(pairs["target"] == "") & (pairs["source"] != "")]
     if len(lone):
         raise ItemgraphError(
@@ -94,7 +95,7 @@ def read_pins(source: Any) -> pd.DataFrame:
         if "place" not in pins:
             pins["place"] = (pins.groupby("source").cumcount() + 1).astype(str)
         frames.append(pins)
-    pins = _joined(frames, list(_PINS), None)
+    pins = _joined(frames, _PINS)
     pins = pins[(pins != "").any(axis=1)]
     places = pd.to_numeric(pins["place"], errors="coerce")
     faulty = (pins == "").any(axis=1) | ~(places >= 1) | (places % 1 != 0)
@@ -193,10 +194,9 @@ def _frame(**columns: pa.Array) -> pd.DataFrame:
     )
 
 
-def _joined(frames: list[pd.DataFrame], columns: list[str], needed: str | None) -> pd.DataFrame:
+def _joined(frames: list[pd.DataFrame], roles: Roles) -> pd.DataFrame:
     joined = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-    joined = joined.reindex(columns=columns).astype(object).fillna("").astype("str")
-    return joined[joined[needed] != ""] if needed else joined
+    return joined.reindex(columns=list(roles)).astype(object).fillna("").astype("str")
 
 
 def stock_columns(table: InputTable) -> list[int]:

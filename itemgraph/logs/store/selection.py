@@ -91,7 +91,8 @@ class KeptColumn:
         return cls(name, values.to_pylist()), locate(values, plain).astype(np.int32)
 
     def numbers(self, values: tuple[object, ...]) -> frozenset[int]:
-        numbers = locate(pa.array(self.values, pa.string()), plain_spelling([str(one) for one in values]))
+        written = plain_spelling([self._written(value) for value in values])
+        numbers = locate(pa.array(self.values, pa.string()), written)
         if (numbers < 0).any():
             absent = first_few([repr(one) for one, number in zip(values, numbers, strict=True) if number < 0])
             raise ItemgraphError(f"No event has {absent} in the column {self.name!r}.")
@@ -102,6 +103,12 @@ class KeptColumn:
         values = [self.values[number] for number in sorted(segments)]
         is_plain = not set("".join(values)) & set(",'\"") and not set(self.name) & set("=!<>")
         return f"{self.name}={','.join(values)}" if values and is_plain else None
+
+    def _written(self, value: object) -> str:
+        """A column of booleans has true, where a CSV file may have True."""
+        text = str(value)
+        is_boolean = isinstance(value, bool | np.bool_)
+        return text.lower() if is_boolean and text not in self.values else text
 
 
 def segment_sizes(trails: Trails, segments: int) -> np.ndarray:

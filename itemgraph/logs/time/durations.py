@@ -28,7 +28,6 @@ _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split
 _TERM = r"(\d+\.?\d*) *([a-z]+) *"
 
 LEARNING_SHARE = 0.8
-MOST_WINDOWS = 200
 
 
 def duration(value: Any, option: str) -> int:
@@ -73,10 +72,10 @@ def usual_period(span: int, in_nanoseconds: bool) -> int:
     return min(DAY, tenth(span)) if in_nanoseconds else tenth(span)
 
 
-def window_starts(ticks: np.ndarray, first: int, period: int, most: int = MOST_WINDOWS) -> np.ndarray:
+def window_starts(ticks: np.ndarray, first: int, period: int, most: int) -> np.ndarray:
     """The start of each window that holds a tick. Of more than `most`, an even spread is kept.
 
-    >>> window_starts(np.array([10, 11, 19, 20, 35]), first=10, period=5).tolist()
+    >>> window_starts(np.array([10, 11, 19, 20, 35]), first=10, period=5, most=9).tolist()
     [10, 15, 20, 35]
     >>> window_starts(np.arange(100), first=0, period=10, most=4).tolist()
     [0, 30, 60, 90]
