@@ -71,7 +71,8 @@ def check_file(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
     path = Path(path).expanduser()
     if path.is_dir():
         raise ItemgraphError(f"{path_without_people(path)} is a folder; name a file to write.")
-    if path.exists() and any(Path(one).exists() and path.samefile(one) for one in inputs):
+    read = (Path(one).expanduser() for one in inputs)
+    if path.exists() and any(one.exists() and path.samefile(one) for one in read):
         raise ItemgraphError(
             f"{path_without_people(path)} is an input, and inputs are never replaced. "
             f"Choose another {named('out')}."
@@ -161,7 +162,7 @@ def _check_writable(folder: Path) -> None:
     if not nearest.is_dir():
         raise ItemgraphError(f"{path_without_people(nearest)} is a file, where a folder is needed.")
     if not os.access(nearest, os.W_OK):
-        raise ItemgraphError(f"No permission to write in {nearest}.")
+        raise ItemgraphError(f"No permission to write in {path_without_people(nearest)}.")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from itemgraph import ItemgraphError
-from itemgraph.common.output import new_file, new_files
+from itemgraph.common.output import check_file, new_file, new_files
 from itemgraph.common.tables import guard, unguard
 
 
@@ -41,6 +41,21 @@ def test_an_input_is_not_replaced_under_another_name(tmp_path):
         new_file(tmp_path / "link.csv", [tmp_path / "log.csv"]),
     ):
         pass
+
+
+def test_an_input_that_is_named_from_the_home_folder_is_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    (tmp_path / "titles.csv").write_text("titles")
+    with pytest.raises(ItemgraphError, match="is an input"):
+        check_file(tmp_path / "titles.csv", ["~/titles.csv"])
+
+
+def test_a_folder_that_cannot_be_written_is_named_without_its_person(tmp_path, monkeypatch):
+    (tmp_path / "user=ann").mkdir()
+    monkeypatch.setattr("os.access", lambda path, mode: False)
+    with pytest.raises(ItemgraphError, match=r"No permission to write in .*user=<hidden>"):
+        check_file(tmp_path / "user=ann" / "lists.csv")
 
 
 def test_a_full_disk_leaves_the_earlier_output(tmp_path):
