@@ -22,7 +22,7 @@ from itemgraph.similarity.scorer import Scorer
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """Items are numbered as in the constraints's inventory."""
+    """Items are numbered as in the constraints' inventory."""
 
     recommender: Recommender
     source: int

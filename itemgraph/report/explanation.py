@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from itemgraph.common.options import flag
 from itemgraph.common.words import listed
 from itemgraph.evaluation.intervals import ROUNDING
 from itemgraph.explanation.results import Account, Cause, Explained, Factor, Item, Pick
@@ -102,7 +103,7 @@ def _whole_list(account: Account) -> Section:
 
 def _which_list(record: Explained) -> Section:
     kind = "A full list" if record.is_full else "The engine's plain list"
-    given = [f"--{name.replace('_', '-')}" for name in _SHAPING if record.settings[name] is not None]
+    given = [flag(name) for name in _SHAPING if record.settings[name] is not None]
     under = f"under {listed(given)}" if given else "with no catalogue rule and no limit on bias"
     points = [f"{kind} of up to {record.k}, by {record.engine}, {under}."]
     if not record.is_full:

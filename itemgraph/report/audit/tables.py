@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from itemgraph.common.words import listed
 from itemgraph.evaluation.details import ExampleTarget
+from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.result_rows import Overlap
 from itemgraph.evaluation.results import Audit
 from itemgraph.graph.community_profiles import CommunityProfile
@@ -34,13 +35,13 @@ def category_tables(audit: Audit) -> Iterator[Table]:
     largest = details.categories.largest
     count = details.categories.count
     heads = [[shorten(readable(one.category), NAME_WIDTH), f"{one.items:,}"] for one in largest]
-    everyone = {"readers": details.readers, **details.engines}
+    everyone = {READERS: details.readers, **details.engines}
     shown = ""
     if count > len(largest):
         shown = f" These are the {len(largest)} most viewed of {count:,} categories."
     for key, (title, meaning) in _BY_CATEGORY.items():
         for start in range(0, len(scores.engines), ENGINES_ACROSS):
-            engines = ["readers", *scores.engines[start : start + ENGINES_ACROSS]]
+            engines = [READERS, *scores.engines[start : start + ENGINES_ACROSS]]
             columns = [map(_share, getattr(everyone[engine].by_category, key)) for engine in engines]
             yield Table(
                 f"{title} by category" + (", continued" if start else ""),
@@ -95,7 +96,7 @@ def _ranked(title: str, scores: Scores, rows: dict[str, list[Cell]], note: str) 
         [[scores.name(engine), *cells[:width]] for engine, cells in zip(rows, filled, strict=True)],
         left=width + 1,
         note=note,
-        references="readers" in rows,
+        references=READERS in rows,
     )
 
 

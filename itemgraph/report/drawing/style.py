@@ -98,7 +98,7 @@ def family_colour(family: str | None) -> str:
 
 
 def line(family: str, position: int) -> dict[str, Any]:
-    """The same, in the colour of an engine's family."""
+    """The keywords of `series`, in the colour of an engine's family."""
     return series(position) | {"color": family_colour(family)}
 
 

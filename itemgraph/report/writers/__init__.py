@@ -1,1 +1,1 @@
-"""Writing a document as HTML or as Markdown."""
+"""Writing a document as HTML or as Markdown, and tables as LaTeX."""
