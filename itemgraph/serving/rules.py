@@ -196,7 +196,8 @@ class Constraints:
         """The ranker, kept to these items and away from the blocked pairs."""
         if not self.rules and allowed[:-1].all():
             return self.ranker
-        blocked = self.rules.blocked_pairs(self.inventory)[: self.inventory.nodes]
+        of_log = self.evidence.inventory  # An engine has no column for an item that nobody has viewed.
+        blocked = self.rules.blocked_pairs(self.inventory)[: of_log.nodes, : of_log.unknown]
         return replace(
             self.ranker,
             allowed=lambda ids: allowed[self.inventory.numbers(ids)],

@@ -83,7 +83,8 @@ class Request:
 
     Attributes:
         allowed: the mask of the nodes that may be listed, or None for all.
-        blocked: nodes x nodes. No source gets a target that is in its row.
+        blocked: a row for each node, and a column for each node and perhaps for the log's other items.
+            No source gets a target that is in its row.
     """
 
     k: int = 10

@@ -76,6 +76,15 @@ def test_an_item_with_no_clicks_gets_what_trends_in_its_category(engine):
     assert lists["origin"].tolist() == ["category"] * 6 + ["trending"] * 3
 
 
+@pytest.mark.parametrize("new_links_only", [False, True])
+def test_blocking_targets_that_nobody_has_viewed_changes_no_plain_list(new_links_only):
+    new = range(1000, 3000)
+    options = {"available": [*ITEMS.tolist(), *new], "new_links_only": new_links_only}
+    expected = ig.recommend(LOG, "learned", 4, block=[(0, 1)], **options)
+    found = ig.recommend(LOG, "learned", 4, block=[(0, 1), *((0, item) for item in new)], **options)
+    pd.testing.assert_frame_equal(found, expected)
+
+
 def test_a_stray_date_far_ahead_does_not_make_every_item_old():
     stray = ALONE.assign(user=998, time=ALONE["time"] + 1000 * 24 * HOUR)
     lists = ig.recommend(pd.concat([LOG, stray]), "markov", ties="popular", max_age="3d")
