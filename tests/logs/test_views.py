@@ -127,6 +127,13 @@ def test_a_segment_is_the_log_of_its_rows(on_cluster, request, tmp_path):
         assert log.segment("a,b").settings["view"] == ["some values of site"]
 
 
+def test_a_segment_with_a_star_is_not_recorded_as_a_wildcard():
+    events = visits().assign(hotel=lambda rows: np.where(rows["user"] % 2, "4*", "4* plus"))
+    settings = read_log(events, by="hotel").segment("4*").settings
+    assert "where" not in settings
+    assert settings["view"] == ["some values of hotel"]
+
+
 def test_segments_are_counted():
     events = by_site()
     site = events["site"].fillna("").str.strip()

@@ -99,9 +99,9 @@ class KeptColumn:
         return frozenset(numbers.tolist())
 
     def condition(self, segments: frozenset[int]) -> str | None:
-        """The `--where` that keeps these segments, unless a comma or a quote in a value would spoil it."""
+        """The `--where` that keeps these segments, unless a value has a comma, a quote or a wildcard."""
         values = [self.values[number] for number in sorted(segments)]
-        is_plain = not set("".join(values)) & set(",'\"") and not set(self.name) & set("=!<>")
+        is_plain = not set("".join(values)) & set(",'\"*") and not set(self.name) & set("=!<>")
         return f"{self.name}={','.join(values)}" if values and is_plain else None
 
     def _written(self, value: object) -> str:
