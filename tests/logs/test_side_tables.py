@@ -1,4 +1,4 @@
-"""Categories, lists and titles."""
+"""Categories, lists, titles and rules."""
 
 import json
 
@@ -11,6 +11,7 @@ from itemgraph.common.tables import write_table
 from itemgraph.graph.titles import read_titles
 from itemgraph.logs.ids import locate
 from itemgraph.logs.side_tables.lists import read_lists
+from itemgraph.logs.side_tables.rule_tables import read_blocked, read_pins
 from itemgraph.serving.files import with_titles, write_lists
 
 LOG = frame("1 2 3")
@@ -161,3 +162,23 @@ def test_scores_that_belong_to_other_rows_lists_are_refused():
     table = pd.DataFrame({"source": ["a", "b"], "target": [["b", "c"], ["a"]], "score": [[3], [2, 1]]})
     with pytest.raises(ItemgraphError, match="not all equally long"):
         read_lists(table)
+
+
+def test_a_bad_score_in_a_list_is_placed_in_its_row():
+    table = pd.DataFrame({"source": ["a", "b"], "target": [["b", "c"], ["a"]], "score": [[3, 2], [None]]})
+    with pytest.raises(ItemgraphError, match="row 2: the score"):
+        read_lists(table)
+
+
+@pytest.mark.parametrize(
+    ("read", "rows", "told"),
+    [
+        (read_blocked, [("a", "b"), "cd"], "only ids, or only rows"),
+        (read_blocked, ["cd", ("a", "b")], "only ids, or only rows"),
+        (read_blocked, [("a", "b", "c")], "source and target"),
+        (read_pins, [("a", "b"), ("a", "c", 1)], "A pin needs"),
+    ],
+)
+def test_bad_lists_of_rules(read, rows, told):
+    with pytest.raises(ItemgraphError, match=told):
+        read(rows)

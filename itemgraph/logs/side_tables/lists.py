@@ -17,7 +17,7 @@ from itemgraph.logs.checks import check_float_ids
 from itemgraph.logs.formats.columnar import Frame
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.nested import list_lengths
-from itemgraph.logs.formats.table import Columns, InputTable
+from itemgraph.logs.formats.table import ROW_NUMBERS, Columns, InputTable
 from itemgraph.logs.formats.text import head_of
 from itemgraph.logs.ids import NO_ITEM, as_arrow, is_among, is_list, is_null_marker, trimmed
 from itemgraph.logs.schema.columns import USUAL, Roles, key, names_of, usual
@@ -165,7 +165,7 @@ def _unnested(table: InputTable, columns: Columns, target: int) -> Columns:
     lists = [cells for cells in columns.values() if is_list(cells.type)]
     if any((list_lengths(cells) != lengths).any() for cells in lists):
         raise ItemgraphError(f"In {table.name}, the lists in one row are not all equally long.")
-    return {
+    return {ROW_NUMBERS: rows} | {
         column: cells.flatten() if is_list(cells.type) else cells.take(rows)
         for column, cells in columns.items()
     }

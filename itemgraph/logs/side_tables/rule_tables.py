@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from itemgraph.common.errors import ItemgraphError
 from itemgraph.common.progress import notes
+from itemgraph.common.words import listed
 from itemgraph.logs.formats.columnar import is_frame
 from itemgraph.logs.formats.delimited import Delimited
 from itemgraph.logs.formats.detection import Empty
@@ -121,11 +122,13 @@ def _tables(source: Any, roles: Roles) -> Iterator[InputTable | pa.Array]:
         if not isinstance(source, Collection):
             raise ItemgraphError(f"A rule takes a file, a table or a list, not {source!r}.")
         rows = list(source)
-        if rows and isinstance(rows[0], tuple | list):
-            source = pd.DataFrame(rows, columns=list(roles)[: len(rows[0])], dtype=object)
-        else:
+        widths = [len(row) for row in rows if isinstance(row, tuple | list)]
+        if not widths:
             yield as_arrow(rows)
             return
+        if len(widths) < len(rows) or max(widths) > len(roles):
+            raise ItemgraphError(f"A rule's list holds only ids, or only rows of {listed(list(roles))}.")
+        source = pd.DataFrame([dict(zip(roles, row, strict=False)) for row in rows], dtype=object)
     if is_frame(source):
         yield from tables_of(source, roles, None)
         return

@@ -20,7 +20,7 @@ from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.folders import files_in
 from itemgraph.logs.formats.paths import paths_of
-from itemgraph.logs.formats.table import Block, Columns, InputTable
+from itemgraph.logs.formats.table import ROW_NUMBERS, Block, Columns, InputTable
 from itemgraph.logs.formats.text import is_utf8, not_utf8
 from itemgraph.logs.ids import as_arrow, as_numbers, is_text, trimmed
 from itemgraph.logs.ingest.hashing import joined
@@ -124,8 +124,10 @@ def numbers_of(
     """A column that must have a number in every `needed` row."""
     numbers = as_numbers(columns[column])
     if len(bad := np.flatnonzero(np.isnan(numbers) & needed)):
-        value = trimmed(columns[column])[int(bad[0])].as_py()
-        place = table.place(block, column, int(bad[0]))
+        first = int(bad[0])
+        value = trimmed(columns[column])[first].as_py()
+        row = columns[ROW_NUMBERS][first].as_py() if ROW_NUMBERS in columns else first
+        place = table.place(block, column, row)
         raise ItemgraphError(
             f"{place}: the {table.names[column].strip()} {quoted_cell(value)} is not a plain number."
         )
