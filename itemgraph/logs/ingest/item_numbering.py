@@ -71,9 +71,8 @@ class Exclusions:
                 fits = fit_wildcards(pages, [key]) | fit_wildcards(text, [pattern])
                 is_excluded |= fits
                 absent += [] if fits.any() else [pattern]
-        return is_excluded, [
-            f"To be excluded, but not among the items: {examples(absent)}."
-        ] if absent else []
+        notes = [f"To be excluded, but not among the items: {examples(absent)}."] if absent else []
+        return is_excluded, notes
 
 
 class ItemIndex:
