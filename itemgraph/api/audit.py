@@ -250,8 +250,9 @@ class Auditor:
 def _test_demanded_by(options: AuditOptions, rules: list[Requirement]) -> str:
     """The option that insists on the test of next clicks, if any does."""
     for name in ("accuracy", "refit", "lists_until"):
-        if getattr(options, name) not in (None, False):
-            return named(name, getattr(options, name))
+        value = getattr(options, name)
+        if value is not None and value is not False:  # A date may be 0, which equals False.
+            return named(name, value)
     return next((named("require", rule.rule) for rule in rules if rule.is_on_clicks), "")
 
 

@@ -41,6 +41,8 @@ def engines_of(chosen: Sequence[Any]) -> list[Engine]:
             engines += [replace(engine_of(engine), name=str(name)) for name, engine in one.items()]
         else:
             engines += ENGINES.values() if one == "all" else [engine_of(one)]
+    if chosen and not engines:
+        raise ItemgraphError(f"{named('engine')} is an empty dict, which names no engine.")
     engines = list(dict.fromkeys(engines))
     _refuse_namesakes([engine.name for engine in engines])
     return engines

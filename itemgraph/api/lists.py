@@ -8,7 +8,7 @@ import pandas as pd
 from itemgraph.api.engines import GivenLists, log_wanted_by
 from itemgraph.api.options import EVALUATE, SOURCE
 from itemgraph.api.sources import opened
-from itemgraph.common.errors import ItemgraphError
+from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.options import takes
 from itemgraph.evaluation.evaluator import Evaluator, metric_rows, per_item_frame
 from itemgraph.evaluation.options import MetricOptions
@@ -29,7 +29,7 @@ def score_pairs(source: Any, engine: Any, pairs: Any, **options: Any) -> pd.Data
         pairs: a table or file with the columns `source` and `target`, or a sequence of pairs of ids.
     """
     is_table = isinstance(pairs, str | os.PathLike) or hasattr(pairs, "columns")
-    table = read_lists(pairs) if is_table else pd.DataFrame(list(pairs), columns=["source", "target"])
+    table = read_lists(pairs) if is_table else _table_of(pairs)
     chosen = engine_of(engine)
     with opened(source, options, log_wanted_by([chosen])) as evidence:
         graph = evidence.graph
@@ -39,6 +39,16 @@ def score_pairs(source: Any, engine: Any, pairs: Any, **options: Any) -> pd.Data
     return pd.DataFrame(
         {"source": graph.ids.take(sources), "target": graph.ids.take(targets), "score": scores}
     )
+
+
+def _table_of(pairs: Any) -> pd.DataFrame:
+    rows = list(pairs)
+    try:
+        return pd.DataFrame(rows, columns=["source", "target"])
+    except ValueError:
+        raise ItemgraphError(
+            f"{named('pairs')} takes a table, a file or a sequence of pairs of ids, such as [('a', 'b')]."
+        ) from None
 
 
 @takes(*EVALUATE)

@@ -179,6 +179,18 @@ def test_two_engines_of_one_name_are_refused(job):
         job(shop(users=50), engine=[lambda graph: graph.moves, lambda graph: graph.moves.T], **options)
 
 
+@pytest.mark.parametrize("job", [ig.audit, ig.tune])
+def test_an_empty_dict_of_engines_is_refused(job):
+    with pytest.raises(ig.ItemgraphError, match="names no engine"):
+        job(shop(users=50), engine={})
+
+
+def test_a_date_of_zero_insists_on_the_test_like_any_other():
+    lists = pd.DataFrame({"source": [0], "target": [1]})
+    with pytest.raises(ig.ItemgraphError, match="lists_until=0 needs the log"):
+        ig.audit(ig.build_graph(shop(users=50)), lists=lists, lists_until=0)
+
+
 def test_on_deskdrop_cosine_lists_are_held_to_what_they_really_find(real_data):
     with ig.read_log(
         real_data / "deskdrop/users_interactions.csv.gz", user="personId", item="contentId"
