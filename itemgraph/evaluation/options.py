@@ -13,14 +13,10 @@ NEVER = "never"
 
 
 @dataclass(frozen=True, kw_only=True)
-class WeightOptions(Options):
+class MetricOptions(Options):
     weight: str = option(
         "items", str, "Whether each source item weighs 1, or its views.", choices=("items", "traffic")
     )
-
-
-@dataclass(frozen=True, kw_only=True)
-class MetricOptions(WeightOptions):
     k: tuple[int, ...] = option(
         (1, 10), int, "A list length to score. May be repeated.", low=1, high=MOST_K, many=True, metavar="N"
     )
