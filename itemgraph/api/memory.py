@@ -14,6 +14,7 @@ from itemgraph.similarity.candidates import candidate_bytes
 from itemgraph.similarity.engines import BASELINE, Engine
 from itemgraph.similarity.evidence import Evidence
 from itemgraph.similarity.learned.model import MOST_SOURCES
+from itemgraph.tuning.trials import MOST_EVENTS
 
 SPARE = 70 * 10**6  # What Python and the libraries leave of the 400 MB that the budget does not count.
 HEADROOM = 1.2  # With more budget, blocks and caches grow too.
@@ -57,6 +58,12 @@ def for_communities(evidence: Evidence) -> int:
 
 def for_test(evidence: Evidence) -> int:
     return TESTED_PAIR * evidence.graph.moves.nnz
+
+
+def for_trials(evidence: Evidence, k: int) -> int:
+    """The candidates on which `tune` tries its settings: those of each page that is asked about."""
+    items = len(evidence.inventory)
+    return candidate_bytes(min(items, MOST_EVENTS), items, k)
 
 
 def left_beside(needed: int, evidence: Evidence) -> int:

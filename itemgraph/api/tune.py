@@ -127,6 +127,7 @@ def tune(source: Any, **options: Any) -> TuneResult:
     with opened(source, options, "Tuning") as evidence:
         graph = evidence.graph
         needed = memory.for_full_lists(evidence, engines.values(), asked.k, aim.joins_all_lists)
+        needed += memory.for_trials(evidence, asked.k)
         memory.make_room(needed, evidence)
         titles = matched_titles(titles, graph)
         ranker = Ranker(evidence, asked.k, ListOptions.among(options), SeedOptions.among(options).seed)

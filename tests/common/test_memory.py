@@ -31,6 +31,14 @@ def test_a_refusal_comes_before_any_list_and_names_an_amount_that_will_do(job, m
     JOBS[job](log, memory=re.search(r"memory='(.*?)'", str(refusal.value))[1])
 
 
+def test_tune_needs_room_for_its_trials_beside_the_lists(monkeypatch):
+    log = shop(items=40, users=600)
+    monkeypatch.setattr("itemgraph.similarity.candidates.BYTES_PER_PAIR", 150_000)
+    assert len(ig.recommend(log, "markov", fill=True, memory="100MB"))
+    with pytest.raises(ig.ItemgraphError, match="more memory"):
+        ig.tune(log, engine="markov", memory="100MB")
+
+
 def test_a_small_log_is_let_through_by_a_small_budget():
     assert ig.tune(shop(items=40, users=400), memory="1MB").lists["source"].nunique() == 40
 
