@@ -16,6 +16,7 @@ from itemgraph.common.progress import notes
 from itemgraph.evaluation.backtest import Clicks
 from itemgraph.evaluation.evaluator import REFERENCES
 from itemgraph.evaluation.results import EngineInfo
+from itemgraph.evaluation.side_by_side import SHUFFLED
 from itemgraph.graph.itemgraph import ItemGraph
 from itemgraph.logs.side_tables.lists import read_lists
 from itemgraph.similarity.engines import ENGINES, OWN, Engine, engine_of
@@ -144,7 +145,7 @@ def _read(source: Any) -> tuple[pd.DataFrame, str | None, list[Path]]:
 
 
 def _refuse_namesakes(names: Sequence[str]) -> None:
-    names = [*REFERENCES, *names]
+    names = [*REFERENCES, SHUFFLED, *names]
     for name in names:
         if names.count(name) > 1:
             raise ItemgraphError(

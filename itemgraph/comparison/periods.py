@@ -32,10 +32,12 @@ def period_length(every: Any) -> int:
 
     >>> period_length("2 months") == period_length("60d"), period_length("week") == period_length("7d")
     (True, True)
+    >>> period_length(".25month") == period_length("180h")
+    True
     """
     if isinstance(every, str):
         every = re.sub(r"^(?=(hour|day|week|month)$)", "1", every.strip().lower())
-        every = re.sub(r"(\d+\.?\d*) *(months?|mo)\b", lambda match: f"{30 * float(match[1]):f}d", every)
+        every = re.sub(r"(\d*\.?\d+) *(months?|mo)\b", lambda match: f"{30 * float(match[1]):f}d", every)
     length = duration(every, named("every"))
     if not length:
         raise ItemgraphError(f"{named('every')} must be longer than 0.")

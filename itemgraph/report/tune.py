@@ -85,11 +85,10 @@ def _draw_frontier(run: Tuning, metric: str, axes: Axes) -> None:
         axes.axvline(
             run.aim.limits.get(metric, 1), color=style.COLOURS[1], linestyle=":", linewidth=1, label=label
         )
-    better = "higher" if metric == WIDENING else "lower"
     axes.set(
         xlim=(0, None if metric == CROWDING else 1),
         ylim=(0, 1.1 * max([chosen.hit_rate, 0.01, *hit_rates])),
-        xlabel=f"{METRICS[metric].label} ({better} is less biased)",
+        xlabel=f"{METRICS[metric].label} ({METRICS[metric].better} is less biased)",
         ylabel="Next clicks on the list",
     )
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -179,6 +179,12 @@ def test_two_engines_of_one_name_are_refused(job):
         job(shop(users=50), engine=[lambda graph: graph.moves, lambda graph: graph.moves.T], **options)
 
 
+@pytest.mark.parametrize("name", ["readers", "random", "shuffled"])
+def test_an_engine_may_not_take_the_name_of_what_it_is_compared_with(name):
+    with pytest.raises(ig.ItemgraphError, match=f"Two engines would be called {name}"):
+        ig.audit(shop(users=50), engine={name: "cosine"})
+
+
 @pytest.mark.parametrize("job", [ig.audit, ig.tune])
 def test_an_empty_dict_of_engines_is_refused(job):
     with pytest.raises(ig.ItemgraphError, match="names no engine"):
