@@ -25,6 +25,7 @@ LEAST_SHARE_OF_MEDIAN = 0.25
 # With a clock whose step is over this share of a period, a step more or less matters.
 COARSE_STEP = 0.05
 TIMES_SAMPLED = 10_000
+_MONTHS = re.compile(r"(\d+\.?\d*|\.\d+) *(months?|mo)\b")
 
 
 def period_length(every: Any) -> int:
@@ -34,10 +35,12 @@ def period_length(every: Any) -> int:
     (True, True)
     >>> period_length(".25month") == period_length("180h")
     True
+    >>> period_length("1.month") == period_length("30d")
+    True
     """
     if isinstance(every, str):
         every = re.sub(r"^(?=(hour|day|week|month)$)", "1", every.strip().lower())
-        every = re.sub(r"(\d*\.?\d+) *(months?|mo)\b", lambda match: f"{30 * float(match[1]):f}d", every)
+        every = _MONTHS.sub(lambda match: f"{30 * float(match[1]):f}d", every)
     length = duration(every, named("every"))
     if not length:
         raise ItemgraphError(f"{named('every')} must be longer than 0.")
