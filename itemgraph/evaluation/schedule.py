@@ -40,7 +40,7 @@ class Schedule:
 
         Clicks after the `end` meet the last lists. Of too many refits, an even spread is kept.
         """
-        starts = window_starts(np.minimum(ticks, end), split, period, most=len(ticks))
+        starts = window_starts(np.minimum(ticks, end), split, period)
         kept = evenly_spread(starts, most or MOST_WINDOWS)
         return cls(kept, np.append(kept[:-1] + period, END), period)
 

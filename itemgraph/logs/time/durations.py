@@ -72,18 +72,21 @@ def usual_period(span: int, in_nanoseconds: bool) -> int:
     return min(DAY, tenth(span)) if in_nanoseconds else tenth(span)
 
 
-def window_starts(ticks: np.ndarray, first: int, period: int, most: int) -> np.ndarray:
-    """The start of each window that holds a tick. Of more than `most`, an even spread is kept.
+def window_starts(ticks: np.ndarray, first: int, period: int) -> np.ndarray:
+    """The start of each window that holds a tick.
 
-    >>> window_starts(np.array([10, 11, 19, 20, 35]), first=10, period=5, most=9).tolist()
+    >>> window_starts(np.array([10, 11, 19, 20, 35]), first=10, period=5).tolist()
     [10, 15, 20, 35]
-    >>> window_starts(np.arange(100), first=0, period=10, most=4).tolist()
-    [0, 30, 60, 90]
     """
-    return evenly_spread(first + np.unique((ticks - first) // period) * period, most)
+    return first + np.unique((ticks - first) // period) * period
 
 
 def evenly_spread(values: np.ndarray, most: int) -> np.ndarray:
+    """No more than `most` of the values, at even steps.
+
+    >>> evenly_spread(window_starts(np.arange(100), first=0, period=10), most=4).tolist()
+    [0, 30, 60, 90]
+    """
     if len(values) <= most:
         return values
     return values[np.linspace(0, len(values) - 1, most).round().astype(int)]
