@@ -18,7 +18,14 @@ from itemgraph.logs.checks import check_float_ids
 from itemgraph.logs.ids import NO_ITEM, as_index, as_text, is_among, locate, trimmed
 from itemgraph.logs.privacy import quotable
 from itemgraph.logs.schema.columns import Roles, names_of
-from itemgraph.logs.side_tables.tables import ITEM, columns_of, frame_of, ids_of, read_blocks, tables_of
+from itemgraph.logs.side_tables.tables import (
+    ITEM,
+    columns_of,
+    frame_of_pieces,
+    ids_of,
+    read_blocks,
+    tables_of,
+)
 
 _TITLES: Roles = {
     "item": ITEM,
@@ -46,7 +53,7 @@ def read_titles(source: Any) -> pd.DataFrame | None:
             title = trimmed(ids_of(table, columns[found["title"]]))
             titled = ~(is_among(trimmed(item), NO_ITEM) | is_among(title, NO_ITEM))
             pieces.append({"item": item.filter(titled), "title": title.filter(titled)})
-    return frame_of(pieces, ("item", "title")).drop_duplicates("item", ignore_index=True)
+    return frame_of_pieces(pieces, ("item", "title")).drop_duplicates("item", ignore_index=True)
 
 
 def readable(item: str) -> str:

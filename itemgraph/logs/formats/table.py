@@ -24,6 +24,11 @@ _FOLDER = re.compile(r"(?<![^/\\ ])(?P<name>[^/\\= ]+)=(?P<value>[^/\\]*)(?=[/\\
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
+def row_in_block(columns: Columns, position: int) -> int:
+    """The row that the values at this position came from."""
+    return columns[ROW_NUMBERS][position].as_py() if ROW_NUMBERS in columns else position
+
+
 class Origin(NamedTuple):
     """From the line `first` on, as `Block.before` counts, a block has a file's lines after the `skipped`."""
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from itemgraph.common.errors import ItemgraphError, named
 from itemgraph.common.jit import bare_kernel, mix, prefetch
 from itemgraph.logs.checks import check_float_ids, check_not_rounded, check_segment_count
-from itemgraph.logs.formats.table import ROW_NUMBERS, Block
+from itemgraph.logs.formats.table import ROW_NUMBERS, Block, row_in_block
 from itemgraph.logs.formats.text import BadRow
 from itemgraph.logs.ids import as_arrow, as_text, is_null_marker, is_text, text_buffers
 from itemgraph.logs.ingest.hashing import Vocabulary, user_hashes
@@ -194,7 +194,7 @@ class CodedRows:
         """Stop at the first bad row that is still kept, or skip them all if the user allows it."""
         if not rules.skip_bad and len(rows := np.flatnonzero(bad & self.kept)):
             value = as_text(self.columns[column][rows[0] : rows[0] + 1])[0].as_py()
-            row = self.columns[ROW_NUMBERS][rows[0]].as_py() if ROW_NUMBERS in self.columns else int(rows[0])
+            row = row_in_block(self.columns, int(rows[0]))
             place = self.plan.table.place(self.block, column, row)
             raise BadRow(f"{place}: {quoted_cell(value)} {complaint}, or use {named('skip_bad_rows', True)}.")
         self.keep(~bad, "bad_row")

@@ -26,7 +26,7 @@ from itemgraph.logs.side_tables.tables import (
     ITEM,
     columns_of,
     files_of,
-    frame_of,
+    frame_of_pieces,
     ids_of,
     numbers_of,
     read_blocks,
@@ -86,7 +86,7 @@ def read_lists(source: Any, with_default: bool = False) -> pd.DataFrame:
             pieces.append({role: cells.filter(paired) for role, cells in piece.items()})
     if unpaired:
         notes.info(f"Rows of the lists that lack a source or a target, and are left out: {unpaired:,}.")
-    lists = frame_of(pieces, ("source", "target"))
+    lists = frame_of_pieces(pieces, ("source", "target"))
     if "rank" in lists and (lists["rank"] % 1 == 0).all():
         lists["rank"] = lists["rank"].astype(np.int64)
     return lists

@@ -20,7 +20,7 @@ from itemgraph.logs.formats.detection import open_table
 from itemgraph.logs.formats.files import File
 from itemgraph.logs.formats.folders import files_in
 from itemgraph.logs.formats.paths import paths_of
-from itemgraph.logs.formats.table import ROW_NUMBERS, Block, Columns, InputTable
+from itemgraph.logs.formats.table import Block, Columns, InputTable, row_in_block
 from itemgraph.logs.formats.text import is_utf8, not_utf8
 from itemgraph.logs.ids import as_arrow, as_numbers, is_text, trimmed
 from itemgraph.logs.ingest.hashing import joined
@@ -126,8 +126,7 @@ def numbers_of(
     if len(bad := np.flatnonzero(np.isnan(numbers) & needed)):
         first = int(bad[0])
         value = trimmed(columns[column])[first].as_py()
-        row = columns[ROW_NUMBERS][first].as_py() if ROW_NUMBERS in columns else first
-        place = table.place(block, column, row)
+        place = table.place(block, column, row_in_block(columns, first))
         raise ItemgraphError(
             f"{place}: the {table.names[column].strip()} {quoted_cell(value)} is not a plain number."
         )
@@ -142,7 +141,7 @@ def files_of(source: Any, encoding: str | None) -> list[File]:
     return [file for path in paths_of(source) for file in files_in(path, encoding)]
 
 
-def frame_of(pieces: list[dict[str, pa.Array]], required: Sequence[str]) -> pd.DataFrame:
+def frame_of_pieces(pieces: list[dict[str, pa.Array]], required: Sequence[str]) -> pd.DataFrame:
     """The pieces as one table, with the roles that all of them have."""
     roles = [role for role in pieces[0] if all(role in piece for piece in pieces)] if pieces else required
     table = pa.table({role: joined([piece[role] for piece in pieces]) for role in roles})
