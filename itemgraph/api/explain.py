@@ -17,6 +17,7 @@ from itemgraph.explanation.results import Account, Explained
 from itemgraph.graph.titles import matched_titles, read_titles
 from itemgraph.report.explanation import explanation_document, plain_text
 from itemgraph.report.options import TitleOptions
+from itemgraph.report.text import made_by
 
 ENGINE_FOR_A_LOG = "learned"
 ENGINE_FOR_A_GRAPH = "adamic_adar"
@@ -42,8 +43,7 @@ class Explanation:
     def _repr_html_(self) -> str:
         from itemgraph.report.writers import html
 
-        footer = f"Made by itemgraph {self.record.version}."
-        return html.fragment(explanation_document(self.record), footer, None)
+        return html.fragment(explanation_document(self.record), made_by(self.record.version), None)
 
 
 @takes(*EXPLAIN)

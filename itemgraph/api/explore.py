@@ -22,6 +22,7 @@ from itemgraph.graph.titles import matched_titles, read_titles
 from itemgraph.report.explorer_page import framed, page, page_data, picks_of
 from itemgraph.report.method import title
 from itemgraph.report.options import ExploreOptions
+from itemgraph.report.text import made_by
 from itemgraph.similarity.engines import PAPER
 from itemgraph.similarity.options import ListOptions
 from itemgraph.similarity.ranking import Ranker
@@ -102,7 +103,7 @@ def explore(source: Any, **options: Any) -> Explorer:
     html = page(
         data,
         title("Item graph", "of", provenance("explore", source, graph, options, EXPLORE)["settings"]),
-        f"Made by itemgraph {__version__}.",
+        made_by(__version__),
         chosen.credit,
     )
     return Explorer(html, [*graph.inputs, *paths_in(chosen.lists), *paths_in(chosen.titles)])

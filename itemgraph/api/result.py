@@ -19,6 +19,7 @@ from itemgraph.evaluation.results import Audit
 from itemgraph.graph.map import GraphMap, map_of
 from itemgraph.report.document import Document
 from itemgraph.report.options import SaveOptions
+from itemgraph.report.text import made_by
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -121,7 +122,7 @@ class Result:
         return SaveOptions.among(self.data["settings"] | chosen)
 
     def _footer(self) -> str:
-        return f"Made by itemgraph {self.data['version']}."
+        return made_by(self.data["version"])
 
 
 class AuditResult(Result):

@@ -25,6 +25,7 @@ from itemgraph.report.document import (
     Paragraph,
     Section,
     Table,
+    in_chunks,
 )
 from itemgraph.report.drawing import style
 from itemgraph.report.scores import engine_name
@@ -224,7 +225,7 @@ class CollationReport:
         for metric, k in self._runs.values:
             values = self._by_run(metric, k, with_paper=k == 1)
             engines = [engine for engine in (*self._runs.engines, READERS) if engine in values]
-            for some in _in_chunks(engines, ENGINES_IN_A_TABLE):
+            for some in in_chunks(engines, ENGINES_IN_A_TABLE):
                 known = values[some].dropna(how="all")
                 texts = known.map("{:.3f}".format).where(known.notna(), "")
                 rows = [[shorten(run, 40), *figures] for run, *figures in texts.itertuples()]
@@ -245,7 +246,7 @@ class CollationReport:
         k = self._cutoffs[-1]
         caption = "A dot is a run. All but the hit rate and crowding also move as a log grows."
         engines = sorted(self._runs.engines, key=lambda engine: self._families.get(engine) != OWN)
-        for place, some in enumerate(_in_chunks(engines, ENGINES_IN_A_CHART), 1):
+        for place, some in enumerate(in_chunks(engines, ENGINES_IN_A_CHART), 1):
             metrics = [one for one in self._metrics_at(k)[::-1] if self._runs.values[one, k].keys() & some]
             panels = [Panel(_label(one), partial(self._draw_lines, some, one, k)) for one in metrics]
             title = f"{listed([self._name(engine) for engine in some])}, at k = {k}"
@@ -313,7 +314,3 @@ def _signs(row: Pair) -> Cell:
 def _side_by_side(means: Sequence[dict[str, float]], run: str) -> str:
     has_all = all(run in by_run for by_run in means)
     return " / ".join(f"{by_run[run]:.3f}" for by_run in means) if has_all else ""
-
-
-def _in_chunks(engines: list[str], most: int) -> list[list[str]]:
-    return [engines[first : first + most] for first in range(0, len(engines), most)]

@@ -117,3 +117,8 @@ def _walk(blocks: Sequence[Block]) -> Iterator[Block]:
         yield block
         if isinstance(block, Section):
             yield from _walk(block.blocks)
+
+
+def in_chunks(engines: Sequence[str], most: int) -> list[list[str]]:
+    """The engines in order, as many at a time as fit one table or chart."""
+    return [list(engines[first : first + most]) for first in range(0, len(engines), most)]

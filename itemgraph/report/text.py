@@ -20,6 +20,10 @@ def visible(text: object) -> str:
     return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def made_by(version: str) -> str:
+    return f"Made by itemgraph {version}."
+
+
 def shorten(text: str, width: int) -> str:
     """Cut the middle out of a text wider than `width` letters, since paths and URLs differ at their ends.
 

@@ -16,7 +16,7 @@ from itemgraph.evaluation.evaluator import READERS
 from itemgraph.evaluation.metrics.registry import METRICS
 from itemgraph.evaluation.results import Audit
 from itemgraph.graph.titles import readable
-from itemgraph.report.document import Chart, Panel
+from itemgraph.report.document import Chart, Panel, in_chunks
 from itemgraph.report.drawing import style
 from itemgraph.report.scores import Scores
 from itemgraph.report.tables import depth, table_metrics
@@ -213,8 +213,8 @@ def _by_family(scores: Scores) -> Iterator[tuple[str, list[str]]]:
     """Each family's engines, no more at a time than there are dash patterns."""
     for family in dict.fromkeys(scores.families.values()):
         engines = [engine for engine in scores.engines if scores.families[engine] == family]
-        for start in range(0, len(engines), len(style.DASHES)):
-            yield family, engines[start : start + len(style.DASHES)]
+        for some in in_chunks(engines, len(style.DASHES)):
+            yield family, some
 
 
 def _is_leftmost(axes: Axes) -> bool:

@@ -9,7 +9,7 @@ from itemgraph.evaluation.result_rows import Overlap
 from itemgraph.evaluation.results import Audit
 from itemgraph.graph.community_profiles import CommunityProfile
 from itemgraph.graph.titles import readable
-from itemgraph.report.document import Block, Cell, Paragraph, Section, Table
+from itemgraph.report.document import Block, Cell, Paragraph, Section, Table, in_chunks
 from itemgraph.report.scores import Scores
 from itemgraph.report.text import MISSING, counted, percent, short_names, shorten
 
@@ -40,11 +40,11 @@ def category_tables(audit: Audit) -> Iterator[Table]:
     if count > len(largest):
         shown = f" These are the {len(largest)} most viewed of {count:,} categories."
     for key, (title, meaning) in _BY_CATEGORY.items():
-        for start in range(0, len(scores.engines), ENGINES_ACROSS):
-            engines = [READERS, *scores.engines[start : start + ENGINES_ACROSS]]
+        for part, across in enumerate(in_chunks(scores.engines, ENGINES_ACROSS)):
+            engines = [READERS, *across]
             columns = [map(_share, getattr(everyone[engine].by_category, key)) for engine in engines]
             yield Table(
-                f"{title} by category" + (", continued" if start else ""),
+                f"{title} by category" + (", continued" if part else ""),
                 ["Category", "Items", *map(scores.name, engines)],
                 [[*head, *cells] for head, *cells in zip(heads, *columns, strict=True)],
                 note=f"{meaning} At k = {details.k}.{shown}",
@@ -163,14 +163,13 @@ def _overlap_tables(audit: Audit, scores: Scores) -> Iterator[Table]:
     shares = {frozenset([pair.engine, pair.versus]): percent(pair.as_seen) for pair in audit.overlaps}
     k = audit.overlaps[0].k
     engines = [engine for engine in scores.engines if any(engine in pair for pair in shares)]
-    for start in range(0, len(engines), ENGINES_ACROSS):
-        across = engines[start : start + ENGINES_ACROSS]
+    for part, across in enumerate(in_chunks(engines, ENGINES_ACROSS)):
         rows = [
             [scores.name(engine), *(shares.get(frozenset([engine, other]), "") for other in across)]
             for engine in engines
         ]
         yield Table(
-            "Items in common" + (", continued" if start else ""),
+            "Items in common" + (", continued" if part else ""),
             ["Engine", *map(scores.name, across)],
             rows,
             note=f"The Jaccard index of two lists of {k}, averaged over page views.",

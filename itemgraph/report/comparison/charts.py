@@ -11,7 +11,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from itemgraph.evaluation.evaluator import READERS
 from itemgraph.report.comparison.findings import WORDS, Lookup
-from itemgraph.report.document import Chart, Panel
+from itemgraph.report.document import Chart, Panel, in_chunks
 from itemgraph.report.drawing import style
 
 ENGINES_IN_A_CHART = 4
@@ -25,9 +25,8 @@ def engines_charts(lookup: Lookup) -> list[Chart]:
     """A few engines at a time, since more lines would tangle."""
     engines = list(lookup.record.engines)
     charts = []
-    for number, first in enumerate(range(0, len(engines), ENGINES_IN_A_CHART), 1):
+    for number, some in enumerate(in_chunks(engines, ENGINES_IN_A_CHART), 1):
         name = "engines" if number == 1 else f"engines-{number}"
-        some = engines[first : first + ENGINES_IN_A_CHART]
         title = f"{', '.join(map(lookup.engine_name, some))}, at k = {lookup.k}"
         charts.append(_chart(name, title, lookup, some))
     return charts
